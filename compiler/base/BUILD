@@ -1,0 +1,10 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "base",
+    srcs = ["files.cc", "hash.cc", "names.cc", "status.cc"],
+    hdrs = ["files.h", "hash.h", "names.h", "status.h"],
+    deps = ["//tools/deps:absl", "//tools/deps:xxhash"],
+)

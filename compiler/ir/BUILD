@@ -1,0 +1,47 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "tensor",
+    srcs = [
+        "tensor.cc",
+        "type.cc",
+    ],
+    hdrs = [
+        "scalar_op.h",
+        "tensor.h",
+        "type.h",
+    ],
+    deps = ["//compiler/base"],
+)
+
+lockstep_library(
+    name = "ir",
+    srcs = [
+        "attrs.cc",
+        "builder.cc",
+        "definition.cc",
+        "effects.cc",
+        "expr.cc",
+        "graph.cc",
+        "op.cc",
+        "rewriter.cc",
+        "verifier.cc",
+    ] + glob(["ops/*"]),
+    hdrs = [
+        "attrs.h",
+        "builder.h",
+        "definition.h",
+        "effects.h",
+        "expr.h",
+        "graph.h",
+        "op.h",
+        "rewriter.h",
+        "verifier.h",
+    ],
+    deps = [
+        ":tensor",
+        "//compiler/base",
+    ],
+)

@@ -1,0 +1,434 @@
+#include "compiler/text/parser.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "compiler/base/names.h"
+#include "compiler/ir/builder.h"
+#include "compiler/text/lexer.h"
+#include "compiler/text/npy.h"
+
+namespace lockstep {
+namespace {
+
+using enum Token::Kind;
+
+template <typename T>
+std::errc ReadNumber(absl::string_view text, T& value) {
+  absl::ConsumePrefix(&text, "+");
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return end == text.end() ? error : std::errc::invalid_argument;
+}
+
+absl::StatusOr<Bits> ParseValue(const std::string& typed, DType dtype) {
+  const std::string text = absl::AsciiStrToLower(typed);
+  const auto bad = [&] {
+    return Invalid(Quoted(typed), " is not a value of type ", NameOf(dtype));
+  };
+  if (dtype == DType::kBool && (text == "true" || text == "false")) return Bits{text == "true"};
+  if (dtype == DType::kF32) {
+    // Going through a double would round twice.
+    if (float value; ReadNumber(text, value) == std::errc()) return BitsFromDouble(dtype, value);
+  }
+  if (IsFloat(dtype)) {
+    double value = 0;
+    const std::errc error = ReadNumber(text, value);
+    if (error == std::errc::result_out_of_range) value = std::strtod(text.c_str(), nullptr);
+    if (error == std::errc::invalid_argument) return bad();
+    const Bits bits = BitsFromDouble(dtype, value);
+    const bool overflows = std::isinf(BitsToDouble(dtype, bits)) && text.find("inf") == text.npos;
+    if (overflows)
+      return Invalid(Quoted(typed), " is too large for ", NameOf(dtype),
+                     "; write inf if that is meant");
+    return bits;
+  }
+  if (IsSigned(dtype)) {
+    int64_t value = 0;
+    if (ReadNumber(text, value) != std::errc() ||
+        BitsToInt(dtype, BitsFromInt(dtype, value)) != value)
+      return bad();
+    return BitsFromInt(dtype, value);
+  }
+  Bits value = 0;
+  if (ReadNumber(text, value) != std::errc() || value > HighestBits(dtype)) return bad();
+  return value;
+}
+
+class Parser {
+ public:
+  Parser(absl::string_view text, const ParseOptions& options)
+      : options_(options), lexer_(text), builder_(options.ops) {}
+
+  absl::StatusOr<Program> Parse(bool whole_file) {
+    Advance();
+    const absl::Status status = ParseLines(whole_file);
+    if (status.ok()) return std::move(program_);
+    return Annotate(status, absl::StrCat(options_.file_name, ":", error_line_));
+  }
+
+ private:
+  // A result as it is declared to the left of "=".
+  struct Declared {
+    std::string name;
+    std::optional<TensorType> type;
+  };
+
+  void Advance() { token_ = lexer_.Next(); }
+  bool At(Token::Kind kind, absl::string_view text) const {
+    return token_.kind == kind && token_.text == text;
+  }
+  bool AtLineEnd() const { return token_.kind == kEndOfLine || token_.kind == kEndOfFile; }
+  bool AtName() const { return token_.kind == kWord || token_.kind == kString; }
+
+  bool Skip(Token::Kind kind, absl::string_view text) {
+    const bool here = At(kind, text);
+    if (here) Advance();
+    return here;
+  }
+
+  absl::Status Expected(absl::string_view what) {
+    error_line_ = token_.line;
+    if (token_.kind == kError) return Invalid(token_.text);
+    return Invalid("expected ", what, ", found ",
+                   token_.kind == kEndOfFile   ? "the end of the file"
+                   : token_.kind == kEndOfLine ? "the end of the line"
+                                               : Quoted(token_.text));
+  }
+
+  absl::Status Require(absl::string_view symbol) {
+    return Skip(kSymbol, symbol) ? absl::OkStatus() : Expected(Quoted(symbol));
+  }
+
+  // Items up to the closing symbol, with commas between them and perhaps after the last.
+  template <typename Item>
+  absl::Status ParseList(absl::string_view close, Item item) {
+    while (!Skip(kSymbol, close)) {
+      LS_RETURN_IF_ERROR(item());
+      if (!Skip(kSymbol, ",") && !At(kSymbol, close))
+        return Expected(absl::StrCat("',' or '", close, "'"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseLines(bool whole_file) {
+    while (token_.kind == kEndOfLine) Advance();
+    error_line_ = token_.line;
+    if (whole_file) LS_RETURN_IF_ERROR(ParseHeader());
+    for (; token_.kind != kEndOfFile; Advance()) {
+      error_line_ = token_.line;
+      if (token_.kind != kEndOfLine) LS_RETURN_IF_ERROR(ParseStatement(whole_file));
+      LS_RETURN_IF_ERROR(builder_.status());
+      if (!AtLineEnd()) return Expected("the end of the line");
+    }
+    if (!outputs_) return Invalid("the graph has no 'return' line; is the file cut short?");
+    LS_ASSIGN_OR_RETURN(program_.graph, builder_.Finish(*outputs_));
+    for (const auto& [line, node, earlier] : edges_) {
+      const std::vector<int>& after = program_.graph.nodes[node].after;
+      if (std::binary_search(after.begin(), after.end(), earlier)) continue;
+      error_line_ = line;
+      return Invalid("no write or custom op orders this line after ",
+                     Quoted(program_.graph.nodes[earlier].name()), "; remove it from 'after'");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseHeader() {
+    if (token_.kind == kEndOfFile)
+      return Invalid("the file is empty; a case starts with 'lockstep 1'");
+    if (!Skip(kWord, "lockstep"))
+      return Invalid("this is not a case: the first line must be 'lockstep 1'");
+    LS_ASSIGN_OR_RETURN(const int64_t version, ParseInt());
+    if (version != kCaseFormatVersion) {
+      return Invalid("the case has format version ", version, ", and this Lockstep reads version ",
+                     kCaseFormatVersion);
+    }
+    return AtLineEnd() ? absl::OkStatus() : Expected("the end of the line");
+  }
+
+  absl::Status ParseStatement(bool whole_file) {
+    if (!AtName()) return Expected("a statement");
+    const char next = lexer_.PeekChar();
+    const bool defines =
+        next == ':' || next == '=' || next == ',' || next == '(' || token_.kind == kString;
+    const bool of_graph =
+        defines || token_.text == "input" || token_.text == "const" || token_.text == "return";
+    if (of_graph && outputs_) return Invalid("only 'expect' lines may follow 'return'");
+    if (token_.text == "return" && (next == '(' || !defines)) return ParseReturn();
+    if (defines) return ParseNode();
+    if (of_graph) return ParseLeaf();
+    if (!whole_file) return Expected("a line of a graph");
+    if (Skip(kWord, "expect")) return ParseExpectation();
+    program_.directives.push_back({token_.line, token_.text, lexer_.RestOfLine()});
+    Advance();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<int64_t> ParseInt() {
+    int64_t value = 0;
+    if (token_.kind != kNumber || ReadNumber(token_.text, value) != std::errc())
+      return Expected("an integer");
+    Advance();
+    return value;
+  }
+
+  absl::StatusOr<Shape> ParseInts() {
+    Shape ints;
+    LS_RETURN_IF_ERROR(Require("["));
+    LS_RETURN_IF_ERROR(ParseList("]", [&]() -> absl::Status {
+      LS_ASSIGN_OR_RETURN(ints.emplace_back(), ParseInt());
+      return absl::OkStatus();
+    }));
+    return ints;
+  }
+
+  absl::StatusOr<TensorType> ParseType() {
+    const std::optional<DType> dtype = DTypeNamed(token_.text);
+    if (token_.kind != kWord || !dtype) return Expected("a type such as f32[2,3]");
+    Advance();
+    TensorType type = {*dtype, {}};
+    if (At(kSymbol, "[")) {
+      LS_ASSIGN_OR_RETURN(type.shape, ParseInts());
+    }
+    LS_RETURN_IF_ERROR(CheckLimits(type));
+    return type;
+  }
+
+  absl::StatusOr<Declared> ParseDeclared() {
+    if (!AtName() || token_.text.empty()) return Expected("a name");
+    Declared declared = {token_.text};
+    Advance();
+    if (Skip(kSymbol, ":")) {
+      LS_ASSIGN_OR_RETURN(declared.type, ParseType());
+    }
+    return declared;
+  }
+
+  absl::Status Define(const std::string& name, Expr value) {
+    LS_RETURN_IF_ERROR(builder_.status());
+    if (!values_.emplace(name, value).second) return Invalid(Quoted(name), " is already defined");
+    builder_.SetName(value, name);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Expr> ParseUse() {
+    if (!AtName()) return Expected("the name of a value");
+    const auto found = values_.find(token_.text);
+    if (found == values_.end())
+      return Invalid(Quoted(token_.text), " is not defined on an earlier line");
+    Advance();
+    return found->second;
+  }
+
+  absl::Status ParseElements(Tensor& tensor, int64_t& count) {
+    if (Skip(kSymbol, "[")) return ParseList("]", [&] { return ParseElements(tensor, count); });
+    if (token_.kind != kNumber && token_.kind != kWord) return Expected("a number");
+    const absl::StatusOr<Bits> bits = ParseValue(token_.text, tensor.dtype());
+    if (!bits.ok()) error_line_ = token_.line;
+    LS_RETURN_IF_ERROR(bits.status());
+    if (count < tensor.elements()) tensor.set_bits(count, *bits);
+    ++count;
+    Advance();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> ParseFileValue(const TensorType& type) {
+    LS_RETURN_IF_ERROR(Require("("));
+    if (token_.kind != kString) return Expected("a file name in double quotes");
+    if (!options_.folder) return Invalid("values in files are not available here");
+    const std::string path =
+        token_.text.starts_with("/") ? token_.text : *options_.folder + "/" + token_.text;
+    Advance();
+    LS_RETURN_IF_ERROR(Require(")"));
+    LS_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(path));
+    if (tensor.type() != type)
+      return Invalid(path, " holds ", ToString(tensor.type()), ", not ", ToString(type));
+    return tensor;
+  }
+
+  absl::StatusOr<Tensor> ParseData(const TensorType& type) {
+    if (Skip(kWord, "file")) return ParseFileValue(type);
+    literal_bytes_ += type.bytes();
+    if (literal_bytes_ > options_.max_literal_bytes) {
+      return Invalid("the values in this file are past the limit of ", options_.max_literal_bytes,
+                     " bytes; use file(\"x.npy\")");
+    }
+    const bool listed = At(kSymbol, "[");
+    Tensor tensor(listed ? type : TensorType{type.dtype, {}});
+    int64_t count = 0;
+    LS_RETURN_IF_ERROR(ParseElements(tensor, count));
+    if (!listed) return Tensor::Filled(type, tensor.bits(0));
+    if (count != tensor.elements())
+      return Invalid(ToString(type), " has ", tensor.elements(), " elements, but ", count,
+                     " are given");
+    return tensor;
+  }
+
+  absl::Status ParseLeaf() {
+    const bool is_input = token_.text == "input";
+    Advance();
+    LS_ASSIGN_OR_RETURN(const Declared declared, ParseDeclared());
+    if (!declared.type) return Expected("':' and a type");
+    Attrs attrs;
+    while (is_input && token_.kind == kWord) {
+      if (Skip(kWord, "grad")) {
+        attrs.Set({"grad", true});
+      } else {
+        LS_RETURN_IF_ERROR(At(kWord, "strides") ? ParseAttr(attrs)
+                                                : Expected("'grad', 'strides' or '='"));
+      }
+    }
+    Tensor data;
+    if (!is_input || !AtLineEnd()) {
+      LS_RETURN_IF_ERROR(Require("="));
+      LS_ASSIGN_OR_RETURN(data, ParseData(*declared.type));
+    }
+    return Define(declared.name, is_input ? builder_.Input("", *declared.type, attrs, data)
+                                          : builder_.Constant(data));
+  }
+
+  absl::Status ParseAttr(Attrs& attrs) {
+    const std::string key = token_.text;
+    if (attrs.Find(key)) return Invalid("the attribute ", Quoted(key), " is given twice");
+    Advance();
+    LS_RETURN_IF_ERROR(Require("="));
+    if (At(kSymbol, "[")) {
+      LS_ASSIGN_OR_RETURN(Shape ints, ParseInts());
+      attrs.Set({key, std::move(ints)});
+      return absl::OkStatus();
+    }
+    if (!AtName() && token_.kind != kNumber) return Expected("a value");
+    const std::string word = token_.kind == kString ? "" : absl::AsciiStrToLower(token_.text);
+    if (int64_t integer; word != "-0" && ReadNumber(word, integer) == std::errc()) {
+      attrs.Set({key, integer});
+    } else if (double real; ReadNumber(word, real) == std::errc()) {
+      attrs.Set({key, real});
+    } else if (word == "true" || word == "false") {
+      attrs.Set({key, word == "true"});
+    } else {
+      attrs.Set({key, token_.text});
+    }
+    Advance();
+    return absl::OkStatus();
+  }
+
+  // A number in place of an operand becomes a constant of the dtype of the last named operand that
+  // is not bool.
+  absl::Status ParseArguments(Exprs& operands, Attrs& attrs) {
+    std::vector<std::pair<size_t, std::string>> numbers;
+    DType dtype = DType::kF32;
+    LS_RETURN_IF_ERROR(Require("("));
+    LS_RETURN_IF_ERROR(ParseList(")", [&]() -> absl::Status {
+      if (token_.kind == kWord && lexer_.PeekChar() == '=') return ParseAttr(attrs);
+      if (token_.kind == kNumber) {
+        numbers.emplace_back(operands.size(), token_.text);
+        operands.emplace_back();
+        Advance();
+        return absl::OkStatus();
+      }
+      LS_ASSIGN_OR_RETURN(operands.emplace_back(), ParseUse());
+      if (operands.back().dtype() != DType::kBool) dtype = operands.back().dtype();
+      return absl::OkStatus();
+    }));
+    for (const auto& [position, text] : numbers) {
+      LS_ASSIGN_OR_RETURN(const Bits bits, ParseValue(text, dtype));
+      operands[position] = builder_.ScalarBits(dtype, bits);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseNode() {
+    std::vector<Declared> declared;
+    if (lexer_.PeekChar() != '(') {
+      do {
+        LS_ASSIGN_OR_RETURN(declared.emplace_back(), ParseDeclared());
+      } while (Skip(kSymbol, ","));
+      LS_RETURN_IF_ERROR(Require("="));
+    }
+    if (token_.kind != kWord) return Expected("an op");
+    const std::string op = token_.text;
+    Advance();
+    // What the line does not name gets a name that no user would pick for another value.
+    builder_.StartScope(absl::StrCat("_", builder_.size(), "."));
+    Exprs operands;
+    Attrs attrs;
+    LS_RETURN_IF_ERROR(ParseArguments(operands, attrs));
+    Types types;
+    for (const Declared& result : declared) {
+      if (result.type) types.push_back(*result.type);
+    }
+    const Exprs results = op == "foreign" ? builder_.Foreign(operands, attrs, types)
+                                          : builder_.MultiOp(op, operands, attrs);
+    LS_RETURN_IF_ERROR(builder_.status());
+    if (!declared.empty() && declared.size() != results.size())
+      return Invalid(op, " has ", results.size(), " results, not ", declared.size());
+    for (size_t i = 0; i < declared.size(); ++i) {
+      if (declared[i].type && *declared[i].type != results[i].type()) {
+        return Invalid(Quoted(declared[i].name), " is declared ", ToString(*declared[i].type),
+                       ", but ", op, " gives ", ToString(results[i].type()));
+      }
+      LS_RETURN_IF_ERROR(Define(declared[i].name, results[i]));
+    }
+    for (bool more = Skip(kWord, "after"); more; more = Skip(kSymbol, ",")) {
+      LS_ASSIGN_OR_RETURN(const Expr earlier, ParseUse());
+      edges_.emplace_back(error_line_, results[0].value().node, earlier.value().node);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseReturn() {
+    Advance();
+    outputs_.emplace();
+    const bool bracketed = Skip(kSymbol, "(");
+    for (bool more = AtName(); more; more = Skip(kSymbol, ",")) {
+      LS_ASSIGN_OR_RETURN(outputs_->emplace_back(), ParseUse());
+    }
+    return bracketed ? Require(")") : absl::OkStatus();
+  }
+
+  absl::Status ParseExpectation() {
+    const bool gradient = At(kWord, "grad") && lexer_.PeekChar() == '(';
+    if (gradient) {
+      Advance();
+      Advance();
+    }
+    const std::string name = token_.text;
+    LS_ASSIGN_OR_RETURN(const Expr value, ParseUse());
+    if (gradient) LS_RETURN_IF_ERROR(Require(")"));
+    LS_RETURN_IF_ERROR(Require("="));
+    LS_ASSIGN_OR_RETURN(Tensor data, ParseData(value.type()));
+    program_.expectations.push_back({name, gradient, std::move(data)});
+    return absl::OkStatus();
+  }
+
+  const ParseOptions& options_;
+  Lexer lexer_;
+  Token token_;
+  int error_line_ = 1;
+  Builder builder_;
+  absl::flat_hash_map<std::string, Expr> values_;
+  std::vector<std::tuple<int, int, int>> edges_;  // Line, node, and the node that it follows.
+  std::optional<Exprs> outputs_;
+  int64_t literal_bytes_ = 0;
+  Program program_;
+};
+
+}  // namespace
+
+absl::StatusOr<Program> ParseProgram(absl::string_view text, const ParseOptions& options) {
+  const absl::StatusOr<std::string> utf8 = ToUtf8(text);
+  LS_RETURN_IF_ERROR(Annotate(utf8.status(), options.file_name + ":1"));
+  return Parser(*utf8, options).Parse(/*whole_file=*/true);
+}
+
+absl::StatusOr<Graph> ParseGraph(absl::string_view text, const OpRegistry& ops) {
+  const ParseOptions options = {.ops = ops};
+  LS_ASSIGN_OR_RETURN(Program program, Parser(text, options).Parse(/*whole_file=*/false));
+  return std::move(program.graph);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,126 @@
+#include "harness/case/case.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "compiler/base/files.h"
+#include "compiler/base/hash.h"
+#include "compiler/base/names.h"
+#include "compiler/text/lexer.h"
+#include "compiler/text/npy.h"
+#include "compiler/text/printer.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kMostElementsInText = 1 << 16;
+
+constexpr std::pair<const char*, std::string Conditions::*> kTextFields[] = {
+    {"target", &Conditions::target}, {"backend", &Conditions::backend},
+    {"inject", &Conditions::inject}, {"gate", &Conditions::gate},
+    {"oracle", &Conditions::oracle}, {"signature", &Conditions::signature}};
+
+std::string Unquote(absl::string_view text) {
+  std::string content;
+  const bool quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"' &&
+                      absl::CUnescape(text.substr(1, text.size() - 2), &content);
+  return quoted ? content : std::string(text);
+}
+
+std::string QuoteIfNeeded(const std::string& text) {
+  const bool plain = absl::StripAsciiWhitespace(text) == text &&
+                     std::none_of(text.begin(), text.end(),
+                                  [](char c) { return c < ' ' || c == '#' || c == '"'; });
+  return plain ? text : StringLiteral(text);
+}
+
+absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) {
+  const std::string text = Unquote(directive.text);
+  if (directive.key == "set") return AddSetting(text, conditions.settings);
+  if (directive.key == "vary") return AddSetting(text, conditions.vary);
+  if (directive.key == "culprit") {
+    std::vector<std::string> words = Split(text, ' ');
+    if (words.size() < 2 || words.size() > 3)
+      return Invalid("expected 'culprit SUBSYSTEM PASS [SITE]'");
+    words.resize(3);
+    conditions.culprits.push_back({words[0], words[1], words[2]});
+    return absl::OkStatus();
+  }
+  std::vector<std::string> known = {"set", "vary", "culprit", "input", "const", "return", "expect"};
+  for (const auto& [key, field] : kTextFields) {
+    known.emplace_back(key);
+    if (directive.key != key) continue;
+    if (!(conditions.*field).empty()) return Invalid("there is already a '", key, "' line");
+    conditions.*field = text;
+    return absl::OkStatus();
+  }
+  return Invalid("unknown statement ", Quoted(directive.key), DidYouMean(directive.key, known));
+}
+
+std::string Print(const Case& c, const DataPrinter& print_data) {
+  std::string text = absl::StrCat("lockstep ", kCaseFormatVersion, "\n");
+  const auto line = [&](const char* key, const std::string& value) {
+    absl::StrAppend(&text, key, " ", QuoteIfNeeded(value), "\n");
+  };
+  for (const auto& [key, field] : kTextFields) {
+    if (!(c.conditions.*field).empty()) line(key, c.conditions.*field);
+  }
+  for (const auto& [name, value] : c.conditions.settings) line("set", name + "=" + value);
+  for (const auto& [name, value] : c.conditions.vary) line("vary", name + "=" + value);
+  for (const Culprit& culprit : c.conditions.culprits) {
+    line("culprit", absl::StrCat(culprit.subsystem, " ", culprit.pass,
+                                 culprit.site.empty() ? "" : " ", culprit.site));
+  }
+  absl::StrAppend(&text, "\n", PrintGraph(c.graph, print_data), c.expectations.empty() ? "" : "\n");
+  for (const Expectation& expected : c.expectations) {
+    const std::string name = PrintName(expected.name);
+    absl::StrAppend(&text, "expect ", expected.gradient ? "grad(" + name + ")" : name, " = ",
+                    print_data(expected.name, expected.value), "\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::Status AddSetting(absl::string_view assignment, Settings& settings) {
+  const size_t equals = assignment.find('=');
+  if (equals == assignment.npos) return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
+  settings[std::string(absl::StripAsciiWhitespace(assignment.substr(0, equals)))] =
+      Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& options) {
+  LS_ASSIGN_OR_RETURN(Program program, ParseProgram(text, options));
+  Case c = {.graph = std::move(program.graph), .expectations = std::move(program.expectations)};
+  for (const Directive& directive : program.directives) {
+    LS_RETURN_IF_ERROR(Annotate(ApplyDirective(directive, c.conditions),
+                                absl::StrCat(options.file_name, ":", directive.line)));
+  }
+  return c;
+}
+
+absl::StatusOr<Case> ReadCase(const std::string& path, const OpRegistry& ops) {
+  LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxCaseFileBytes));
+  return ParseCase(text, {.file_name = path, .folder = FolderOf(path), .ops = ops});
+}
+
+std::string PrintCase(const Case& c) {
+  return Print(c, [](const std::string&, const Tensor& data) { return PrintData(data); });
+}
+
+absl::Status WriteCase(const std::string& path, const Case& c) {
+  absl::Status status;
+  const std::string text = Print(c, [&](const std::string&, const Tensor& data) {
+    if (data.elements() <= kMostElementsInText) return PrintData(data);
+    // Named by content, so that rewriting a case never changes a file that the old text refers to.
+    const std::string bytes = EncodeNpy(data);
+    const std::string file = absl::StrCat(FileNameOf(path), ".data/", Fingerprint(bytes), ".npy");
+    status.Update(WriteFile(FolderOf(path) + "/" + file, bytes));
+    return absl::StrCat("file(", StringLiteral(file), ")");
+  });
+  return status.ok() ? WriteFile(path, text) : status;
+}
+
+}  // namespace lockstep

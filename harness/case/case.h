@@ -1,0 +1,62 @@
+// A case: a graph with its exact inputs, and the conditions under which to check it.
+// docs/case-format.md describes the file.
+
+#ifndef LOCKSTEP_HARNESS_CASE_CASE_H_
+#define LOCKSTEP_HARNESS_CASE_CASE_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "compiler/text/parser.h"
+
+namespace lockstep {
+
+// Setting names and values as a user would type them. What they mean is the target's business.
+using Settings = std::map<std::string, std::string>;
+
+// A decision that a bisection blames. `site` is empty when mandatory code or a setting is at fault.
+struct Culprit {
+  std::string subsystem;
+  std::string pass;
+  std::string site;
+
+  bool operator==(const Culprit&) const = default;
+};
+
+// Everything in a case but its graph. Empty strings mean "not given".
+struct Conditions {
+  std::string target;
+  std::string backend;
+  std::string inject;  // Passed on to the target unread.
+  Settings settings;   // Hold for every compile.
+  Settings vary;       // What an oracle changes between the two sides that it compares.
+  std::string gate;    // A pattern of refused sites.
+
+  // A finding also records how it failed, and why.
+  std::string oracle;
+  std::string signature;
+  std::vector<Culprit> culprits;
+};
+
+struct Case {
+  Graph graph;  // Input values are in Node::data.
+  Conditions conditions;
+  std::vector<Expectation> expectations;
+};
+
+absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& options = {});
+absl::StatusOr<Case> ReadCase(const std::string& path, const OpRegistry& ops = {});
+
+// With every value written out.
+std::string PrintCase(const Case& c);
+// Large tensors go to `.npy` files in a folder beside the case.
+absl::Status WriteCase(const std::string& path, const Case& c);
+
+// Splits "NAME=VALUE" and adds it to `settings`.
+absl::Status AddSetting(absl::string_view assignment, Settings& settings);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_CASE_CASE_H_
