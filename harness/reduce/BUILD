@@ -1,0 +1,36 @@
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
+
+package(default_visibility = ["//:harness_users"])
+
+lockstep_library(
+    name = "reduce",
+    srcs = [
+        "excise.cc",
+        "excise.h",
+        "measure.cc",
+        "measure.h",
+        "passes.cc",
+        "passes.h",
+        "recording.cc",
+        "recording.h",
+        "reduce.cc",
+        "refit.cc",
+        "refit.h",
+        "regression.cc",
+        "subject.cc",
+        "subject.h",
+    ] + glob(["passes/*.cc"]),
+    hdrs = [
+        "reduce.h",
+        "regression.h",
+    ],
+    deps = [
+        "//compiler/autograd",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//compiler/text",
+        "//harness/case",
+        "//tools/deps:absl",
+    ],
+)

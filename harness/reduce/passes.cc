@@ -1,0 +1,50 @@
+#include "harness/reduce/passes.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<int> NodesOf(const Graph& graph, bool leaves) {
+  std::vector<int> nodes;
+  for (int i = graph.size() - 1; i >= 0; --i) {
+    if (graph.nodes[i].op->is_leaf() == leaves) nodes.push_back(i);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+std::vector<int> OpsOf(const Graph& graph) { return NodesOf(graph, /*leaves=*/false); }
+std::vector<int> LeavesOf(const Graph& graph) { return NodesOf(graph, /*leaves=*/true); }
+
+std::vector<Stage> Stages() {
+  using enum Stage::Role;
+  constexpr bool kKeepsValues = true;
+  return {
+      // These two tie the failure to the graph as it is.
+      {kSimplifies, {{DropExpectations}, {DropGate}}},
+      // Where a failure needs a path between two ops, only bypassing shortens it. Taking turns
+      // finds
+      // that out before the ranges are short.
+      {kRemovesOps,
+       {{DropOutputs, kKeepsValues},
+        {ReplaceByInputs, kKeepsValues},
+        {ReplaceByInputsAndSeed, kKeepsValues},
+        {BypassNodes}}},
+      {kRemovesOps,
+       {{DropUnusedLeaves, kKeepsValues},
+        {ReplaceByInputsAndPrune, kKeepsValues},
+        {ReplaceByInputsAndReturnOperands, kKeepsValues},
+        {ReplaceByConstants, kKeepsValues}}},
+      {kRemovesOps, {{ReturnInnerValue, kKeepsValues}, {BypassAndRetype}}},
+      {kSimplifies, {{ShrinkDimensions}, {LowerRanks}}},
+      {kDetour, {{InlineOps}}},
+      {kSimplifies, {{DropOperands}, {UsePlainOps}, {DropOutputsButNotOps}}},
+      {kSimplifies, {{DropGradients}, {DropStrides}, {SimplifyAttributes}, {SimplifyDTypes}}},
+      {kSimplifies, {{FillWithZeros}, {FillWithOnes}}},
+      {kSimplifies, {{ShareLeaves}, {SimplifyElements}}},
+      // Last, because a lowered size threshold is what lets the shapes shrink.
+      {kSimplifies, {{DropSettings}, {DropVariations}}},
+  };
+}
+
+}  // namespace lockstep
