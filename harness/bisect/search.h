@@ -7,8 +7,9 @@
 // recorded answers and stop at the first probe that has none.
 //
 // With n sites, a deterministic test takes at most 2*log2(n) probes for each site in the causes,
-// plus 12. Skips, and always-allowed sites that turn up late, cost more. What the search itself
-// leaves of that budget goes to repeating the runs on which the answer rests.
+// plus 12. What the search itself leaves of that budget goes to repeating the runs on which the
+// answer rests. It takes more where runs are skipped, where always-allowed sites turn up late, and
+// where a site seems needed and proves not to be, since that is also what flakiness looks like.
 
 #ifndef LOCKSTEP_HARNESS_BISECT_SEARCH_H_
 #define LOCKSTEP_HARNESS_BISECT_SEARCH_H_
