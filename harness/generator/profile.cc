@@ -1,0 +1,63 @@
+#include "harness/generator/profile.h"
+
+#include <algorithm>
+
+#include "harness/generator/shapes.h"
+
+namespace lockstep {
+namespace {
+
+int WeightOf(DType dtype) {
+  if (dtype == DType::kF32) return 24;
+  if (IsFloat(dtype)) return 5;
+  return dtype == DType::kI32 || dtype == DType::kI64 ? 3 : 1;
+}
+
+}  // namespace
+
+bool Profile::Allows(const OpDef& op) const {
+  const std::vector<OpDef>& all = BuiltinOps();
+  const auto found =
+      std::find_if(all.begin(), all.end(), [&](const OpDef& o) { return &o == &op; });
+  return found != all.end() && allowed_ops[found - all.begin()];
+}
+
+bool Profile::Allows(DType dtype) const {
+  return std::count(allowed_dtypes.begin(), allowed_dtypes.end(), dtype) > 0;
+}
+
+Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
+  Profile profile;
+  for (const OpDef& op : BuiltinOps()) {
+    const auto names = [&](const std::string& pattern) { return NamesOp(pattern, op); };
+    profile.allowed_ops.push_back(options.ops.empty() || op.is_leaf() ||
+                                  std::any_of(options.ops.begin(), options.ops.end(), names));
+  }
+  profile.training = choices.OneIn(5) && profile.Allows(*OpRegistry().Find("backward"));
+
+  std::vector<int> weights;
+  for (DType dtype : kAllDTypes) {
+    if (options.dtypes.empty() || std::count(options.dtypes.begin(), options.dtypes.end(), dtype))
+      profile.allowed_dtypes.insert(
+          dtype == DType::kF32 ? profile.allowed_dtypes.begin() : profile.allowed_dtypes.end(),
+          dtype);
+  }
+  for (DType dtype : profile.allowed_dtypes)
+    weights.push_back(WeightOf(dtype) * (profile.training && IsFloat(dtype) ? 4 : 1));
+  for (int left = choices.Pick({1, 1, 2, 2, 3}); left > 0; --left)
+    profile.dtypes.push_back(profile.allowed_dtypes[choices.Weighted(weights)]);
+
+  profile.edge_values = choices.OneIn(profile.training ? 5 : 2);
+  profile.empty_tensors = choices.OneIn(10);
+  profile.high_ranks = choices.OneIn(8);
+  profile.square_shapes = choices.OneIn(4);
+  profile.strided_inputs = choices.OneIn(3);
+  profile.tensor_constants = choices.OneIn(3);
+  profile.dead_code = choices.OneIn(3);
+  profile.extra_outputs = choices.OneIn(2);
+  const int rank = choices.Pick({2, 1, 2, 2, 3, 3, 4});
+  profile.shape = RandomShape(choices, rank, profile.square_shapes);
+  return profile;
+}
+
+}  // namespace lockstep
