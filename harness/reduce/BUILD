@@ -34,3 +34,18 @@ lockstep_library(
         "//tools/deps:absl",
     ],
 )
+
+lockstep_test(
+    name = "reduce_test",
+    srcs = [
+        "reduce_test.cc",
+        "regression_test.cc",
+    ],
+    deps = [
+        ":reduce",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//compiler/text",
+        "//tools/deps:absl",
+    ],
+)
