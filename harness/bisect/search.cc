@@ -92,7 +92,13 @@ class Search {
       if (!needed || !RecordCause(Minimize(*needed))) return;
       if (std::ssize(result_.causes) >= options_.max_causes) return;
       Run& rest = AskWithCausesRefused();
-      if (rest.passes()) evidence_.push_back(&rest);
+      if (rest.passes()) {
+        // Repeats are scarce, and those of this run vouch for the good runs that allow less.
+        std::erase_if(evidence_, [&](const Run* run) {
+          return run->passes() && std::ranges::includes(rest.allowed, run->allowed);
+        });
+        evidence_.push_back(&rest);
+      }
       if (!rest.fails()) return;
       order = rest.asked;
       std::erase_if(order, [&](int site) { return !rest.Allows(site); });

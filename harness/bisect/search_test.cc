@@ -210,8 +210,8 @@ SiteProbe Flaky(const Model& model, int seed) {
   };
 }
 
-// No number of repeats rules out a run of lies. With 300,000 seeds these four models get 33, 3, 2
-// and 9 wrong answers: few sites leave few probes for repeating.
+// The bound on probes limits the repeats, so a run of lies cannot be ruled out. With 100,000 seeds
+// the model with 8 sites gets 11 wrong answers, and those with 64 get 1, 0 and 0.
 TEST(SearchTest, AFlakyTestGetsThatVerdictOrTheRightAnswer) {
   constexpr int kSeeds = 3000;
   for (const Model& model : {Model{.sites = 8, .causes = {{5}}}, Model{.causes = {{41}}},
@@ -223,7 +223,7 @@ TEST(SearchTest, AFlakyTestGetsThatVerdictOrTheRightAnswer) {
       flaky += result.verdict == kFlaky && result.causes.empty();
     }
     std::cout << right << " right and " << flaky << " flaky of " << kSeeds << "\n";
-    EXPECT_EQ(right + flaky, kSeeds);
+    EXPECT_LE(kSeeds - right - flaky, model.sites == 8 ? kSeeds / 1000 : 0);
   }
 }
 
