@@ -38,14 +38,17 @@ lockstep_library(
 lockstep_test(
     name = "reduce_test",
     srcs = [
+        "generated_test.cc",
         "reduce_test.cc",
         "regression_test.cc",
     ],
     deps = [
         ":reduce",
+        "//compiler/base",
         "//compiler/ir",
         "//compiler/reference",
         "//compiler/text",
+        "//harness/generator",
         "//tools/deps:absl",
     ],
 )
