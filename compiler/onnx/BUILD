@@ -1,0 +1,120 @@
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
+
+package(default_visibility = ["//:compiler_users"])
+
+# Debian's onnx.proto predates overloads and the defaults of function attributes, so they are added.
+genrule(
+    name = "generate_proto",
+    outs = [
+        "onnx.pb.cc",
+        "onnx.pb.h",
+    ],
+    cmd = """
+        work=$$(mktemp -d) && mkdir -p $$work/compiler/onnx
+        sed -e '/ overload = /d' -e '/ attribute_proto = /d' \\
+            -e '/^message NodeProto {/a optional string overload = 8;' \\
+            -e '/^message FunctionProto {/a repeated AttributeProto attribute_proto = 11;' \\
+            -e '/^message FunctionProto {/a optional string overload = 13;' \\
+            /usr/include/onnx/onnx.proto > $$work/compiler/onnx/onnx.proto
+        protoc -I $$work --cpp_out=lite:$(GENDIR) compiler/onnx/onnx.proto
+        rm -r $$work
+    """,
+    visibility = ["//visibility:private"],
+)
+
+# No code in this package is hot, and all of it compiles much faster this way.
+_COPTS = ["-O1"]
+
+lockstep_library(
+    name = "model",
+    srcs = [
+        "decode.cc",
+        "encode.cc",
+        "external_data.cc",
+        "external_data.h",
+        "foreign.cc",
+        "model.cc",
+        ":generate_proto",
+    ],
+    hdrs = [
+        "foreign.h",
+        "model.h",
+    ],
+    copts = _COPTS,
+    deps = [
+        "//compiler/base",
+        "//compiler/ir",
+        "//tools/deps:protobuf_lite",
+    ],
+)
+
+lockstep_library(
+    name = "import",
+    srcs = [
+        "call.cc",
+        "call.h",
+        "folding.cc",
+        "folding.h",
+        "import.cc",
+        "translator.cc",
+        "translator.h",
+    ] + glob(["rules/*"]),
+    hdrs = ["import.h"],
+    copts = _COPTS,
+    deps = [
+        ":model",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+    ],
+)
+
+lockstep_library(
+    name = "export",
+    srcs = [
+        "export.cc",
+        "forms.cc",
+        "forms.h",
+        "legalize.cc",
+        "legalize.h",
+        "writer.cc",
+        "writer.h",
+    ],
+    hdrs = ["export.h"],
+    copts = _COPTS,
+    deps = [
+        ":model",
+        "//compiler/autograd",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+    ],
+)
+
+lockstep_library(
+    name = "round_trip",
+    testonly = True,
+    srcs = ["round_trip.cc"],
+    hdrs = ["round_trip.h"],
+    copts = _COPTS,
+    deps = [
+        ":export",
+        ":import",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+    ],
+)
+
+lockstep_test(
+    name = "conformance_test",
+    srcs = ["conformance_test.cc"],
+    deps = [
+        ":import",
+        ":model",
+        ":round_trip",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+    ],
+)
