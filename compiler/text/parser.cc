@@ -84,6 +84,11 @@ class Parser {
   }
   bool AtLineEnd() const { return token_.kind == kEndOfLine || token_.kind == kEndOfFile; }
   bool AtName() const { return token_.kind == kWord || token_.kind == kString; }
+  bool AtNumber() const {
+    const bool spelled =
+        At(kWord, "inf") || At(kWord, "nan") || At(kWord, "true") || At(kWord, "false");
+    return token_.kind == kNumber || (spelled && !values_.contains(token_.text));
+  }
 
   bool Skip(Token::Kind kind, absl::string_view text) {
     const bool here = At(kind, text);
@@ -317,14 +322,14 @@ class Parser {
   }
 
   // A number in place of an operand becomes a constant of the dtype of the last named operand that
-  // is not bool.
+  // is not bool. `inf`, `nan`, `true` and `false` are numbers unless a value has that name.
   absl::Status ParseArguments(Exprs& operands, Attrs& attrs) {
     std::vector<std::pair<size_t, std::string>> numbers;
     DType dtype = DType::kF32;
     LS_RETURN_IF_ERROR(Require("("));
     LS_RETURN_IF_ERROR(ParseList(")", [&]() -> absl::Status {
       if (token_.kind == kWord && lexer_.PeekChar() == '=') return ParseAttr(attrs);
-      if (token_.kind == kNumber) {
+      if (AtNumber()) {
         numbers.emplace_back(operands.size(), token_.text);
         operands.emplace_back();
         Advance();
@@ -335,8 +340,9 @@ class Parser {
       return absl::OkStatus();
     }));
     for (const auto& [position, text] : numbers) {
-      LS_ASSIGN_OR_RETURN(const Bits bits, ParseValue(text, dtype));
-      operands[position] = builder_.ScalarBits(dtype, bits);
+      const DType type = text == "true" || text == "false" ? DType::kBool : dtype;
+      LS_ASSIGN_OR_RETURN(const Bits bits, ParseValue(text, type));
+      operands[position] = builder_.ScalarBits(type, bits);
     }
     return absl::OkStatus();
   }
