@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
@@ -99,8 +100,8 @@ std::string EncodeNpy(const Tensor& tensor) {
   std::string header =
       absl::StrCat("{'descr': '", ByteSize(tensor.dtype()) == 1 ? "|" : "<",
                    TypeCode(tensor.dtype()), "', 'fortran_order': False, 'shape': (");
-  for (int64_t dim : tensor.shape()) absl::StrAppend(&header, dim, ", ");
-  header += "), }";
+  absl::StrAppend(&header, absl::StrJoin(tensor.shape(), ", "),
+                  tensor.type().rank() == 1 ? "," : "", "), }");
   // The elements start at a multiple of 64 bytes.
   header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ');
   header += '\n';
