@@ -206,6 +206,7 @@ Expr ResizeAxis(Expr x, int axis, int64_t size, const Attrs& attrs) {
 Exprs Resize(const Exprs& in, const Attrs& attrs) {
   Expr x = in[0];
   const Shape sizes = PerAxis(x, attrs, "sizes", 1);
+  x.builder().Require(!attrs.Ints("sizes").empty(), "sizes needs a number for each spatial axis");
   for (int i = 0; i < std::ssize(sizes); ++i) {
     const bool fits = x.dim(2 + i) > 0 && sizes[i] <= kMaxResizedAxis;
     if (!x.builder().Require(fits, "cannot resize an empty axis, or to more than 1048576 elements"))
