@@ -28,11 +28,32 @@ std::string Unquote(absl::string_view text) {
   return quoted ? content : std::string(text);
 }
 
+// A line whose text starts with punctuation could be taken for a node.
 std::string QuoteIfNeeded(const std::string& text) {
-  const bool plain = absl::StripAsciiWhitespace(text) == text &&
-                     std::none_of(text.begin(), text.end(),
-                                  [](char c) { return c < ' ' || c == '#' || c == '"'; });
+  const auto special = [](unsigned char c) { return c < ' ' || c > '~' || c == '#' || c == '"'; };
+  const bool plain = absl::StripAsciiWhitespace(text) == text && text.find_first_of("(:,=") != 0 &&
+                     std::none_of(text.begin(), text.end(), special);
   return plain ? text : StringLiteral(text);
+}
+
+std::string QuoteWord(const std::string& text) {
+  return text.empty() || text.find(' ') != text.npos ? StringLiteral(text) : QuoteIfNeeded(text);
+}
+
+// Splits at the spaces that are not inside double quotes.
+std::vector<std::string> Words(absl::string_view text) {
+  std::vector<std::string> words;
+  while (!(text = absl::StripLeadingAsciiWhitespace(text)).empty()) {
+    size_t end = 0;
+    for (bool quoted = false; end < text.size() && (quoted || !absl::ascii_isspace(text[end]));
+         ++end) {
+      if (text[end] == '"') quoted = !quoted;
+      if (quoted && text[end] == '\\' && end + 1 < text.size()) ++end;
+    }
+    words.push_back(Unquote(text.substr(0, end)));
+    text.remove_prefix(end);
+  }
+  return words;
 }
 
 absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) {
@@ -40,7 +61,7 @@ absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) 
   if (directive.key == "set") return AddSetting(text, conditions.settings);
   if (directive.key == "vary") return AddSetting(text, conditions.vary);
   if (directive.key == "culprit") {
-    std::vector<std::string> words = Split(text, ' ');
+    std::vector<std::string> words = Words(directive.text);
     if (words.size() < 2 || words.size() > 3)
       return Invalid("expected 'culprit SUBSYSTEM PASS [SITE]'");
     words.resize(3);
@@ -61,16 +82,18 @@ absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) 
 std::string Print(const Case& c, const DataPrinter& print_data) {
   std::string text = absl::StrCat("lockstep ", kCaseFormatVersion, "\n");
   const auto line = [&](const char* key, const std::string& value) {
-    absl::StrAppend(&text, key, " ", QuoteIfNeeded(value), "\n");
+    absl::StrAppend(&text, key, " ", value, "\n");
   };
   for (const auto& [key, field] : kTextFields) {
-    if (!(c.conditions.*field).empty()) line(key, c.conditions.*field);
+    if (!(c.conditions.*field).empty()) line(key, QuoteIfNeeded(c.conditions.*field));
   }
-  for (const auto& [name, value] : c.conditions.settings) line("set", name + "=" + value);
-  for (const auto& [name, value] : c.conditions.vary) line("vary", name + "=" + value);
+  for (const auto& [name, value] : c.conditions.settings)
+    line("set", name + "=" + QuoteIfNeeded(value));
+  for (const auto& [name, value] : c.conditions.vary)
+    line("vary", name + "=" + QuoteIfNeeded(value));
   for (const Culprit& culprit : c.conditions.culprits) {
-    line("culprit", absl::StrCat(culprit.subsystem, " ", culprit.pass,
-                                 culprit.site.empty() ? "" : " ", culprit.site));
+    line("culprit", absl::StrCat(QuoteWord(culprit.subsystem), " ", QuoteWord(culprit.pass),
+                                 culprit.site.empty() ? "" : " " + QuoteWord(culprit.site)));
   }
   absl::StrAppend(&text, "\n", PrintGraph(c.graph, print_data), c.expectations.empty() ? "" : "\n");
   for (const Expectation& expected : c.expectations) {
@@ -85,9 +108,10 @@ std::string Print(const Case& c, const DataPrinter& print_data) {
 
 absl::Status AddSetting(absl::string_view assignment, Settings& settings) {
   const size_t equals = assignment.find('=');
-  if (equals == assignment.npos) return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
-  settings[std::string(absl::StripAsciiWhitespace(assignment.substr(0, equals)))] =
-      Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
+  const std::string name(absl::StripAsciiWhitespace(assignment.substr(0, equals)));
+  if (equals == assignment.npos || name.empty())
+    return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
+  settings[name] = Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
   return absl::OkStatus();
 }
 
