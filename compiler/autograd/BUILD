@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -15,5 +15,17 @@ lockstep_library(
     deps = [
         "//compiler/faults",
         "//compiler/ir",
+    ],
+)
+
+lockstep_test(
+    name = "autograd_test",
+    srcs = ["autograd_test.cc"],
+    deps = [
+        ":autograd",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//compiler/text",
     ],
 )

@@ -1,10 +1,29 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
 lockstep_library(
     name = "base",
-    srcs = ["files.cc", "hash.cc", "names.cc", "status.cc"],
-    hdrs = ["files.h", "hash.h", "names.h", "status.h"],
-    deps = ["//tools/deps:absl", "//tools/deps:xxhash"],
+    srcs = [
+        "files.cc",
+        "hash.cc",
+        "names.cc",
+        "status.cc",
+    ],
+    hdrs = [
+        "files.h",
+        "hash.h",
+        "names.h",
+        "status.h",
+    ],
+    deps = [
+        "//tools/deps:absl",
+        "//tools/deps:xxhash",
+    ],
+)
+
+lockstep_test(
+    name = "base_test",
+    srcs = ["base_test.cc"],
+    deps = [":base"],
 )

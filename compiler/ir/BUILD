@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -43,5 +43,14 @@ lockstep_library(
     deps = [
         ":tensor",
         "//compiler/base",
+    ],
+)
+
+lockstep_test(
+    name = "ir_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":ir",
+        "//compiler/text",
     ],
 )

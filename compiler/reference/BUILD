@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -19,5 +19,16 @@ lockstep_library(
         "//compiler/base",
         "//compiler/ir",
         "//compiler/math:elementary",
+    ],
+)
+
+lockstep_test(
+    name = "reference_test",
+    srcs = ["reference_test.cc"],
+    data = glob(["testdata/*"]),
+    deps = [
+        ":reference",
+        "//compiler/base",
+        "//compiler/text",
     ],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -17,6 +17,17 @@ lockstep_library(
         "printer.h",
     ],
     deps = [
+        "//compiler/base",
+        "//compiler/ir",
+    ],
+)
+
+lockstep_test(
+    name = "text_test",
+    srcs = glob(["*_test.cc"]),
+    data = glob(["testdata/*"]),
+    deps = [
+        ":text",
         "//compiler/base",
         "//compiler/ir",
     ],

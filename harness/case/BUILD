@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:harness_users"])
 
@@ -10,5 +10,15 @@ lockstep_library(
         "//compiler/base",
         "//compiler/ir",
         "//compiler/text",
+    ],
+)
+
+lockstep_test(
+    name = "case_test",
+    srcs = ["case_test.cc"],
+    deps = [
+        ":case",
+        "//compiler/base",
+        "//compiler/ir",
     ],
 )
