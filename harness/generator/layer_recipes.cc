@@ -142,7 +142,7 @@ Expr BuildChannelNorm(Draft& d, const OpDef& op, Expr x) {
 
 Expr BuildAttention(Draft& d, const OpDef& op, Expr x) {
   Choices& c = d.choices();
-  const int64_t keys = c.OneIn(2) ? RandomSize(c) : x.dim(-2);
+  const int64_t keys = c.OneIn(2) || x.dim(-2) > 32 ? RandomSize(c) : x.dim(-2);
   const int64_t features = c.OneIn(2) ? c.Between(1, 5) : x.dim(-1);
   Exprs operands = {x, TakeExactly(d, {x.dtype(), Matrices(x.shape(), keys, x.dim(-1))}),
                     TakeExactly(d, {x.dtype(), Matrices(x.shape(), keys, features)})};
