@@ -118,3 +118,27 @@ lockstep_test(
         "//compiler/reference",
     ],
 )
+
+lockstep_test(
+    name = "export_test",
+    srcs = ["export_test.cc"],
+    deps = [
+        ":export",
+        ":model",
+        ":round_trip",
+        "//compiler/text",
+    ],
+)
+
+lockstep_test(
+    name = "import_test",
+    srcs = ["import_test.cc"],
+    deps = [
+        ":export",
+        ":import",
+        ":model",
+        "//compiler/base",
+        "//compiler/ir",
+        "//compiler/reference",
+    ],
+)

@@ -147,10 +147,9 @@ std::optional<Expr> SaturatingCast(Expr x, DType to) {
   if (Avoids(x, [&](double v) { return !(v >= low && v < high); })) return std::nullopt;
   Builder& b = x.builder();
   if (IsHalf(x.dtype())) x = Cast(x, DType::kF32);
-  const Expr within = Cast(Where((x > low) & (x < high), x, 0), to);
-  return Where(x < low, b.ScalarBits(to, LowestBits(to)),
-               Where(Equal(x, low), b.ScalarBits(to, LowestBits(to)),
-                     Where(x >= high, b.ScalarBits(to, HighestBits(to)), within)));
+  // NaN fails every comparison.
+  return Where(x > low, Where(x < high, Cast(x, to), b.ScalarBits(to, HighestBits(to))),
+               Where(x < 1, b.ScalarBits(to, LowestBits(to)), 0));
 }
 
 // ONNX shifts only unsigned integers, and by less than their width.

@@ -195,6 +195,7 @@ class Writer {
     const Attrs& attrs = node.attrs;
     if (def.op.starts_with("Reduce"))
       AddList(def, attrs.Ints("axes"), "axes", def.op == "ReduceSum" ? 13 : 18);
+    if (node.is("backward")) def.inputs.resize(1);
     if (def.op == "Cast") def.attributes.push_back(Attribute::Int("to", CodeOf(node.type().dtype)));
     if (def.op == "Mod") def.attributes.push_back(Attribute::Int("fmod", 1));
     if (def.op == "Gemm") def.attributes.push_back(Attribute::Int("transB", 1));
