@@ -33,7 +33,7 @@ void FloatIdentity(Draft& d) {
   };
   switch (c.Below(5)) {
     case 0:
-      return with("add", {0, 0, -0.0});
+      return with("add", {0, 0, 0, -0.0});
     case 1:
       return with("mul", {0, 1, 0, -0.0, -1, 2});
     case 2:
@@ -237,9 +237,9 @@ Expr AddNoOp(Draft& d, Expr x) {
 std::vector<Idiom> AlgebraIdioms() {
   using enum Family;
   return {
-      {kArithmetic, 44, FloatIdentity},
+      {kArithmetic, 56, FloatIdentity},
       {kArithmetic, 12, IntegerIdentity},
-      {kElementary, 30, InversePair},
+      {kElementary, 36, InversePair},
       {kArithmetic, 16, SelfOperation},
       {kLogic, 10, Selection},
       {kArithmetic, 14, CastChain},

@@ -160,6 +160,13 @@ void TrainingStep(Draft& d) {
   Extend(d, "backward", loss);
 }
 
+// A view is made before a write to its base, and differentiated after it.
+void TrainingThroughWrite(Draft& d) {
+  const Expr base = Tweak(d, Take(d, {kFloats, 2})), view = StackViews(d, base, 1);
+  Write(d, StackViews(d, base, d.choices().OneIn(2)));
+  Extend(d, "backward", Tweak(d, view));
+}
+
 // The gradient of a view is the sum of those from its users.
 void SharedView(Draft& d) {
   const Expr view =
@@ -177,7 +184,7 @@ std::vector<Idiom> EffectIdioms() {
       {kWrite, 14, OverlappingWrite},    {kWrite, 14, CopyThenWrite},
       {kIndexing, 16, FunctionalUpdate}, {kCustom, 24, LongLivedBuffer},
       {kRandom, 16, SeveralDraws},       {kTraining, 60, TrainingStep},
-      {kTraining, 40, SharedView},
+      {kTraining, 40, SharedView},       {kTraining, 50, TrainingThroughWrite},
   };
 }
 

@@ -44,7 +44,7 @@ std::pair<double, double> RangeOf(const Tensor& tensor) {
   return {*values.begin(), *values.rbegin()};
 }
 
-TEST(Choices, SeededSequenceIsFixed) {
+TEST(Choices, DependOnBothSeedAndIndex) {
   Choices a = Choices::FromSeed(1, 2), same = Choices::FromSeed(1, 2);
   const uint64_t word = a.Word();
   EXPECT_EQ(word, same.Word());
@@ -92,6 +92,18 @@ TEST(Generator, GraphsRunAndSurvivePrinting) {
       ASSERT_TRUE(!before.data.has_value() || Identical(before.data, after.data)) << text;
     }
   }
+}
+
+// Seeds are how runs are reported and replayed, so a case must not vary with the machine or the C++
+// compiler. After a deliberate change to the generator or the printer, record the new fingerprint.
+TEST(Generator, CasesAreTheSameEverywhere) {
+  std::string text;
+  for (int i = 0; i < 500; ++i) {
+    Choices choices = Choices::FromSeed(0, i);
+    const Graph graph = GenerateGraph(choices);
+    text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
+  }
+  EXPECT_EQ(Fingerprint(text), "3cdf8336cb1816dc4f3e07e6e583aa01");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -155,8 +155,8 @@ void OneSidedReduction(Draft& d) {
   const char* op = c.Pick({"min", "max", "prod", "argmin", "argmax"});
   const TensorType type = {UsualDType(d, kNumbers),
                            {c.Between(1, 4), c.Pick({5, 18, 31, 33, 50, 63, 65, 100, 129})}};
-  const Expr x = NewLeaf(
-      d, type, c.Pick({Fill::kPositive, Fill::kNegative, Fill::kNearOne, Fill::kSprinkled}));
+  const Expr x =
+      NewLeaf(d, type, c.Pick({Fill::kPositive, Fill::kNegative, Fill::kNearOne, Fill::kOneNan}));
   Extend(d, op, x);
 }
 
@@ -183,8 +183,8 @@ void AddLongReduction(Draft& d) {
       op.scalar == ScalarOp::kMax || op.scalar == ScalarOp::kMin || op.name.starts_with("arg");
   const Fill fill = op.name == "prod" ? Fill::kNearOne
                     : orders
-                        ? c.Pick({Fill::kSprinkled, Fill::kPositive, Fill::kNegative,
-                                  Fill::kSprinkled, Fill::kWide})
+                        ? c.Pick({Fill::kSprinkled, Fill::kPositive, Fill::kNegative, Fill::kOneNan,
+                                  Fill::kOneNan, Fill::kWide})
                         : c.Pick({Fill::kOrdinary, Fill::kOrdinary, Fill::kWide, Fill::kPositive});
   const Expr leaf = NewLeaf(d, type, fill), x = c.OneIn(4) ? Tweak(d, leaf) : leaf;
   if (IsFloat(type.dtype) && c.OneIn(12)) {

@@ -7,12 +7,12 @@ namespace lockstep {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 Bits SignBit(DType dtype) { return Bits{1} << (8 * ByteSize(dtype) - 1); }
 
 Bits FloatEdge(Choices& c, DType dtype) {
   if (!c.OneIn(2)) {
-    constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
     return BitsFromDouble(dtype, c.Pick({0.0, -0.0, -0.0, kNan, kNan, kInfinity, -kInfinity}));
   }
   const Bits sign = c.OneIn(3) ? SignBit(dtype) : 0;
@@ -109,8 +109,10 @@ Tensor RandomTensor(Choices& choices, const TensorType& type, Fill fill) {
   Tensor tensor(type);
   for (int64_t i = 0; i < tensor.elements(); ++i)
     tensor.set_bits(i, Element(bulk, type.dtype, fill));
-  if (fill != Fill::kSprinkled || tensor.elements() == 0) return tensor;
-  for (int64_t left = bulk.Between(1, 2); left > 0; --left) {
+  if (tensor.elements() == 0) return tensor;
+  if (fill == Fill::kOneNan)
+    tensor.set_bits(bulk.Below(tensor.elements()), BitsFromDouble(type.dtype, kNan));
+  for (int64_t left = fill == Fill::kSprinkled ? bulk.Between(1, 2) : 0; left > 0; --left) {
     const int64_t position = bulk.Below(tensor.elements());
     tensor.set_bits(position, EdgeValue(bulk, type.dtype));
   }

@@ -16,6 +16,7 @@ enum class Fill : uint8_t {
   kNearOne,    // Long products of these stay finite.
   kWide,       // Floats of many magnitudes; integers of the whole range.
   kSprinkled,  // Ordinary, but for one or two edge values.
+  kOneNan,     // Ordinary, but for one NaN.
   kEdges,      // About half are edge values.
 };
 
