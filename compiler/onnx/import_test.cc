@@ -121,6 +121,21 @@ TEST(Unsupported, OneStatusListsEveryOpAndNode) {
             HasSubstr("output 1 is not supported (node 'e')"), testing::Not(HasSubstr("Neg"))));
 }
 
+TEST(Unsupported, PoolingOnWhichOnnxAndItsRuntimeDisagree) {
+  const auto pool = [](const char* padding) {
+    return Import(
+        ModelOf({{"Reshape", {"x", "s"}, {"r"}},
+                 {"MaxPool",
+                  {"r"},
+                  {"y"},
+                  {Attribute::Ints("kernel_shape", {2}), Attribute::Ints("strides", {2}),
+                   Attribute::Int("ceil_mode", 1), Attribute::Text("auto_pad", padding)}}},
+                {{"s", Ints({1, 1, 3})}}));
+  };
+  EXPECT_THAT(Values(pool("NOTSET")), ElementsAre(1, 3));
+  EXPECT_THAT(Error(pool("VALID"), kUnimplemented), HasSubstr("ceil_mode with auto_pad VALID"));
+}
+
 TEST(Inputs, GivenValuesFixSymbolicDimensions) {
   Model model = ModelOf({{"Add", {"x", "z"}, {"y"}}});
   model.graph.inputs = {{"x", CodeOf(kF32), {{{.symbol = "n"}}}},

@@ -66,12 +66,14 @@ Window SlidingWindow(Call& c, Expr x, const Shape& size) {
 // The padding that ceil_mode adds at the end. No window may start past the input.
 Shape Overhang(Call& c, Expr x, const Window& w) {
   Shape extra(w.axes());
-  const bool ceil = c.Flag("ceil_mode") && !w.same() && w.auto_pad != "VALID";
+  const bool ceil = c.Flag("ceil_mode") && !w.same();
   for (int i = 0; ceil && i < w.axes(); ++i) {
     const int64_t end = w.low[i] + x.dim(2 + i), room = end + w.high[i] - w.Span(i);
     const int64_t missing = (w.stride[i] - room % w.stride[i]) % w.stride[i];
     if (room + missing < end) extra[i] = missing;
   }
+  // The formula in ONNX's text has no overhang here, and ONNX Runtime's results have.
+  c.Supports(w.auto_pad != "VALID" || extra == Shape(w.axes()), "ceil_mode with auto_pad VALID");
   return extra;
 }
 
