@@ -15,6 +15,7 @@ lockstep_library(
         "hash.h",
         "names.h",
         "status.h",
+        "wire.h",
     ],
     deps = [
         "//tools/deps:absl",

@@ -1,0 +1,57 @@
+#include "compiler/gate/context.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "compiler/process/child.h"
+
+namespace lockstep {
+namespace {
+
+const PassInfo& Builtin(absl::string_view name) {
+  const PassInfo* pass = FindPass(name);
+  LS_CHECK(pass != nullptr);
+  return *pass;
+}
+
+}  // namespace
+
+std::string PrintTrace(const Trace& trace) {
+  std::string text;
+  for (const PassRecord& r : trace.passes) {
+    absl::StrAppendFormat(&text, "%-14s %-19s %-21s %5d changes %9.3f ms\n", r.graph, r.subsystem,
+                          r.pass, r.changes, r.seconds * 1e3);
+    if (r.before != r.after)
+      absl::StrAppend(&text, "# before\n", r.before, "# after\n", r.after, "\n");
+  }
+  return text;
+}
+
+Gate Context::GateOf(absl::string_view pass) const {
+  return {pattern, trace.decisions, graph, Builtin(pass)};
+}
+
+absl::Status Context::Run(const PassInfo& pass, const std::function<std::string()>& print,
+                          const std::function<absl::Status(Gate&)>& body) const {
+  PassRecord record = {graph, pass.subsystem, pass.name};
+  const bool dump = trace.dump && trace.dump(pass.name);
+  if (dump) record.before = print();
+  const auto asked_before = std::ssize(trace.decisions);
+  Gate gate(pattern, trace.decisions, graph, pass);
+  const double start = Now();
+  const absl::Status status = body(gate);
+  record.seconds = Now() - start;
+  record.changes =
+      static_cast<int>(std::count_if(trace.decisions.begin() + asked_before, trace.decisions.end(),
+                                     [](const Decision& d) { return d.allowed; }));
+  if (dump && status.ok()) record.after = print();
+  trace.passes.push_back(std::move(record));
+  return absl::IsInternal(status) ? Annotate(status, pass.name) : status;
+}
+
+absl::Status Context::Run(absl::string_view pass, const std::function<std::string()>& print,
+                          const std::function<absl::Status(Gate&)>& body) const {
+  return Run(Builtin(pass), print, body);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,43 @@
+// The gate, which every optional decision of the compiler asks first. With every site refused the
+// compiler is slow and still right. Sites are named after a rule and a node, so refusing one does
+// not rename the others.
+
+#ifndef LOCKSTEP_COMPILER_GATE_GATE_H_
+#define LOCKSTEP_COMPILER_GATE_GATE_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/gate/passes.h"
+#include "compiler/gate/pattern.h"
+
+namespace lockstep {
+
+struct Decision {
+  std::string site;
+  bool allowed = false;
+};
+
+// One pass's way to the gate.
+class Gate {
+ public:
+  // `pattern` and `log` must outlive the gate.
+  Gate(const GatePattern& pattern, std::vector<Decision>& log, absl::string_view graph,
+       const PassInfo& pass);
+
+  // Ask only about a change that will be made if it is allowed.
+  bool Allow(absl::string_view rule, absl::string_view node);
+
+  // How many times the answer was yes.
+  int allowed() const { return allowed_; }
+
+ private:
+  const GatePattern& pattern_;
+  std::vector<Decision>& log_;
+  std::string prefix_;
+  int allowed_ = 0;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMPILER_GATE_GATE_H_

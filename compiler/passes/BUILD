@@ -1,0 +1,33 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "passes",
+    srcs = [
+        "constant_folding.cc",
+        "cse.cc",
+        "dce.cc",
+        "pattern.cc",
+        "pipeline.cc",
+        "reinplace.cc",
+        "reorder_for_locality.cc",
+        "rules.cc",
+        "split.cc",
+    ],
+    hdrs = [
+        "passes.h",
+        "pattern.h",
+        "pipeline.h",
+        "rules.h",
+        "split.h",
+    ],
+    deps = [
+        "//compiler/autograd",
+        "//compiler/base",
+        "//compiler/gate",
+        "//compiler/ir",
+        "//compiler/reference",
+        "//compiler/text",
+    ],
+)
