@@ -36,14 +36,14 @@ absl::Status Context::Run(const PassInfo& pass, const std::function<std::string(
   PassRecord record = {graph, pass.subsystem, pass.name};
   const bool dump = trace.dump && trace.dump(pass.name);
   if (dump) record.before = print();
-  const auto asked_before = std::ssize(trace.decisions);
+  const std::vector<Decision>& decisions = trace.decisions.all();
+  const auto asked_before = std::ssize(decisions);
   Gate gate(pattern, trace.decisions, graph, pass);
   const double start = Now();
   const absl::Status status = body(gate);
   record.seconds = Now() - start;
-  record.changes =
-      static_cast<int>(std::count_if(trace.decisions.begin() + asked_before, trace.decisions.end(),
-                                     [](const Decision& d) { return d.allowed; }));
+  record.changes = static_cast<int>(std::count_if(decisions.begin() + asked_before, decisions.end(),
+                                                  [](const Decision& d) { return d.allowed; }));
   if (dump && status.ok()) record.after = print();
   trace.passes.push_back(std::move(record));
   return absl::IsInternal(status) ? Annotate(status, pass.name) : status;

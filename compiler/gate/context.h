@@ -28,7 +28,7 @@ struct Trace {
   // Says which passes' IR to keep.
   std::function<bool(absl::string_view pass)> dump;
   std::vector<PassRecord> passes;
-  std::vector<Decision> decisions;  // In the order in which they were asked.
+  DecisionLog decisions;
 };
 
 // One line for each pass that ran, with its dumps below it.

@@ -5,6 +5,8 @@
 #ifndef LOCKSTEP_COMPILER_GATE_GATE_H_
 #define LOCKSTEP_COMPILER_GATE_GATE_H_
 
+#include <cstdio>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,12 +20,25 @@ struct Decision {
   bool allowed = false;
 };
 
+// The decisions of one or more compiles, in the order in which they were asked.
+class DecisionLog {
+ public:
+  // From now on each site is also written to this file at once, so that a crash loses none. An
+  // empty path ends that.
+  absl::Status AppendTo(const std::string& path);
+  void Add(Decision decision);
+  const std::vector<Decision>& all() const { return decisions_; }
+
+ private:
+  std::vector<Decision> decisions_;
+  std::shared_ptr<std::FILE> file_;
+};
+
 // One pass's way to the gate.
 class Gate {
  public:
   // `pattern` and `log` must outlive the gate.
-  Gate(const GatePattern& pattern, std::vector<Decision>& log, absl::string_view graph,
-       const PassInfo& pass);
+  Gate(const GatePattern& pattern, DecisionLog& log, absl::string_view graph, const PassInfo& pass);
 
   // Ask only about a change that will be made if it is allowed.
   bool Allow(absl::string_view rule, absl::string_view node);
@@ -33,7 +48,7 @@ class Gate {
 
  private:
   const GatePattern& pattern_;
-  std::vector<Decision>& log_;
+  DecisionLog& log_;
   std::string prefix_;
   int allowed_ = 0;
 };

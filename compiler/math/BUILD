@@ -7,24 +7,34 @@ lockstep_library(
     hdrs = ["intrinsics.h"],
 )
 
-# In dependency order, for copying into generated kernels.
-filegroup(
-    name = "elementary_text",
-    srcs = [
-        # do not sort
-        "wide.h",
-        "exponential.h",
-        "trigonometric.h",
-    ],
+lockstep_library(
+    name = "arithmetic",
+    hdrs = ["arithmetic.h"],
+    deps = [":intrinsics"],
 )
 
 lockstep_library(
     name = "elementary",
     hdrs = [
         "elementary.h",
-        ":elementary_text",
+        "exponential.h",
+        "trigonometric.h",
+        "wide.h",
     ],
     deps = [":intrinsics"],
+)
+
+# In dependency order, for copying into generated kernels.
+filegroup(
+    name = "kernel_text",
+    srcs = [
+        # do not sort
+        "intrinsics.h",
+        "arithmetic.h",
+        "wide.h",
+        "exponential.h",
+        "trigonometric.h",
+    ],
 )
 
 lockstep_test(

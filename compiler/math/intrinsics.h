@@ -3,8 +3,8 @@
 //
 // The headers in this folder are compiled into Lockstep and also copied, a definition at a time,
 // into generated kernels (compiler/codegen/prelude.h). So they include no library, and between the
-// namespace lines they hold only definitions that start with LS_FN or LS_TABLE, each with a name of
-// its own and no blank line inside.
+// namespace lines they hold only definitions that start with LS_FN or LS_TABLE (after a template
+// head, if any), each with a name of its own and no blank line inside.
 
 #ifndef LOCKSTEP_COMPILER_MATH_INTRINSICS_H_
 #define LOCKSTEP_COMPILER_MATH_INTRINSICS_H_

@@ -1,0 +1,57 @@
+load("//tools:cc.bzl", "embed_text", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "codegen",
+    srcs = [
+        "emitter.cc",
+        "emitter.h",
+        "generate.cc",
+        "instructions.cc",
+        "layouts.h",
+        "reduction_layout.cc",
+        "row_layouts.cc",
+        "spec.cc",
+        "tiled_matmul.cc",
+    ],
+    hdrs = [
+        "generate.h",
+        "spec.h",
+    ],
+    deps = [
+        "//compiler/base",
+        "//compiler/gate",
+        "//compiler/kernel",
+        "//compiler/lowering",
+        "//compiler/lowering:plan",
+    ],
+)
+
+embed_text(
+    name = "platform_text",
+    srcs = ["platform.hip"],
+    out = "platform_text.inc",
+)
+
+embed_text(
+    name = "math_text",
+    srcs = ["//compiler/math:kernel_text"],
+    out = "math_text.inc",
+)
+
+lockstep_library(
+    name = "hip_text",
+    srcs = [
+        "hip_text.cc",
+        "math_text.inc",
+        "platform_text.inc",
+        "prelude.cc",
+        "prelude.h",
+    ],
+    hdrs = ["hip_text.h"],
+    deps = [
+        "//compiler/base",
+        "//compiler/kernel",
+    ],
+)

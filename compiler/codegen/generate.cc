@@ -1,0 +1,51 @@
+#include "compiler/codegen/generate.h"
+
+#include <algorithm>
+
+#include "compiler/codegen/layouts.h"
+
+namespace lockstep {
+namespace {
+
+Kernel Generate(const KernelSpec& spec, const Config& config, Faults faults, const Tuning& tuning) {
+  Emitter emitter(spec, config, faults);
+  switch (spec.nest.form) {
+    case Nest::Form::kMap:
+      EmitMap(emitter, tuning);
+      break;
+    case Nest::Form::kReduce:
+      EmitReduction(emitter, tuning);
+      break;
+    case Nest::Form::kMatmul:
+      (spec.tile ? EmitTiledMatmul : EmitPlainMatmul)(emitter, tuning);
+      break;
+    case Nest::Form::kSerial:
+      EmitSerial(emitter, tuning);
+      break;
+  }
+  return std::move(emitter).Finish();
+}
+
+}  // namespace
+
+std::vector<Kernel> GenerateCandidates(const KernelSpec& spec, const Config& config,
+                                       Faults faults) {
+  const int threads = static_cast<int>(config.block_size);
+  std::vector<Tuning> tunings = {{threads}};
+  if (config.autotune)
+    tunings.insert(tunings.end(),
+                   {{threads, 1}, {threads, 2}, {128, 4}, {512, 8}, {threads, 0, false}});
+  if (config.deterministic && !faults(Fault::kTunerKeepsInexact))
+    std::erase_if(tunings, [](const Tuning& t) { return !t.exact; });
+  std::vector<Kernel> candidates;
+  for (const Tuning& tuning : tunings) {
+    Kernel kernel = Generate(spec, config, faults, tuning);
+    const auto same = [&](const Kernel& k) {
+      return k.threads == kernel.threads && k.layout == kernel.layout;
+    };
+    if (std::ranges::none_of(candidates, same)) candidates.push_back(std::move(kernel));
+  }
+  return candidates;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,210 @@
+#include "compiler/codegen/hip_text.h"
+
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "compiler/base/names.h"
+#include "compiler/codegen/prelude.h"
+
+namespace lockstep {
+namespace {
+
+using enum ScalarOp;
+using enum Instruction::Kind;
+
+// A slab of a tiled matmul.
+constexpr int64_t kMostUnrolled = 16;
+
+std::string TypeName(DType dtype) {
+  return dtype == DType::kBool ? "u8" : absl::StrCat(NameOf(dtype), IsHalf(dtype) ? "_bits" : "");
+}
+
+std::string Suffix(DType dtype) {
+  return IsFloat(dtype) ? absl::AsciiStrToUpper(NameOf(dtype)) : "Int";
+}
+
+std::string Literal(DType dtype, Bits bits) {
+  if (IsFloat(dtype) && !IsHalf(dtype)) {
+    const double value = BitsToDouble(dtype, bits);
+    if (!std::isfinite(value)) return absl::StrFormat("%sFromBits(0x%xu)", Suffix(dtype), bits);
+    return absl::StrFormat(std::signbit(value) ? "(%a%s)" : "%a%s", value,
+                           dtype == DType::kF32 ? "f" : "");
+  }
+  const int64_t number = BitsToInt(dtype, bits);
+  if (number <= INT32_MIN || number > INT32_MAX)
+    return absl::StrFormat("%s(0x%xull)", TypeName(dtype), bits);
+  return dtype == DType::kI32 && number >= 0 ? absl::StrCat(number)
+                                             : absl::StrCat(TypeName(dtype), "(", number, ")");
+}
+
+const char* SymbolOf(ScalarOp op) {
+  constexpr std::pair<ScalarOp, const char*> kSymbols[] = {
+      {kAdd, "+"}, {kSub, "-"}, {kMul, "*"}, {kDiv, "/"}, {kEq, "=="},
+      {kNe, "!="}, {kLt, "<"},  {kLe, "<="}, {kGt, ">"},  {kGe, ">="}};
+  for (const auto& [known, symbol] : kSymbols) {
+    if (known == op) return symbol;
+  }
+  return nullptr;
+}
+
+std::string FunctionOf(ScalarOp op, DType dtype) {
+#define LS_CASE(Stem, ...) \
+  if (op == k##Stem) return #Stem + Suffix(dtype);
+  if (op == kRem && IsFloat(dtype)) return "Fmod" + Suffix(dtype);
+  LS_UNARY_INT_OPS(LS_CASE)
+  LS_BINARY_INT_OPS(LS_CASE)
+  LS_UNARY_FLOAT_OPS(LS_CASE)
+  LS_CASE(Atan2)
+  LS_CASE(Fma)
+#undef LS_CASE
+  LS_CHECK(op == kPhilox);
+  return "Philox";
+}
+
+class Writer {
+ public:
+  Writer(const Kernel& kernel, std::string& text) : kernel_(kernel), text_(text) {}
+
+  void Write() {
+    std::vector<std::string> parameters;
+    std::string shared;
+    for (size_t i = 0; i < kernel_.memories.size(); ++i) {
+      const KernelMemory& m = kernel_.memories[i];
+      if (m.shared) {
+        absl::StrAppend(&shared, "  alignas(16) __shared__ ", TypeName(m.dtype), " m", i, "[",
+                        m.elements, "];\n");
+      } else {
+        parameters.push_back(
+            absl::StrCat(m.written ? "" : "const ", TypeName(m.dtype), "* __restrict__ m", i));
+      }
+    }
+    absl::StrAppend(&text_, "\n// ", kernel_.blocks, " blocks, ", kernel_.layout,
+                    "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ",
+                    kernel_.name, "(", Join(parameters), ") {\n", shared);
+    for (Register i = 0; i < std::ssize(kernel_.code); ++i) Statement(i);
+    absl::StrAppend(&text_, "}\nLS_EXPORT(", kernel_.name, ")\n");
+  }
+
+ private:
+  std::string Name(Register r) const {
+    const Instruction& in = kernel_.code[r];
+    return in.kind == kConstant ? Literal(in.dtype, in.value) : absl::StrCat("v", r);
+  }
+
+  template <typename... Parts>
+  void Line(const Parts&... parts) {
+    absl::StrAppend(&text_, std::string(2 * depth_, ' '), parts..., "\n");
+  }
+
+  void Define(Register r, const std::string& value) {
+    Line("const ", TypeName(kernel_.code[r].dtype), " ", Name(r), " = ", value, ";");
+  }
+
+  std::string Operation(const Instruction& in) const {
+    std::vector<std::string> x;
+    for (Register arg : in.args) x.push_back(Name(arg));
+    const DType from = kernel_.code[in.args.back()].dtype;
+    if (in.op == kWhere) return absl::StrCat(x[0], " ? ", x[1], " : ", x[2]);
+    if (in.op == kCast) {
+      const std::string function = IsHalf(from)       ? "Widen" + Suffix(from)
+                                   : IsHalf(in.dtype) ? "Narrow" + Suffix(in.dtype)
+                                   : IsFloat(from) && !IsFloat(in.dtype)
+                                       ? "Saturate<" + TypeName(in.dtype) + ">"
+                                       : TypeName(in.dtype);
+      return absl::StrCat(function, "(", x[0], ")");
+    }
+    if (in.kind == kIndexOp && (in.op == kDiv || in.op == kRem)) {
+      const char* word = from == DType::kI64 ? "u64(" : "u32(";
+      return absl::StrCat(word, x[0], in.op == kDiv ? ") / " : ") % ", word, x[1], ")");
+    }
+    if (in.op == kNeg && IsFloat(from)) return "-" + x[0];
+    const bool plain = IsFloat(from) || IsComparison(in.op) || in.kind == kIndexOp;
+    if (plain && SymbolOf(in.op) != nullptr)
+      return absl::StrCat(x[0], " ", SymbolOf(in.op), " ", x[1]);
+    return absl::StrCat(FunctionOf(in.op, from), "(", Join(x), ")");
+  }
+
+  static std::string VectorType(const Instruction& in) {
+    return absl::StrCat("Vector<", TypeName(in.dtype), ", ", in.width, ">");
+  }
+
+  std::string Place(const Instruction& in) const {
+    if (in.width == 1) return absl::StrCat("m", in.value, "[", Name(in.args[0]), "]");
+    return absl::StrCat("*(", in.kind == kLoad ? "const " : "", VectorType(in), "*)(m", in.value,
+                        " + ", Name(in.args[0]), ")");
+  }
+
+  void Load(Register r, const Instruction& in) {
+    std::string value = Place(in);
+    if (in.condition != kNoRegister)
+      value = absl::StrCat(Name(in.condition), " ? ", value, " : ",
+                           in.width == 1 ? TypeName(in.dtype) : VectorType(in), "()");
+    if (in.width == 1) return Define(r, value);
+    Line("const ", VectorType(in), " w", r, " = ", value, ";");
+    for (int i = 0; i < in.width; ++i) Define(r + i, absl::StrCat("w", r, ".lane[", i, "]"));
+  }
+
+  void Store(const Instruction& in) {
+    std::vector<std::string> values;
+    for (int i = 1; i <= in.width; ++i) values.push_back(Name(in.args[i]));
+    Line(in.condition == kNoRegister ? "" : "if (" + Name(in.condition) + ") ", Place(in), " = ",
+         in.width == 1 ? values[0] : VectorType(in) + "{{" + Join(values) + "}}", ";");
+  }
+
+  void Statement(Register r) {
+    const Instruction& in = kernel_.code[r];
+    switch (in.kind) {
+      case kConstant:
+      case kLane:
+        return;
+      case kThread:
+        return Define(r, "threadIdx.x");
+      case kBlock:
+        return Define(r, "blockIdx.x");
+      case kOp:
+      case kIndexOp:
+        return Define(r, Operation(in));
+      case kLoad:
+        return Load(r, in);
+      case kStore:
+        return Store(in);
+      case kShuffle:
+        return Define(r, absl::StrCat("Shuffle(", Name(in.args[0]), ", ", in.value, ")"));
+      case kBarrier:
+        return Line("__syncthreads();");
+      case kVariable:
+        return Line(TypeName(in.dtype), " ", Name(r), " = ", Name(in.args[0]), ";");
+      case kAssign:
+        return Line(Name(in.args[0]), " = ", Name(in.args[1]), ";");
+      case kLoop:
+        if (depth_ > 1 && in.value <= kMostUnrolled) text_ += "#pragma unroll\n";
+        Line("for (", TypeName(in.dtype), " ", Name(r), " = 0; ", Name(r), " < ", in.value, "; ++",
+             Name(r), ") {");
+        ++depth_;
+        return;
+      case kEnd:
+        --depth_;
+        return Line("}");
+    }
+  }
+
+  const Kernel& kernel_;
+  std::string& text_;
+  int depth_ = 1;
+};
+
+}  // namespace
+
+std::string HipKernels(const std::vector<Kernel>& kernels) {
+  std::string text;
+  for (const Kernel& kernel : kernels) Writer(kernel, text).Write();
+  return text;
+}
+
+std::string HipSource(const std::vector<Kernel>& kernels) {
+  const std::string text = HipKernels(kernels);
+  return PreludeFor(text) + text;
+}
+
+}  // namespace lockstep

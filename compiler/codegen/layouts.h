@@ -1,0 +1,27 @@
+// The ways to spread a nest over threads. Each function fills an emitter.
+
+#ifndef LOCKSTEP_COMPILER_CODEGEN_LAYOUTS_H_
+#define LOCKSTEP_COMPILER_CODEGEN_LAYOUTS_H_
+
+#include "compiler/codegen/emitter.h"
+
+namespace lockstep {
+
+// What the autotuner varies.
+struct Tuning {
+  int threads = 256;  // In a block, at most.
+  int work = 0;       // Vectors or tiles for each thread. 0 chooses by the size of the nest.
+  bool exact = true;  // Otherwise a reduction takes the order that is simplest for the hardware.
+};
+
+void EmitMap(Emitter& e, const Tuning& tuning);
+void EmitSerial(Emitter& e, const Tuning& tuning);
+void EmitReduction(Emitter& e, const Tuning& tuning);
+void EmitPlainMatmul(Emitter& e, const Tuning& tuning);
+void EmitTiledMatmul(Emitter& e, const Tuning& tuning);
+
+inline int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMPILER_CODEGEN_LAYOUTS_H_

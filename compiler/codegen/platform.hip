@@ -1,0 +1,45 @@
+// Lockstep kernels. Build without contraction: -ffp-contract=off, or --fmad=false.
+#if defined(LS_HOST)
+#define LS_BUILTIN(name) __builtin_##name
+#elif defined(__CUDACC__) && !defined(__HIP__)
+#define LS_BUILTIN(name) name
+#define LS_SHUFFLE(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
+#define LS_EXPORT(kernel)
+#else
+#if !defined(__HIPCC_RTC__)
+#include <hip/hip_runtime.h>
+#endif
+#define LS_BUILTIN(name) __builtin_##name
+#define LS_SHUFFLE(word, lanes) __shfl_xor(word, lanes)
+#define LS_EXPORT(kernel)
+#endif
+#define LS_FN static __device__ inline
+#define LS_TABLE static __device__ const
+
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+typedef u16 f16_bits;
+typedef u16 bf16_bits;
+
+template <typename T, int N>
+struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
+  T lane[N];
+};
+
+template <typename T>
+LS_FN T Shuffle(T value, int lanes) {
+  int words[2] = {0, 0};
+  LS_BUILTIN(memcpy)(words, &value, sizeof value);
+  words[0] = LS_SHUFFLE(words[0], lanes);
+  if (sizeof value > 4) words[1] = LS_SHUFFLE(words[1], lanes);
+  LS_BUILTIN(memcpy)(&value, words, sizeof value);
+  return value;
+}

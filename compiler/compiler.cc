@@ -1,0 +1,217 @@
+#include "compiler/compiler.h"
+
+#include <algorithm>
+
+#include "compiler/base/names.h"
+#include "compiler/ir/verifier.h"
+#include "compiler/reference/evaluate.h"
+#include "compiler/runtime/autotune.h"
+#include "compiler/schedule/schedule.h"
+
+namespace lockstep {
+namespace {
+
+// Enough to spread a model over the workers, without paying a compiler's start for each kernel.
+constexpr size_t kSpecsPerJob = 24;
+
+class ReferenceExecutable : public Executable {
+ public:
+  ReferenceExecutable(Graph graph, OpRegistry ops)
+      : graph_(std::move(graph)), ops_(std::move(ops)) {}
+  absl::StatusOr<RunResult> Run(const std::vector<Tensor>& inputs) override {
+    return Evaluate(graph_, inputs, ops_);
+  }
+
+ private:
+  Graph graph_;
+  OpRegistry ops_;
+};
+
+absl::Status CheckListedOps(const Config& config, const OpRegistry& ops) {
+  for (const std::string& listed : config.custom_should_partition_ops) {
+    if (ops.Find(listed) != nullptr) continue;
+    const std::vector<std::string> known = ops.Names();
+    if (std::ranges::any_of(
+            known, [&](const std::string& name) { return NamesOp(listed, *ops.Find(name)); }))
+      continue;
+    return Invalid("custom_should_partition_ops: no op is named ", Quoted(listed),
+                   DidYouMean(listed, known));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRunnable(const Graph& graph, const OpRegistry& ops) {
+  LS_RETURN_IF_ERROR(Verify(graph, ops));
+  std::vector<std::string> foreign;
+  for (const Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kForeign)
+      foreign.push_back(
+          absl::StrCat(Quoted(node.attrs.Text("op")), " (node ", Quoted(node.name()), ")"));
+  }
+  return foreign.empty() ? absl::OkStatus() : Unsupported("cannot compile ", Join(foreign));
+}
+
+Config ConfigFor(Config config, const Toolchain& toolchain) {
+  if (toolchain.wave_size() != 0) config.wave_size = toolchain.wave_size();
+  return config;
+}
+
+absl::StatusOr<PlannedProgram> PlanProgram(const Graph& graph,
+                                           const std::vector<CustomPass>& passes,
+                                           const Context& context, const CompileHooks& hooks) {
+  PlannedProgram program;
+  LS_ASSIGN_OR_RETURN(program.graphs, RunGraphPasses(graph, passes, context, hooks.on_stage));
+  const auto add = [&](const Graph& part, const Context& own) -> absl::Status {
+    LS_ASSIGN_OR_RETURN(program.plans.emplace_back(), MakePlan(part, own));
+    program.kernels.push_back(SpecifyKernels(program.plans.back(), own));
+    if (hooks.on_plan) hooks.on_plan(program.plans.back());
+    return absl::OkStatus();
+  };
+  LS_RETURN_IF_ERROR(add(program.graphs.forward, context));
+  if (program.graphs.backward)
+    LS_RETURN_IF_ERROR(add(*program.graphs.backward, BackwardContext(context)));
+  return program;
+}
+
+}  // namespace
+
+absl::Status CheckConfig(const Config& config, const OpRegistry& ops) {
+  LS_RETURN_IF_ERROR(Annotate(GatePattern::Parse(config.gate).status(), "gate"));
+  LS_RETURN_IF_ERROR(Faults::Parse(config.inject).status());
+  return CheckListedOps(config, ops);
+}
+
+absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks,
+                                   const std::function<absl::Status(const Context&)>& body) {
+  const Config& config = options_.config;
+  LS_ASSIGN_OR_RETURN(const GatePattern pattern, GatePattern::Parse(config.gate));
+  LS_ASSIGN_OR_RETURN(const Faults faults, Faults::Parse(config.inject));
+  LS_RETURN_IF_ERROR(CheckListedOps(config, options_.ops));
+  LS_RETURN_IF_ERROR(CheckRunnable(graph, options_.ops));
+  Trace own;
+  Trace& trace = hooks.trace != nullptr ? *hooks.trace : own;
+  LS_RETURN_IF_ERROR(trace.decisions.AppendTo(config.site_log));
+  return body({config, options_.ops, pattern, faults, trace,
+               hooks.name.empty() ? absl::StrCat("g", compiles_++) : EscapeSitePart(hooks.name)});
+}
+
+absl::StatusOr<std::shared_ptr<Device>> Compiler::OpenDevice(const std::string& backend) {
+  const std::string& library = options_.config.gpu_library;
+  std::shared_ptr<Device>& device = devices_[{backend, library}];
+  if (device != nullptr) return device;
+  if (backend == "auto") {
+    for (const char* choice : {"hip", "cuda", "host", "sim"}) {
+      if (device == nullptr) device = OpenDevice(choice).value_or(nullptr);
+    }
+  } else if (backend == "sim") {
+    device = OpenSim();
+  } else if (backend == "host") {
+    LS_ASSIGN_OR_RETURN(device, OpenHost());
+  } else if (backend == "hip" || backend == "cuda") {
+    LS_ASSIGN_OR_RETURN(
+        device,
+        OpenGpu(backend == "hip" ? Toolchain::Kind::kHip : Toolchain::Kind::kCuda, library));
+  } else {
+    return Invalid("no device is named ", Quoted(backend));
+  }
+  return device;
+}
+
+absl::StatusOr<PlannedProgram> Compiler::MakePlans(const Graph& graph, const CompileHooks& hooks) {
+  PlannedProgram program;
+  LS_RETURN_IF_ERROR(WithContext(graph, hooks, [&](const Context& context) -> absl::Status {
+    LS_ASSIGN_OR_RETURN(program, PlanProgram(graph, options_.passes, context, hooks));
+    return absl::OkStatus();
+  }));
+  return program;
+}
+
+absl::StatusOr<Module> Compiler::BuildModule(const PlannedProgram& program,
+                                             const Toolchain& toolchain) {
+  std::vector<KernelSpec> specs;
+  for (const PlanKernels& kernels : program.kernels)
+    specs.insert(specs.end(), kernels.specs.begin(), kernels.specs.end());
+  const Config config = ConfigFor(options_.config, toolchain);
+  if (specs.empty()) return RunJob({config, toolchain});
+  LS_ASSIGN_OR_RETURN(std::vector<Module> modules,
+                      module_builder_.Build(std::move(specs), SIZE_MAX, config, toolchain));
+  return std::move(modules[0]);
+}
+
+absl::StatusOr<std::vector<Launcher>> Compiler::LoadKernels(Device& device, const Plan& plan,
+                                                            PlanKernels& kernels,
+                                                            const Context& context,
+                                                            const CompileHooks& hooks) {
+  std::vector<std::vector<Candidate>> candidates;
+  LS_RETURN_IF_ERROR(context.Run(
+      "generate", [] { return ""; },
+      [&](Gate&) -> absl::Status {
+        const Config config = ConfigFor(context.config, device.toolchain());
+        LS_ASSIGN_OR_RETURN(std::vector<Module> modules,
+                            module_builder_.Build(std::move(kernels.specs), kSpecsPerJob, config,
+                                                  device.toolchain()));
+        for (Module& module : modules) {
+          if (hooks.on_module) hooks.on_module(module);
+          const std::vector<int> counts = module.candidates;
+          std::vector<std::string> layouts;
+          for (const Kernel& kernel : module.kernels) layouts.push_back(kernel.layout);
+          LS_ASSIGN_OR_RETURN(std::vector<Launcher> launchers, device.Load(std::move(module)));
+          size_t next = 0;
+          for (int count : counts) {
+            for (candidates.emplace_back(); count > 0; --count, ++next)
+              candidates.back().push_back({std::move(launchers[next]), layouts[next]});
+          }
+        }
+        return absl::OkStatus();
+      }));
+  Gate gate = context.GateOf("autotune");
+  std::vector<Launcher> chosen(candidates.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const KernelCall& call = kernels.calls[i];
+    if (call.spec < 0 || chosen[call.spec]) continue;
+    int pick = 0;
+    if (candidates[call.spec].size() > 1 && gate.Allow("pick", plan.steps[i].name())) {
+      std::vector<int64_t> bytes;
+      for (int buffer : call.buffers) bytes.push_back(plan.buffers[buffer].bytes());
+      LS_ASSIGN_OR_RETURN(
+          pick, PickFastest(device, candidates[call.spec], bytes, context.config.autotune_seed));
+    }
+    chosen[call.spec] = std::move(candidates[call.spec][pick].launch);
+  }
+  return chosen;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Compiler::CompilePiece(const Graph& graph,
+                                                                   const CompileHooks& hooks) {
+  std::unique_ptr<Executable> executable;
+  LS_RETURN_IF_ERROR(WithContext(graph, hooks, [&](const Context& context) -> absl::Status {
+    if (context.config.backend == "reference") {
+      executable = std::make_unique<ReferenceExecutable>(graph, options_.ops);
+      return absl::OkStatus();
+    }
+    LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(context.config.backend));
+    LS_ASSIGN_OR_RETURN(PlannedProgram program,
+                        PlanProgram(graph, options_.passes, context, hooks));
+    std::vector<LoadedPlan> loaded;
+    for (size_t i = 0; i < program.plans.size(); ++i) {
+      LS_ASSIGN_OR_RETURN(auto launchers,
+                          LoadKernels(*device, program.plans[i], program.kernels[i],
+                                      i == 0 ? context : BackwardContext(context), hooks));
+      loaded.push_back(
+          {std::move(program.plans[i]), std::move(program.kernels[i].calls), std::move(launchers)});
+    }
+    const bool poison =
+        context.config.poison_memory || device->toolchain().kind == Toolchain::Kind::kSim;
+    LS_ASSIGN_OR_RETURN(executable, DeviceExecutable::Create(device, std::move(loaded), poison));
+    return absl::OkStatus();
+  }));
+  return executable;
+}
+
+absl::StatusOr<std::unique_ptr<Executable>> Compiler::Compile(const Graph& graph,
+                                                              const CompileHooks& hooks) {
+  return options_.custom_backend ? options_.custom_backend(*this, graph)
+                                 : CompilePiece(graph, hooks);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "kernel",
+    srcs = ["kernel.cc"],
+    hdrs = ["kernel.h"],
+    deps = [
+        "//compiler/base",
+        "//compiler/ir:tensor",
+        "//compiler/lowering:plan",
+    ],
+)

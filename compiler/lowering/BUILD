@@ -1,0 +1,44 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "plan",
+    srcs = [
+        "indices.cc",
+        "plan.cc",
+        "print_plan.cc",
+        "terms.cc",
+    ],
+    hdrs = [
+        "plan.h",
+        "print_plan.h",
+        "terms.h",
+    ],
+    deps = [
+        "//compiler/base",
+        "//compiler/faults",
+        "//compiler/ir",
+    ],
+)
+
+lockstep_library(
+    name = "lowering",
+    srcs = [
+        "elements.cc",
+        "elements.h",
+        "inlining.cc",
+        "lower.cc",
+        "step_builder.cc",
+        "step_builder.h",
+    ],
+    hdrs = [
+        "inlining.h",
+        "lower.h",
+    ],
+    deps = [
+        ":plan",
+        "//compiler/gate",
+        "//compiler/ir",
+    ],
+)

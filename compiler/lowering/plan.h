@@ -1,0 +1,132 @@
+// A graph as steps over buffers. Lowering makes a step of each stored value, and later stages fuse,
+// order, partition and place them.
+
+#ifndef LOCKSTEP_COMPILER_LOWERING_PLAN_H_
+#define LOCKSTEP_COMPILER_LOWERING_PLAN_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "compiler/lowering/terms.h"
+
+namespace lockstep {
+
+// No kernel reduces more elements than this into one.
+inline constexpr int64_t kMostReducedElements = 32768;
+
+struct Store {
+  int buffer = 0;
+  TermId address = kNoTerm;
+  TermId value = kNoTerm;
+  TermId condition = kNoTerm;
+  bool each_step = false;  // Otherwise once for each row.
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(buffer, address, value, condition, each_step);
+  }
+};
+
+// Two loops: over independent rows, and in each over steps. Except in a serial nest, a row does all
+// its loads before any store, and no row touches an element that another writes.
+struct Nest {
+  enum class Form : uint8_t {
+    kMap,     // One step.
+    kReduce,  // Its values may hold kReduce terms.
+    kMatmul,  // They hold one kDot. The rows run over [batch, m, n].
+    kSerial,  // They may hold kScan terms, and each step sees the stores of those before it.
+  };
+
+  Form form = Form::kMap;
+  int64_t rows = 1;
+  int64_t steps = 1;
+  int64_t m = 1, n = 1;
+  bool columns = false;  // Neighbouring rows, not neighbouring steps, are neighbours in memory.
+  bool simplify = true;  // Whether its indices may be simplified.
+  std::vector<Store> stores;
+
+  std::vector<TermId> Roots() const;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(form, rows, steps, m, n, columns, simplify, stores);
+  }
+};
+
+struct Buffer {
+  enum class Role : uint8_t { kInput, kConstant, kOutput, kTemporary };
+
+  std::string name;
+  Role role = Role::kTemporary;
+  TensorType type;
+  Shape strides;
+  Tensor data;         // Of a constant.
+  int64_t offset = 0;  // Of a temporary, in the arena.
+
+  int64_t elements() const { return StorageElements(type.shape, strides); }
+  int64_t bytes() const { return elements() * ByteSize(type.dtype); }
+  bool temporary() const { return role == Role::kTemporary; }
+};
+
+// A dense buffer under some shape.
+struct BufferView {
+  int buffer = 0;
+  TensorType type;
+};
+
+struct HostCall {
+  const OpDef* op = nullptr;
+  Attrs attrs;
+  std::vector<BufferView> operands;
+  int result = 0;
+};
+
+// A kernel, or a custom op that runs on the host.
+struct Step {
+  std::vector<std::string> names;  // Of the values that it stores. The first names its sites.
+  Nest nest;
+  std::optional<HostCall> host;
+  // The row-major position that (row, step) stands for in the tensor that a reduction or scan runs
+  // over. With it, a map over that tensor can join the nest.
+  TermId position = kNoTerm;
+  // The custom or listed op that it is a part of. Steps fuse only with those of the same.
+  const OpDef* region = nullptr;
+  std::vector<int> reads, writes;  // Buffers, sorted.
+
+  const std::string& name() const { return names[0]; }
+  std::vector<int> Touched() const;
+};
+
+struct Partition {
+  int begin = 0, end = 0;  // Steps.
+  bool captured = false;
+  std::string reason;  // Why it is not captured.
+  // Its signature: the buffers that hold a value when it starts and that it touches, and those that
+  // it writes and that outlive it.
+  std::vector<int> inputs, outputs;
+};
+
+struct Plan {
+  Terms terms;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<int> inputs, mutated;  // Buffers.
+  std::vector<BufferView> outputs;
+  std::vector<Partition> partitions;
+  int64_t arena_bytes = 0;
+};
+
+// Sets the step's `reads` and `writes`.
+void FindAccesses(const Terms& terms, Step& step);
+
+// The first and last step that touches a buffer. Both are -1 if none does.
+struct Lifetime {
+  int first = -1, last = -1;
+};
+std::vector<Lifetime> Lifetimes(const Plan& plan);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMPILER_LOWERING_PLAN_H_

@@ -1,0 +1,175 @@
+// A step may join any kernel that is not earlier than all that it depends on, so kernels stay in a
+// valid order and no cycle can form.
+
+#include <algorithm>
+
+#include "compiler/schedule/schedule.h"
+
+namespace lockstep {
+namespace {
+
+using Form = Nest::Form;
+
+constexpr size_t kMostFusedSteps = 32;
+constexpr size_t kMostFusedBuffers = 48;
+// How far back to look for a kernel that reads the same buffer.
+constexpr int kSiblingWindow = 4;
+
+bool Intersect(const std::vector<int>& a, const std::vector<int>& b) {
+  return std::ranges::any_of(a, [&](int x) { return std::ranges::binary_search(b, x); });
+}
+
+bool IsScatter(const Step& step) {
+  return step.nest.form == Form::kSerial && step.position == kNoTerm;
+}
+
+class Fuser {
+ public:
+  Fuser(Plan& plan, Gate& gate, Faults faults)
+      : terms_(plan.terms),
+        gate_(gate),
+        faults_(faults),
+        last_write_(plan.buffers.size(), -1),
+        last_read_(last_write_) {}
+
+  void Add(Step step) {
+    int floor = -1;
+    for (int buffer : step.reads) floor = std::max(floor, last_write_[buffer]);
+    for (int buffer : step.writes)
+      floor = std::max({floor, last_write_[buffer], last_read_[buffer]});
+    const int count = static_cast<int>(kernels_.size());
+    int home = floor >= 0 && TryJoin(floor, step) ? floor : count;
+    for (int k = count - 1; home == count && k > floor && k >= count - kSiblingWindow; --k) {
+      if (Intersect(step.reads, kernels_[k].reads) && TryJoin(k, step)) home = k;
+    }
+    for (int buffer : step.reads) last_read_[buffer] = std::max(last_read_[buffer], home);
+    for (int buffer : step.writes) last_write_[buffer] = home;
+    if (home == count) kernels_.push_back(std::move(step));
+  }
+
+  std::vector<Step> Finish() && { return std::move(kernels_); }
+
+ private:
+  void Substitute(Nest& nest, TermMap& replaced) {
+    for (Store& store : nest.stores) {
+      store.address = terms_.Substitute(store.address, replaced);
+      store.value = terms_.Substitute(store.value, replaced);
+    }
+  }
+
+  // Rewrites a map in the variables of `other`: once for each row, or for each of its steps.
+  bool Adapt(Nest& map, const Step& other) {
+    if (map.rows == other.nest.rows && other.nest.form != Form::kSerial) return true;
+    if (map.rows != other.nest.rows * other.nest.steps || other.position == kNoTerm) return false;
+    TermMap replaced = {{terms_.Var(kRow, map.rows), other.position}};
+    Substitute(map, replaced);
+    for (Store& store : map.stores) store.each_step = true;
+    return true;
+  }
+
+  // Makes `late` take what `early` stores from registers. It must read only its own elements.
+  bool Forward(const Nest& early, Nest& late) {
+    TermMap replaced;
+    for (TermId id : terms_.Reachable(late.Roots())) {
+      if (terms_[id].kind != Term::Kind::kLoad) continue;
+      const auto store = std::ranges::find(early.stores, terms_[id].a, &Store::buffer);
+      if (store == early.stores.end()) continue;
+      if (store->address != terms_[id].args[0] && !faults_(Fault::kFuseIgnoresIndex)) return false;
+      replaced[id] = store->value;
+    }
+    Substitute(late, replaced);
+    return true;
+  }
+
+  // A thread may overwrite only the element that it alone reads.
+  bool IsFreeOfRaces(const Nest& nest) const {
+    for (TermId id : terms_.Reachable(nest.Roots())) {
+      if (terms_[id].kind != Term::Kind::kLoad) continue;
+      const auto store = std::ranges::find(nest.stores, terms_[id].a, &Store::buffer);
+      if (store != nest.stores.end() &&
+          (nest.form != Form::kMap || store->address != terms_[id].args[0]))
+        return false;
+    }
+    return true;
+  }
+
+  std::optional<Nest> Joined(const Step& kernel, const Step& step) {
+    Nest early = kernel.nest, late = step.nest;
+    terms_.set_simplify(early.simplify && late.simplify);
+    const bool alike = early.form == late.form && early.rows == late.rows &&
+                       early.steps == late.steps && early.columns == late.columns;
+    if (!alike && !(late.form == Form::kMap ? Adapt(late, kernel)
+                                            : early.form == Form::kMap && Adapt(early, step)))
+      return std::nullopt;
+    if (!Forward(early, late)) return std::nullopt;
+    Nest joined = late.form == Form::kMap ? early : late;
+    joined.simplify = early.simplify && late.simplify;
+    joined.stores = std::move(early.stores);
+    for (const Store& store : late.stores) {
+      const auto earlier = std::ranges::find(joined.stores, store.buffer, &Store::buffer);
+      if (earlier == joined.stores.end()) {
+        joined.stores.push_back(store);
+      } else if (earlier->address == store.address) {
+        *earlier = store;
+      } else {
+        return std::nullopt;
+      }
+    }
+    if (!IsFreeOfRaces(joined)) return std::nullopt;
+    return joined;
+  }
+
+  bool TryJoin(int k, const Step& step) {
+    Step& kernel = kernels_[k];
+    if (kernel.host || step.host || kernel.region != step.region ||
+        step.nest.form == Form::kMatmul || IsScatter(kernel) || IsScatter(step))
+      return false;
+    if (kernel.names.size() >= kMostFusedSteps ||
+        kernel.reads.size() + step.reads.size() > kMostFusedBuffers)
+      return false;
+    const bool consumes = Intersect(step.reads, kernel.writes);
+    const bool after_matmul = kernel.nest.form == Form::kMatmul;
+    if (after_matmul && !consumes) return false;
+    std::optional<Nest> joined = Joined(kernel, step);
+    if (!joined || !gate_.Allow(after_matmul ? "epilogue"
+                                : consumes   ? "vertical"
+                                             : "horizontal",
+                                step.name()))
+      return false;
+    kernel.nest = *std::move(joined);
+    kernel.names.push_back(step.name());
+    if (kernel.position == kNoTerm) kernel.position = step.position;
+    FindAccesses(terms_, kernel);
+    return true;
+  }
+
+  Terms& terms_;
+  Gate& gate_;
+  const Faults faults_;
+  std::vector<Step> kernels_;
+  std::vector<int> last_write_, last_read_;  // For each buffer, a kernel.
+};
+
+void DropUnreadStores(Plan& plan) {
+  std::vector<bool> read_later(plan.buffers.size());
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    const auto unread = [&](const Store& s) {
+      return plan.buffers[s.buffer].temporary() && !read_later[s.buffer];
+    };
+    if (std::erase_if(step->nest.stores, unread) > 0) FindAccesses(plan.terms, *step);
+    for (int buffer : step->reads) read_later[buffer] = true;
+  }
+  std::erase_if(plan.steps, [](const Step& step) { return step.writes.empty(); });
+}
+
+}  // namespace
+
+absl::Status Fuse(Plan& plan, Gate& gate, const Context& context) {
+  Fuser fuser(plan, gate, context.faults);
+  for (Step& step : plan.steps) fuser.Add(std::move(step));
+  plan.steps = std::move(fuser).Finish();
+  DropUnreadStores(plan);
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+// The outside compilers that turn HIP text into machine code.
+
+#ifndef LOCKSTEP_COMPILER_TOOLCHAIN_TOOLCHAIN_H_
+#define LOCKSTEP_COMPILER_TOOLCHAIN_TOOLCHAIN_H_
+
+#include <string>
+
+#include "compiler/base/status.h"
+
+namespace lockstep {
+
+// All that a worker needs to run one, so that it looks nothing up for itself.
+struct Toolchain {
+  enum class Kind : uint8_t { kSim, kHost, kHip, kCuda };
+
+  Kind kind = Kind::kSim;
+  std::string arch;         // gfx942, sm_90, or a flag for the host's compiler.
+  std::string program;      // The library or the compiler.
+  std::string version;      // Changes when that file does.
+  std::string search_path;  // Where the host's compiler finds its assembler and linker.
+
+  // 0 if the settings decide.
+  int wave_size() const;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(kind, arch, program, version, search_path);
+  }
+};
+
+// $CXX, or else the first of clang++-19, clang++, c++ and g++ on the PATH.
+absl::StatusOr<Toolchain> FindHostToolchain();
+
+// hipRTC for gfx..., and NVRTC for sm_.... Needs no GPU. A `library` replaces the search.
+absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch,
+                                           const std::string& library = "");
+
+// Whether hipRTC 6.3 knows it. hipRTC crashes on one that it does not know.
+bool IsKnownArch(const std::string& arch);
+
+// A code object, a cubin or a shared library. Text that does not compile is an Internal error.
+absl::StatusOr<std::string> BuildBinary(const Toolchain& toolchain, const std::string& source);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_COMPILER_TOOLCHAIN_TOOLCHAIN_H_

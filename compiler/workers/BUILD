@@ -1,0 +1,25 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:compiler_users"])
+
+lockstep_library(
+    name = "workers",
+    srcs = [
+        "builder.cc",
+        "cache.cc",
+        "job.cc",
+    ],
+    hdrs = [
+        "builder.h",
+        "cache.h",
+        "job.h",
+    ],
+    linkopts = ["-Wl,--build-id"],
+    deps = [
+        "//compiler/base",
+        "//compiler/codegen",
+        "//compiler/codegen:hip_text",
+        "//compiler/process",
+        "//compiler/toolchain",
+    ],
+)

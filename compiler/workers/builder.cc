@@ -1,0 +1,134 @@
+#include "compiler/workers/builder.h"
+
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "compiler/base/wire.h"
+#include "compiler/workers/cache.h"
+
+namespace lockstep {
+namespace {
+
+constexpr char kWorkerArgument[] = "--lockstep-compile-worker";
+
+std::string AnswerJob(const std::string& request) {
+  const absl::StatusOr<Job> job = Decode<Job>(request);
+  return EncodeResult(job.ok() ? RunJob(*job) : job.status());
+}
+
+// glibc gives constructors the arguments of main. The priority runs it before the program's own.
+[[gnu::constructor(200)]] void BecomeWorkerIfAsked(int argc, char** argv) {
+  if (argc != 2 || std::strcmp(argv[1], kWorkerArgument) != 0) return;
+  Serve(Child::kSocket, AnswerJob);
+  _exit(0);
+}
+
+int WorkerCount(const Config& config, const Toolchain& toolchain) {
+  const bool may_crash = toolchain.kind == Toolchain::Kind::kHip && !IsKnownArch(toolchain.arch);
+  if (config.compile_workers >= 0)
+    return std::max<int>(static_cast<int>(config.compile_workers), may_crash);
+  return toolchain.kind == Toolchain::Kind::kSim
+             ? 0
+             : std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+std::optional<Cache> CacheFor(const Config& config, const Toolchain& toolchain) {
+  const std::string folder = config.cache_dir.empty() && toolchain.kind != Toolchain::Kind::kSim
+                                 ? DefaultCacheFolder()
+                                 : config.cache_dir;
+  return config.cache && !folder.empty() ? std::optional(Cache(folder, config.cache_bytes))
+                                         : std::nullopt;
+}
+
+absl::Status CheckModule(const Module& module, const Job& job, absl::string_view origin) {
+  for (const Setting* setting : Differences(module.config, CodeSettings(job.config))) {
+    return Internal(setting->name, ": ", origin, " used ", setting->get(module.config), ", not ",
+                    setting->get(job.config));
+  }
+  return module.candidates.size() == job.specs.size()
+             ? absl::OkStatus()
+             : Internal(origin, " gave the wrong number of kernels");
+}
+
+absl::Status DescribeLoss(const absl::Status& status, const Toolchain& toolchain) {
+  if (!absl::IsAborted(status)) return Unavailable("a compile worker failed: ", status.message());
+  if (toolchain.kind == Toolchain::Kind::kHip && !IsKnownArch(toolchain.arch))
+    return Unsupported("this hipRTC does not know ", toolchain.arch);
+  // Only something outside sends SIGKILL.
+  const bool killed = status.message() == "SIGKILL";
+  return {killed ? absl::StatusCode::kUnavailable : absl::StatusCode::kInternal,
+          absl::StrCat("a compile worker died: ", status.message())};
+}
+
+}  // namespace
+
+std::vector<absl::StatusOr<Module>> ModuleBuilder::RunInWorkers(const std::vector<const Job*>& jobs,
+                                                                int workers) {
+  if (!pool_ || pool_->size() != workers) {
+    pool_ = std::make_unique<ProcessPool>(workers, [this] {
+      Environment environment = worker_environment_;
+      environment.merge(CurrentEnvironment());
+      return Child::Spawn({"/proc/self/exe", kWorkerArgument}, environment);
+    });
+  }
+  std::vector<std::string> requests;
+  for (const Job* job : jobs) {
+    Job sent = *job;
+    if (Faults::Parse(sent.config.inject).value_or(Faults())(Fault::kWorkerDropsDeterministic))
+      sent.config.deterministic = Config().deterministic;
+    requests.push_back(Encode(sent));
+  }
+  std::vector<absl::StatusOr<Module>> modules;
+  for (const auto& answer :
+       pool_->Map(requests, static_cast<double>(jobs[0]->config.worker_timeout_seconds))) {
+    modules.push_back(answer.ok() ? DecodeResult<Module>(*answer)
+                                  : DescribeLoss(answer.status(), jobs[0]->toolchain));
+  }
+  return modules;
+}
+
+absl::StatusOr<std::vector<Module>> ModuleBuilder::Build(std::vector<KernelSpec> specs,
+                                                         size_t specs_per_job, const Config& config,
+                                                         const Toolchain& toolchain) {
+  std::vector<Job> jobs;
+  for (KernelSpec& spec : specs) {
+    if (jobs.empty() || jobs.back().specs.size() == specs_per_job)
+      jobs.push_back({config, toolchain});
+    jobs.back().specs.push_back(std::move(spec));
+  }
+  const std::optional<Cache> cache = CacheFor(config, toolchain);
+  std::vector<Module> modules(jobs.size());
+  std::vector<const Job*> missing;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    const std::optional<std::string> entry = cache ? cache->Get(CacheKey(jobs[i])) : std::nullopt;
+    absl::StatusOr<Module> module = entry ? Decode<Module>(*entry) : absl::NotFoundError("");
+    if (!module.ok()) {
+      missing.push_back(&jobs[i]);
+      continue;
+    }
+    LS_RETURN_IF_ERROR(CheckModule(*module, jobs[i], "the cache"));
+    modules[i] = *std::move(module);
+    ++counts_.cache_hits;
+  }
+  const int workers = missing.empty() ? 0 : WorkerCount(config, toolchain);
+  (workers > 0 ? counts_.jobs_in_workers : counts_.jobs_in_process) +=
+      static_cast<int>(missing.size());
+  std::vector<absl::StatusOr<Module>> built;
+  if (workers > 0) built = RunInWorkers(missing, workers);
+  absl::Status first_error;
+  for (size_t i = 0; i < missing.size(); ++i) {
+    absl::StatusOr<Module> module = workers > 0 ? std::move(built[i]) : RunJob(*missing[i]);
+    const absl::Status status =
+        module.ok() ? CheckModule(*module, *missing[i], "the worker") : module.status();
+    first_error.Update(status);
+    if (!status.ok()) continue;
+    if (cache) cache->Put(CacheKey(*missing[i]), Encode(*module));
+    modules[missing[i] - jobs.data()] = *std::move(module);
+  }
+  LS_RETURN_IF_ERROR(first_error);
+  return modules;
+}
+
+}  // namespace lockstep
