@@ -1,1 +1,7 @@
-exports_files(["cc.bzl"])
+load(":cc.bzl", "lockstep_binary")
+
+lockstep_binary(
+    name = "lockstep",
+    visibility = ["//visibility:public"],
+    deps = ["//tools/cli"],
+)

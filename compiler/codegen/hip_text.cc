@@ -28,8 +28,8 @@ std::string Literal(DType dtype, Bits bits) {
   if (IsFloat(dtype) && !IsHalf(dtype)) {
     const double value = BitsToDouble(dtype, bits);
     if (!std::isfinite(value)) return absl::StrFormat("%sFromBits(0x%xu)", Suffix(dtype), bits);
-    return absl::StrFormat(std::signbit(value) ? "(%a%s)" : "%a%s", value,
-                           dtype == DType::kF32 ? "f" : "");
+    const std::string text = absl::StrFormat("%a%s", value, dtype == DType::kF32 ? "f" : "");
+    return std::signbit(value) ? "(" + text + ")" : text;
   }
   const int64_t number = BitsToInt(dtype, bits);
   if (number <= INT32_MIN || number > INT32_MAX)

@@ -60,19 +60,24 @@ absl::StatusOr<Toolchain> FindHostToolchain() {
   return toolchain;
 }
 
-absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch, const std::string& library) {
+absl::StatusOr<Toolchain::Kind> KindOfArch(const std::string& arch) {
   const bool amd = arch.starts_with("gfx");
   const std::string number = BaseArch(arch).substr(std::min<size_t>(BaseArch(arch).size(), 3));
   if (!(amd || arch.starts_with("sm_")) || number.size() < 2 ||
       !std::ranges::all_of(number, absl::ascii_isxdigit)) {
     return Invalid("an architecture is named like gfx942 or sm_90, not ", Quoted(arch));
   }
+  return amd ? Toolchain::Kind::kHip : Toolchain::Kind::kCuda;
+}
+
+absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch, const std::string& library) {
+  LS_ASSIGN_OR_RETURN(const Toolchain::Kind kind, KindOfArch(arch));
+  const bool amd = kind == Toolchain::Kind::kHip;
   const absl::StatusOr<Library> found = Library::Open(!library.empty() ? std::vector{library}
                                                       : amd            ? RocmPlaces("libhiprtc")
                                                                        : NvrtcPlaces());
   if (!found.ok()) return Annotate(found.status(), amd ? "hipRTC is missing" : "NVRTC is missing");
-  return Toolchain{amd ? Toolchain::Kind::kHip : Toolchain::Kind::kCuda, arch, found->path(),
-                   VersionOf(found->path())};
+  return Toolchain{kind, arch, found->path(), VersionOf(found->path())};
 }
 
 }  // namespace lockstep

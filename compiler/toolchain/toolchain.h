@@ -31,6 +31,9 @@ struct Toolchain {
 // $CXX, or else the first of clang++-19, clang++, c++ and g++ on the PATH.
 absl::StatusOr<Toolchain> FindHostToolchain();
 
+// kHip or kCuda. A name of neither form is an error.
+absl::StatusOr<Toolchain::Kind> KindOfArch(const std::string& arch);
+
 // hipRTC for gfx..., and NVRTC for sm_.... Needs no GPU. A `library` replaces the search.
 absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch,
                                            const std::string& library = "");

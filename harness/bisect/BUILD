@@ -15,3 +15,25 @@ lockstep_test(
     copts = ["-O1"],
     deps = [":search"],
 )
+
+lockstep_library(
+    name = "bisect",
+    srcs = [
+        "bisect_case.cc",
+        "bisect_program.cc",
+        "bisection.cc",
+    ],
+    hdrs = [
+        "bisect_case.h",
+        "bisect_program.h",
+        "bisection.h",
+    ],
+    deps = [
+        ":search",
+        "//compiler/base",
+        "//compiler/gate",
+        "//compiler/process",
+        "//harness/case",
+        "//harness/oracles",
+    ],
+)

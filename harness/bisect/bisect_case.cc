@@ -1,0 +1,157 @@
+#include "harness/bisect/bisect_case.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_split.h"
+#include "compiler/base/names.h"
+#include "harness/oracles/trial.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostShownLines = 16;
+
+class CaseBisector {
+ public:
+  CaseBisector(Case failing, Prober& prober) : case_(std::move(failing)), prober_(prober) {}
+
+  absl::StatusOr<Bisection> Run(const BisectOptions& options) {
+    std::string& backend = case_.conditions.backend;
+    std::string simplest;
+    if (!backend.empty() && backend != "sim") {
+      LS_ASSIGN_OR_RETURN(const bool on_sim, FailsIf([](Conditions& c) { c.backend = "sim"; }));
+      if (on_sim) simplest = backend = "sim";
+    }
+    LS_ASSIGN_OR_RETURN(Bisection result,
+                        BisectSites(std::bind_front(&CaseBisector::ProbeGate, this),
+                                    case_.conditions.gate, options));
+    if (result.verdict == Bisection::Verdict::kFound && result.blames.empty())
+      LS_RETURN_IF_ERROR(BlameMandatory(result));
+    result.backend = simplest;
+    result.probes += more_probes_;
+    return result;
+  }
+
+ private:
+  bool IsSame(const Verdict& verdict) const {
+    return verdict.failed() && verdict.signature == case_.conditions.signature;
+  }
+
+  absl::StatusOr<ProbeResult> ProbeGate(const std::string& pattern) {
+    Case probed = case_;
+    probed.conditions.gate = pattern;
+    LS_ASSIGN_OR_RETURN(Probe probe, prober_.CheckWithSites(std::move(probed)));
+    return ProbeResult{probe.verdict.passed()  ? Outcome::kPass
+                       : IsSame(probe.verdict) ? Outcome::kFail
+                                               : Outcome::kOther,
+                       std::move(probe.sites)};
+  }
+
+  absl::StatusOr<bool> FailsIf(const std::function<void(Conditions&)>& change,
+                               bool in_any_way = false) {
+    Case probed = case_;
+    change(probed.conditions);
+    ++more_probes_;
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober_.Check(probed));
+    return in_any_way ? verdict.failed() : IsSame(verdict);
+  }
+
+  Culprit FirstWrongStage() {
+    ++more_probes_;
+    const absl::StatusOr<std::string> answer =
+        prober_.Isolated([&]() -> absl::StatusOr<std::string> {
+          Trial trial(case_, prober_.target());
+          trial.settings = With(SettingsOf(case_.conditions), case_.conditions.vary);
+          LS_ASSIGN_OR_RETURN(const RunResult* expected, trial.Reference());
+          LS_ASSIGN_OR_RETURN(const auto stage,
+                              prober_.target().FirstWrongStage(trial.Request(), *expected));
+          return stage ? stage->subsystem + " " + stage->pass : "";
+        });
+    if (!answer.ok()) return {"unknown", "unknown"};
+    if (const std::vector<std::string> words = Split(*answer, ' '); words.size() == 2)
+      return {words[0], words[1]};
+    // The plan is right. sim runs the kernel IR, and the other backends its text.
+    const std::string& backend = case_.conditions.backend;
+    return {"codegen", backend.empty() || backend == "sim" ? "generate" : "emit"};
+  }
+
+  absl::Status BlameSettings(Bisection& result) {
+    for (const auto& [name, value] : Settings(case_.conditions.vary)) {
+      LS_ASSIGN_OR_RETURN(const bool fails, FailsIf([&](Conditions& c) { c.vary.erase(name); }));
+      if (fails) {
+        case_.conditions.vary.erase(name);
+      } else {
+        result.blames.push_back({{"settings", name}});
+      }
+    }
+    const std::string& oracle = case_.conditions.oracle;
+    if (result.blames.empty()) result.blames.push_back({{"settings", oracle}});
+    for (Blame& blame : result.blames)
+      blame.workaround = oracle == "cache"        ? "cache=false"
+                         : oracle == "subprocess" ? "compile_workers=0"
+                                                  : "";
+    return absl::OkStatus();
+  }
+
+  absl::Status BlameMandatory(Bisection& result) {
+    Conditions& conditions = case_.conditions;
+    conditions.gate = "-*";
+    const std::string& oracle = conditions.oracle;
+    if (oracle != "stages" && oracle != "backends") {
+      LS_ASSIGN_OR_RETURN(const bool on_reference,
+                          FailsIf([](Conditions& c) { c.backend = "reference"; }));
+      if (on_reference) result.verdict = Bisection::Verdict::kFailsOnReference;
+      if (on_reference) return absl::OkStatus();
+    }
+    const auto plain_run = [](Conditions& c) {
+      c.oracle = "reference";
+      c.settings = With(c.settings, c.vary);
+    };
+    LS_ASSIGN_OR_RETURN(const bool is_wrong, FailsIf(plain_run, /*in_any_way=*/true));
+    if (!is_wrong && (oracle == "subprocess" || oracle == "cache")) return BlameSettings(result);
+    result.blames.push_back(
+        {!is_wrong && oracle == "backends" ? Culprit{"codegen", "emit"} : FirstWrongStage()});
+    return absl::OkStatus();
+  }
+
+  Case case_;
+  Prober& prober_;
+  int more_probes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Bisection> BisectCase(Case failing, Prober& prober, const BisectOptions& options) {
+  return CaseBisector(std::move(failing), prober).Run(options);
+}
+
+std::string ShowChange(const Case& failing, const Blame& blame, Prober& prober) {
+  if (blame.culprit.site.empty()) return "";
+  const auto dump = [&](const std::string& gate) -> std::vector<std::string> {
+    Settings settings =
+        With(With(SettingsOf(failing.conditions), failing.conditions.vary), {{"gate", gate}});
+    if (blame.culprit.pass == "reorder_for_locality")
+      settings["reorder_for_locality"] = settings["reorder_for_locality_in_training"] = "true";
+    const absl::StatusOr<std::string> text = prober.Isolated(
+        [&] { return prober.target().Dump({failing.graph, settings}, blame.culprit.pass); });
+    return absl::StrSplit(text.ok() ? *text : std::string(text.status().message()), '\n',
+                          absl::SkipEmpty());
+  };
+  std::vector<std::string> before = dump(blame.last_good), after = dump(blame.first_bad);
+  while (!before.empty() && !after.empty() && before.back() == after.back()) {
+    before.pop_back();
+    after.pop_back();
+  }
+  const auto same = std::mismatch(before.begin(), before.end(), after.begin(), after.end()).first -
+                    before.begin();
+  std::string text;
+  for (const auto& [sign, lines] : {std::pair("- ", &before), std::pair("+ ", &after)}) {
+    const int64_t end = std::min<int64_t>(std::ssize(*lines), same + kMostShownLines);
+    for (int64_t i = same; i < end; ++i) absl::StrAppend(&text, sign, (*lines)[i], "\n");
+    if (end < std::ssize(*lines))
+      absl::StrAppend(&text, sign, "(", std::ssize(*lines) - end, " more lines)\n");
+  }
+  return text;
+}
+
+}  // namespace lockstep

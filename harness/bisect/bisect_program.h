@@ -1,0 +1,47 @@
+// Bisects any program that takes its config from ConfigFromEnvironment, with its own passes and
+// backend in place. All that reaches the program is in its environment, so nothing is left behind
+// that another compile would see.
+
+#ifndef LOCKSTEP_HARNESS_BISECT_BISECT_PROGRAM_H_
+#define LOCKSTEP_HARNESS_BISECT_BISECT_PROGRAM_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/process/child.h"
+#include "harness/bisect/bisection.h"
+
+namespace lockstep {
+
+struct ProgramTest {
+  // As for `git bisect run`: exit code 0 is good, 125 is a skip, and 1 to 127 are bad. So are a
+  // crash and a timeout. A run that ends otherwise than the first failure did is a skip.
+  std::vector<std::string> command;
+  Environment environment;
+  double timeout_seconds = 600;
+  std::function<bool()> should_stop;
+};
+
+absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options = {});
+
+// A bisection by hand, kept in a folder. The user runs the program with `environment()`, and says
+// how it went.
+class ManualBisection {
+ public:
+  explicit ManualBisection(const std::string& folder);
+
+  absl::Status Start(const BisectOptions& options) const;
+  // Its verdict is kStopped while another run is needed.
+  absl::StatusOr<Bisection> Answer(Outcome outcome) const;
+  absl::Status End() const;
+  Environment environment() const;
+
+ private:
+  absl::StatusOr<std::string> ReadAnswers() const;
+
+  std::string folder_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_BISECT_BISECT_PROGRAM_H_

@@ -1,0 +1,140 @@
+#include "harness/campaign/campaign.h"
+
+#include <algorithm>
+
+#include "compiler/base/wire.h"
+#include "compiler/process/pool.h"
+#include "harness/campaign/findings.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kBatchSeconds = 0.1;
+constexpr double kSaveSeconds = 2;
+constexpr int64_t kMostBatchCases = 64;
+// How far workers may run ahead of one slow case.
+constexpr size_t kMostWaitingBatches = 4096;
+
+class Campaign {
+ public:
+  Campaign(FuzzRun& run, const RunFolder& folder, Prober& prober, const FuzzOptions& options,
+           const CaseSource& source)
+      : run_(run),
+        shard_(run.shards[0]),
+        folder_(folder),
+        prober_(prober),
+        options_(options),
+        keeper_{source, prober, run.spec.triage, folder.path(), options.command},
+        pool_(prober.options().jobs,
+              [this] { return Child::Fork(std::bind_front(&Campaign::Work, this)); }),
+        next_(shard_.cases),
+        end_(options.cases <= shard_.index
+                 ? 0
+                 : (options.cases - shard_.index - 1) / shard_.count + 1) {}
+
+  absl::Status Run() {
+    const double start = Now(), before = shard_.seconds;
+    for (double saved = start;
+         !prober_.stopped() && std::ssize(shard_.findings) < options_.findings;) {
+      while (std::ssize(running_) < pool_.size() && done_.size() < kMostWaitingBatches &&
+             next_ < end_ && Now() - start < options_.seconds) {
+        const int64_t count = std::min(batch_cases_, end_ - next_);
+        Submit(std::exchange(next_, next_ + count), count);
+      }
+      if (running_.empty() && done_.empty()) break;
+      if (const auto reply = pool_.Next(done_.contains(shard_.cases) ? 0 : 0.1))
+        LS_RETURN_IF_ERROR(Receive(*reply));
+      shard_.seconds = before + Now() - start;
+      const size_t findings = shard_.findings.size();
+      LS_RETURN_IF_ERROR(CommitNext());
+      shard_.seconds = before + Now() - start;
+      if (shard_.findings.size() > findings || Now() - saved > kSaveSeconds) {
+        LS_RETURN_IF_ERROR(folder_.Save(run_));
+        saved = Now();
+      }
+      if (options_.on_progress) options_.on_progress(shard_);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Positions count the shard's own cases.
+  using Range = std::pair<int64_t, int64_t>;
+  int64_t IndexAt(int64_t position) const { return shard_.index + position * shard_.count; }
+
+  void Work(int socket) const {
+    prober_.EnterChild();
+    Serve(socket, [&](const std::string& request) {
+      const auto [first, count] = *Decode<Range>(request);
+      return EncodeResult(
+          keeper_.source.Check(prober_.target(), IndexAt(first), shard_.count, count));
+    });
+  }
+
+  void Submit(int64_t first, int64_t count) {
+    running_[first] = {count, Now()};
+    pool_.Submit(first, Encode(Range(first, count)), prober_.options().timeout_seconds);
+  }
+
+  absl::Status Receive(const ProcessPool::Reply& reply) {
+    const auto [count, submitted] = running_.extract(reply.tag).mapped();
+    if (absl::IsUnavailable(reply.answer.status())) return reply.answer.status();
+    BatchResult batch = {.cases = 1};
+    if (reply.answer.ok()) {
+      LS_ASSIGN_OR_RETURN(batch, DecodeResult<BatchResult>(*reply.answer));
+      const double fitting = kBatchSeconds * static_cast<double>(batch.cases) / (Now() - submitted);
+      batch_cases_ = static_cast<int64_t>(std::clamp<double>(
+          fitting, 1, static_cast<double>(std::min(2 * batch_cases_, kMostBatchCases))));
+      if (batch.cases < count) Submit(reply.tag + batch.cases, count - batch.cases);
+    } else if (count > 1) {
+      for (int64_t i = 0; i < count; ++i) Submit(reply.tag + i, 1);
+      return absl::OkStatus();
+    } else {
+      const std::string how(reply.answer.status().message());
+      batch.failure =
+          Verdict::Fail(absl::IsDeadlineExceeded(reply.answer.status()) ? "hang" : "crash: " + how,
+                        "a worker failed: " + how);
+    }
+    done_[reply.tag] = std::move(batch);
+    return absl::OkStatus();
+  }
+
+  absl::Status CommitNext() {
+    const auto entry = done_.extract(shard_.cases);
+    if (!entry) return absl::OkStatus();
+    const BatchResult& batch = entry.mapped();
+    if (batch.failure.failed())
+      LS_RETURN_IF_ERROR(keeper_.Record(IndexAt(shard_.cases + batch.cases - 1), batch, shard_));
+    shard_.cases += batch.cases;
+    shard_.skipped += batch.skipped;
+    for (const auto& [name, count] : batch.reached) shard_.reached[name] += count;
+    return absl::OkStatus();
+  }
+
+  FuzzRun& run_;
+  Shard& shard_;
+  const RunFolder& folder_;
+  Prober& prober_;
+  const FuzzOptions& options_;
+  const FindingKeeper keeper_;
+  ProcessPool pool_;
+  int64_t next_;
+  const int64_t end_;
+  int64_t batch_cases_ = 1;
+  std::map<int64_t, std::pair<int64_t, double>>
+      running_;  // By position: the count, and since when.
+  std::map<int64_t, BatchResult> done_;
+};
+
+}  // namespace
+
+absl::Status Fuzz(FuzzRun& run, const RunFolder& folder, Prober& prober,
+                  const FuzzOptions& options) {
+  LS_ASSIGN_OR_RETURN(const CaseSource source, CaseSource::Create(run.spec, options.seeds));
+  absl::Status status = Campaign(run, folder, prober, options, source).Run();
+  if (absl::IsCancelled(status)) status = absl::OkStatus();
+  if (run.shards[0].cases > 0) status.Update(folder.Save(run));
+  return status;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,66 @@
+#include "harness/campaign/cases.h"
+
+namespace lockstep {
+
+absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, std::vector<Graph> seeds) {
+  CaseSource source;
+  source.spec_ = spec;
+  source.seeds_ = std::move(seeds);
+  LS_ASSIGN_OR_RETURN(source.generator_, GeneratorOptionsOf(spec));
+  LS_ASSIGN_OR_RETURN(source.oracles_, OraclesNamed(spec.oracles));
+  return source;
+}
+
+Case CaseSource::Make(int64_t index) const {
+  Choices choices = Choices::FromSeed(spec_.seed, index);
+  Case c = {seeds_.empty() ? GenerateGraph(choices, generator_)
+                           : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, generator_)};
+  c.conditions.target = spec_.target;
+  ApplySettings(spec_.settings, c.conditions);
+  return c;
+}
+
+std::vector<const Oracle*> CaseSource::OraclesFor(int64_t index) const {
+  std::vector<const Oracle*> chosen = oracles_;
+  if (spec_.oracles.empty())
+    std::erase_if(chosen, [&](const Oracle* oracle) { return (index + 1) % oracle->period != 0; });
+  return chosen;
+}
+
+absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int64_t stride,
+                                              int64_t count) const {
+  BatchResult result;
+  for (int64_t index = first; result.cases < count && !result.failure.failed(); index += stride) {
+    const Case c = Make(index);
+    Trial trial(c, target);
+    bool checked = false;
+    for (const Oracle* oracle : OraclesFor(index)) {
+      LS_ASSIGN_OR_RETURN(const Verdict verdict,
+                          lockstep::Check(trial, Prepare(*oracle, c, target, spec_.seed, index)));
+      const bool skipped = verdict.kind == Verdict::Kind::kSkip;
+      trial.reached[skipped ? "skip/" + verdict.signature : absl::StrCat("oracle/", oracle->name)] =
+          1;
+      checked |= !skipped;
+      if (!verdict.failed()) continue;
+      result.failure = verdict;
+      result.oracle = oracle->name;
+      break;
+    }
+    for (const Node& node : c.graph.nodes) {
+      if (node.op->is_leaf()) continue;
+      const bool by_result =
+          node.operands.empty() || node.is("where") || node.attrs.Find("dtype") != nullptr;
+      trial.reached[absl::StrCat(
+          "op/", node.op->name, "/",
+          NameOf(by_result ? node.type().dtype : c.graph.type(node.operands[0]).dtype))] = 1;
+    }
+    if (!c.graph.GradientInputs().empty()) trial.reached["training"] = 1;
+    // Each counts cases, however often one case reached it.
+    for (const auto& [name, times] : trial.reached) ++result.reached[name];
+    ++result.cases;
+    result.skipped += !checked;
+  }
+  return result;
+}
+
+}  // namespace lockstep

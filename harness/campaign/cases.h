@@ -1,0 +1,52 @@
+// The cases of a run, and checking a stretch of them in this process.
+
+#ifndef LOCKSTEP_HARNESS_CAMPAIGN_CASES_H_
+#define LOCKSTEP_HARNESS_CAMPAIGN_CASES_H_
+
+#include <optional>
+#include <vector>
+
+#include "harness/campaign/run.h"
+#include "harness/oracles/oracle.h"
+
+namespace lockstep {
+
+struct BatchResult {
+  int64_t cases = 0;  // If `failure` failed, it is the last of them.
+  int64_t skipped = 0;
+  Counters reached;
+  Verdict failure;
+  std::string oracle;  // That gave the failure. Empty after a crash or a hang.
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(cases, skipped, reached, failure, oracle);
+  }
+};
+
+// Case i depends only on the spec and on i.
+class CaseSource {
+ public:
+  // With `seeds`, cases are mutations of those graphs.
+  static absl::StatusOr<CaseSource> Create(const RunSpec& spec, std::vector<Graph> seeds = {});
+
+  Case Make(int64_t index) const;
+  std::vector<const Oracle*> OraclesFor(int64_t index) const;
+  uint64_t seed() const { return spec_.seed; }
+
+  // The cases first, first + stride, ..., up to `count` of them or the first that fails.
+  absl::StatusOr<BatchResult> Check(Target& target, int64_t first, int64_t stride,
+                                    int64_t count) const;
+
+ private:
+  CaseSource() = default;
+
+  RunSpec spec_;
+  GeneratorOptions generator_;
+  std::vector<const Oracle*> oracles_;
+  std::vector<Graph> seeds_;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_CAMPAIGN_CASES_H_

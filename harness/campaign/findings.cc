@@ -1,0 +1,88 @@
+#include "harness/campaign/findings.h"
+
+#include <algorithm>
+
+#include "compiler/gate/pattern.h"
+#include "compiler/process/child.h"
+#include "compiler/workers/job.h"
+#include "harness/triage/triage.h"
+
+namespace lockstep {
+namespace {
+
+// Counts one more case under the finding that has this group.
+Finding* CountIfKnown(const std::string& group, Shard& shard) {
+  for (Finding& finding : shard.findings) {
+    if (std::ranges::count(finding.groups, group) == 0) continue;
+    ++finding.count;
+    return &finding;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shard& shard) const {
+  const double start = Now();
+  std::vector<const Oracle*> oracles = source.OraclesFor(index);
+  if (!batch.oracle.empty())
+    std::erase_if(oracles, [&](const Oracle* oracle) { return oracle->name != batch.oracle; });
+  LS_ASSIGN_OR_RETURN(Checked checked,
+                      CheckWithOracles(source.Make(index), oracles, prober, source.seed(), index));
+  Case& c = checked.c;
+  Finding finding = {.detail = checked.verdict.detail,
+                     .flaky = !checked.verdict.failed(),
+                     .first_case = index,
+                     .build = BuildId(),
+                     .command = command,
+                     .found_after_seconds = shard.seconds};
+  if (finding.flaky) {
+    c.conditions.signature = "flaky: " + batch.failure.signature;
+    finding.detail = batch.failure.detail + "\nit did not fail again in a fresh process";
+  }
+  const bool takes_apart = triage && !finding.flaky;
+  Bisection bisection;
+  if (takes_apart) {
+    LS_ASSIGN_OR_RETURN(bisection,
+                        BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1}));
+    c.conditions.culprits = bisection.culprits();
+  }
+  if (prober.stopped()) return absl::CancelledError("interrupted");
+  const std::string first_group = GroupOf(c.conditions);
+  if (CountIfKnown(first_group, shard) != nullptr) return absl::OkStatus();
+  if (takes_apart) {
+    LS_ASSIGN_OR_RETURN(Triaged triaged, Triage(c, bisection, prober));
+    c = std::move(triaged.c);
+    finding.detail = triaged.detail;
+    finding.sites = bisection.sites;
+    finding.sites_needed =
+        bisection.blames.empty() ? 0 : static_cast<int>(bisection.blames[0].with.size()) + 1;
+    finding.bisect_probes = bisection.probes;
+    finding.reduce_probes = triaged.reduce_probes;
+    if (!triaged.bisection.blames.empty()) {
+      finding.change = ShowChange(c, triaged.bisection.blames[0], prober);
+      finding.workaround = triaged.bisection.blames[0].workaround;
+    }
+  }
+  if (prober.stopped()) return absl::CancelledError("interrupted");
+  finding.groups = {GroupOf(c.conditions)};
+  if (Finding* known = CountIfKnown(finding.groups[0], shard)) {
+    known->groups.push_back(first_group);
+    return absl::OkStatus();
+  }
+  if (first_group != finding.groups[0]) finding.groups.push_back(first_group);
+  finding.oracle = c.conditions.oracle;
+  finding.signature = c.conditions.signature;
+  finding.culprits = c.conditions.culprits;
+  finding.nodes = c.graph.CountOps();
+  finding.file = absl::StrCat(
+      "findings/", index, "-",
+      EscapeSitePart(finding.culprits.empty() ? finding.oracle : finding.culprits[0].pass),
+      ".case");
+  finding.triage_seconds = Now() - start;
+  LS_RETURN_IF_ERROR(WriteCase(folder + "/" + finding.file, c));
+  shard.findings.push_back(std::move(finding));
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

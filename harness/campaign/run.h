@@ -1,0 +1,72 @@
+// What a fuzzing run is asked to do, and what it has done.
+
+#ifndef LOCKSTEP_HARNESS_CAMPAIGN_RUN_H_
+#define LOCKSTEP_HARNESS_CAMPAIGN_RUN_H_
+
+#include <string>
+#include <vector>
+
+#include "harness/generator/generator.h"
+#include "harness/target/target.h"
+
+namespace lockstep {
+
+// All that decides which cases a run makes and how it checks them.
+struct RunSpec {
+  uint64_t seed = 0;
+  int nodes = 0;
+  std::vector<std::string> ops, dtypes;
+  std::vector<std::string> oracles;  // Empty: all, with the costly ones sampled.
+  std::string target;
+  Settings settings;  // With the backend, the gate pattern and the planted fault.
+  bool triage = true;
+  std::vector<std::string> mutated;  // Fingerprints of the graphs that are mutated, if any are.
+};
+
+// One cause of failures.
+struct Finding {
+  std::vector<std::string> groups;  // Its own first, then those that reduced to it.
+  std::string oracle, signature;
+  std::string file;  // Within the run's folder.
+  int nodes = 0;
+  std::vector<Culprit> culprits;
+  std::string detail, change, workaround;
+  bool flaky = false;
+  int64_t count = 1;
+  int64_t first_case = 0;
+  std::string build, command;
+
+  // What finding and triaging its first case took.
+  double found_after_seconds = 0, triage_seconds = 0;
+  int sites = 0, sites_needed = 0, bisect_probes = 0, reduce_probes = 0;
+};
+
+// Shard i of n has the cases i, i + n, i + 2n, ...
+struct Shard {
+  int64_t index = 0, count = 1;
+  int64_t cases = 0;  // The first so many are done.
+  int64_t skipped = 0;
+  double seconds = 0;
+  Counters reached;
+  std::vector<Finding> findings;
+};
+
+struct FuzzRun {
+  RunSpec spec;
+  std::vector<Shard> shards;  // One, unless runs were merged.
+};
+
+// The shards added up, with one finding for each cause.
+Shard Totals(const FuzzRun& run);
+
+// Names what differs, or is empty.
+std::string DescribeDifference(const RunSpec& a, const RunSpec& b);
+
+absl::StatusOr<GeneratorOptions> GeneratorOptionsOf(const RunSpec& spec);
+
+// Moves the backend, the gate pattern and the planted fault to their own lines of a case.
+void ApplySettings(const Settings& settings, Conditions& conditions);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_CAMPAIGN_RUN_H_

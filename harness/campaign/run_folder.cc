@@ -1,0 +1,126 @@
+#include "harness/campaign/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "compiler/base/files.h"
+
+namespace lockstep {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Culprit, subsystem, pass, site)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, seed, nodes, ops, dtypes, oracles, target, settings,
+                                   triage, mutated)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, groups, oracle, signature, file, nodes, culprits,
+                                   detail, change, workaround, flaky, count, first_case, build,
+                                   command, found_after_seconds, triage_seconds, sites,
+                                   sites_needed, bisect_probes, reduce_probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, index, count, cases, skipped, seconds, reached, findings)
+
+namespace {
+
+bool IsSound(const Shard& shard) {
+  return shard.index >= 0 && shard.index < shard.count && shard.cases >= 0 &&
+         std::ranges::all_of(
+             shard.findings,
+             [](const Finding& f) {
+               return !f.groups.empty() && f.file == "findings/" + FileNameOf(f.file);
+             });
+}
+
+absl::Status Adopt(const Shard& shard, const std::string& from, const std::string& to) {
+  for (const Finding& finding : shard.findings) {
+    LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + finding.file));
+    LS_RETURN_IF_ERROR(WriteCase(to + "/" + finding.file, c));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsRunFolder(const std::string& path) { return FileExists(path + "/run.json"); }
+
+absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
+  if (!IsRunFolder(path)) return Invalid(path, " holds no run: there is no run.json in it");
+  const std::string file = path + "/run.json";
+  LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+  try {
+    const auto json = nlohmann::json::parse(text);
+    if (const int version = json.at("version"); version != kRunFormatVersion)
+      return Invalid(file, ": this Lockstep reads version ", kRunFormatVersion, ", not ", version);
+    FuzzRun run = {json.at("spec"), json.at("shards")};
+    if (run.shards.empty() || !std::ranges::all_of(run.shards, IsSound))
+      return Invalid(file, ": a shard or a finding is damaged");
+    return run;
+  } catch (const nlohmann::json::exception& error) {
+    return Invalid(file, ": ", error.what());
+  }
+}
+
+absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Lock(const std::string& path) {
+  LS_RETURN_IF_ERROR(MakeFolders(path));
+  const int lock = open((path + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock < 0) return Unavailable("cannot write in ", path, ": ", std::strerror(errno));
+  std::unique_ptr<RunFolder> folder(new RunFolder(path, lock));
+  // A record lock is not inherited, so no child can keep it alive.
+  if (lockf(lock, F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN))
+    return Invalid("another process is writing to ", path);
+  return folder;
+}
+
+RunFolder::~RunFolder() { close(lock_); }
+
+absl::StatusOr<FuzzRun> RunFolder::Resume(const RunSpec& spec, int64_t shard,
+                                          int64_t shards) const {
+  if (!IsRunFolder(path_)) return FuzzRun{spec, {{shard, shards}}};
+  LS_ASSIGN_OR_RETURN(FuzzRun run, ReadRun(path_));
+  std::string difference = DescribeDifference(run.spec, spec);
+  if (run.shards.size() != 1 || run.shards[0].index != shard || run.shards[0].count != shards)
+    difference = "--shard";
+  if (!difference.empty())
+    return Invalid(path_, " holds a run with another ", difference,
+                   "; repeat its command, or choose another --out");
+  return run;
+}
+
+absl::Status RunFolder::Save(const FuzzRun& run) const {
+  const nlohmann::json json = {
+      {"version", kRunFormatVersion}, {"spec", run.spec}, {"shards", run.shards}};
+  return WriteFile(path_ + "/run.json",
+                   json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+}
+
+absl::StatusOr<FuzzRun> MergeRuns(const std::vector<std::string>& paths, const std::string& out) {
+  for (const std::string& path : paths) LS_RETURN_IF_ERROR(ReadRun(path).status());
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(out));
+  std::vector<std::string> sources = paths;
+  if (IsRunFolder(out)) sources.insert(sources.begin(), out);
+  std::optional<RunSpec> spec;
+  std::map<int64_t, std::pair<Shard, std::string>> furthest;
+  for (const std::string& path : sources) {
+    LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(path));
+    std::string difference = DescribeDifference(run.spec, spec.value_or(run.spec));
+    if (!furthest.empty() && furthest.begin()->second.first.count != run.shards[0].count)
+      difference = "number of shards";
+    if (!difference.empty())
+      return Invalid(path, " has another ", difference, " than ", sources[0]);
+    spec = run.spec;
+    for (const Shard& shard : run.shards) {
+      if (!furthest.contains(shard.index) || furthest[shard.index].first.cases < shard.cases)
+        furthest[shard.index] = {shard, path};
+    }
+  }
+  FuzzRun merged = {*spec};
+  for (const auto& [index, source] : furthest) {
+    if (!SameFile(source.second, out)) LS_RETURN_IF_ERROR(Adopt(source.first, source.second, out));
+    merged.shards.push_back(source.first);
+  }
+  LS_RETURN_IF_ERROR(folder->Save(merged));
+  return merged;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,71 @@
+#include "harness/oracles/compare.h"
+
+#include "absl/strings/str_format.h"
+#include "compiler/base/names.h"
+#include "compiler/ir/effects.h"
+
+namespace lockstep {
+namespace {
+
+std::string Show(const Tensor& tensor, int64_t i) {
+  return absl::StrFormat("%s (0x%0*x)", FormatValue(tensor.dtype(), tensor.bits(i)),
+                         2 * ByteSize(tensor.dtype()), tensor.bits(i));
+}
+
+}  // namespace
+
+Verdict CompareTensors(const std::string& what, const Tensor& expected, const Tensor& actual,
+                       const Sides& sides) {
+  if (expected.type() != actual.type()) {
+    return Verdict::Fail("wrong type",
+                         absl::StrCat(what, " is ", ToString(actual.type()), " ", sides.actual,
+                                      ", and ", ToString(expected.type()), " ", sides.expected));
+  }
+  if (expected.raw() == actual.raw()) return {};
+  int64_t first = 0, count = 0;
+  for (int64_t i = expected.elements() - 1; i >= 0; --i) {
+    if (SameValue(expected.dtype(), expected.bits(i), actual.bits(i))) continue;
+    first = i;
+    ++count;
+  }
+  if (count == 0) return {};
+  Shape position = DenseStrides(expected.shape());
+  for (size_t axis = 0; axis < position.size(); ++axis)
+    position[axis] = first / position[axis] % expected.shape()[axis];
+  return Verdict::Fail(
+      "wrong bits",
+      absl::StrCat(what, " differs in ", count, " of ", expected.elements(), " elements, first at ",
+                   ToString(position), ": ", Show(actual, first), " ", sides.actual, ", ",
+                   Show(expected, first), " ", sides.expected));
+}
+
+Verdict CompareResults(const Graph& graph, const RunResult& expected, const RunResult& actual,
+                       const Sides& sides) {
+  if (actual.outputs.size() < graph.outputs.size() ||
+      actual.mutated.size() != expected.mutated.size() ||
+      actual.gradients.size() != expected.gradients.size()) {
+    return Verdict::Fail(
+        "wrong results",
+        absl::StrCat("other inputs are written, or results are missing, ", sides.actual));
+  }
+  Verdict verdict;
+  const auto compare = [&](const char* kind, const auto& name, const Tensor& a, const Tensor& b) {
+    if (verdict.passed() && !Identical(a, b))
+      verdict = CompareTensors(kind + Quoted(name()), a, b, sides);
+  };
+  for (size_t i = 0; i < graph.outputs.size(); ++i)
+    compare(
+        "output ", [&] { return graph.name(graph.outputs[i]); }, expected.outputs[i],
+        actual.outputs[i]);
+  for (size_t i = 0; i < expected.mutated.size(); ++i)
+    compare(
+        "mutated input ", [&] { return graph.nodes[MutatedInputs(graph)[i]].name(); },
+        expected.mutated[i], actual.mutated[i]);
+  for (size_t i = 0; i < expected.gradients.size(); ++i)
+    compare(
+        "the gradient of ", [&] { return graph.nodes[graph.GradientInputs()[i]].name(); },
+        expected.gradients[i], actual.gradients[i]);
+  return verdict;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,85 @@
+#include "harness/oracles/oracle.h"
+
+#include <algorithm>
+
+#include "compiler/base/hash.h"
+#include "compiler/base/names.h"
+#include "harness/oracles/checks.h"
+
+namespace lockstep {
+namespace {
+
+// The first two parts of a message such as "sim: race: thread 3 ...", short of any name or number.
+std::string SignatureOf(absl::string_view message) {
+  message = message.substr(0, std::min(message.find_first_of("'0123456789\n,"),
+                                       message.find(':', message.find(':') + 1)));
+  return Join(Split(message, ':'), ": ");
+}
+
+}  // namespace
+
+const std::vector<Oracle>& AllOracles() {
+  static const auto* const oracles = new std::vector<Oracle>{
+      {"reference", "compiled against the reference evaluator", 1, nullptr, CheckReference},
+      {"reorder", "reorder_for_locality on against off", 1, nullptr, CheckReorder},
+      {"partition", "cut, captured and replayed against whole", 1, PreparePartition,
+       CheckPartition},
+      {"config", "random settings and gate decisions against the reference", 2, PrepareConfig,
+       CheckReference},
+      {"metamorphic", "with extra outputs, dead code and a row alone against without", 8, nullptr,
+       CheckMetamorphic},
+      {"determinism", "a repeat, falsified timings and the other wave size", 8, PrepareDeterminism,
+       CheckDeterminism},
+      {"stages", "the value after each pass against the reference", 32, nullptr, CheckStages},
+      {"subprocess", "compiled in a warm worker against in process", 32, PrepareSubprocess,
+       CheckSubprocess},
+      {"cache", "a warm cache against none, with one thing changed", 16, PrepareCache, CheckCache},
+      {"backends", "sim, host and the GPU against each other", 1024, nullptr, CheckBackends},
+  };
+  return *oracles;
+}
+
+absl::StatusOr<std::vector<const Oracle*>> OraclesNamed(const std::vector<std::string>& names) {
+  std::vector<const Oracle*> found;
+  std::vector<std::string> known;
+  for (const Oracle& oracle : AllOracles()) {
+    known.emplace_back(oracle.name);
+    if (names.empty() || std::ranges::count(names, oracle.name) > 0) found.push_back(&oracle);
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) == 0)
+      return Invalid("unknown oracle ", Quoted(name), " (there are ", Join(known), ")",
+                     DidYouMean(name, known));
+  }
+  return found;
+}
+
+Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, uint64_t seed,
+                   uint64_t index) {
+  Conditions conditions = c.conditions;
+  if (conditions.oracle == oracle.name) return conditions;
+  conditions.oracle = oracle.name;
+  conditions.signature.clear();
+  conditions.culprits.clear();
+  conditions.vary.clear();
+  Choices choices = Choices::FromSeed(StableHash(oracle.name, seed), index);
+  if (oracle.prepare != nullptr) oracle.prepare(c.graph, target, choices, conditions);
+  return conditions;
+}
+
+absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
+  const auto oracle = std::ranges::find(AllOracles(), conditions.oracle, &Oracle::name);
+  if (oracle == AllOracles().end()) return OraclesNamed({conditions.oracle}).status();
+  trial.settings = SettingsOf(conditions);
+  trial.vary = conditions.vary;
+  if (trial.Setting("deterministic") == "false" && trial.Setting("autotune") == "true")
+    return Verdict::Skip("the settings allow other bits");
+  const absl::StatusOr<Verdict> verdict = oracle->check(trial);
+  const std::string message(verdict.status().message());
+  if (absl::IsInternal(verdict.status())) return Verdict::Fail(SignatureOf(message), message);
+  if (absl::IsUnimplemented(verdict.status()))
+    return Verdict{Verdict::Kind::kSkip, "unsupported", message};
+  return verdict;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+package(default_visibility = ["//:harness_users"])
+
+lockstep_library(
+    name = "target",
+    srcs = ["target.cc"],
+    hdrs = ["target.h"],
+    deps = ["//harness/case"],
+)
+
+lockstep_library(
+    name = "lockstep",
+    srcs = [
+        "interpret.cc",
+        "interpret.h",
+        "lockstep_target.cc",
+    ],
+    hdrs = ["lockstep_target.h"],
+    deps = [
+        ":target",
+        "//compiler",
+        "//compiler/base",
+        "//compiler/lowering:plan",
+        "//compiler/passes",
+        "//compiler/reference",
+    ],
+)

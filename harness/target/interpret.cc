@@ -1,0 +1,181 @@
+#include "harness/target/interpret.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/reference/evaluate.h"
+#include "compiler/reference/scalar.h"
+#include "harness/target/target.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = Term::Kind;
+using Tensors = std::vector<Tensor>;
+
+class NestInterpreter {
+ public:
+  NestInterpreter(const Terms& terms, const Nest& nest, Tensors& buffers)
+      : terms_(terms), nest_(nest), buffers_(buffers) {}
+
+  absl::Status Run() {
+    for (row_ = 0; row_ < nest_.rows && in_range_; ++row_) {
+      of_row_.clear();
+      std::vector<std::tuple<int, int64_t, Bits>> writes;
+      for (int64_t step = 0; step < nest_.steps; ++step) {
+        Point point = {step};
+        for (const Store& store : nest_.stores) {
+          if ((step > 0 && !store.each_step) ||
+              (store.condition != kNoTerm && Value(store.condition, point) == 0))
+            continue;
+          writes.emplace_back(store.buffer, Address(store.buffer, store.address, point),
+                              Value(store.value, point));
+        }
+        if (nest_.form != Nest::Form::kSerial && step + 1 < nest_.steps) continue;
+        for (const auto& [buffer, address, bits] : std::exchange(writes, {}))
+          buffers_[buffer].set_bits(address, bits);
+      }
+    }
+    return in_range_ ? absl::OkStatus() : Internal("an address is out of range");
+  }
+
+ private:
+  struct Point {
+    int64_t step;
+    absl::flat_hash_map<TermId, Bits> known;
+  };
+
+  int64_t Address(int64_t buffer, TermId id, Point& point) {
+    const Bits address = Value(id, point);
+    in_range_ &= address < static_cast<Bits>(buffers_[buffer].elements());
+    return in_range_ ? static_cast<int64_t>(address) : 0;
+  }
+
+  Bits Tree(const Term& term, int64_t first, int64_t count) {
+    if (Point point = {first}; count == 1) return Value(term.args[0], point);
+    const auto left = static_cast<int64_t>(std::bit_floor<uint64_t>(count - 1));
+    return ApplyScalar(term.op, term.dtype, Tree(term, first, left),
+                       Tree(term, first + left, count - left));
+  }
+
+  Bits Dot(const Term& term) {
+    Bits sum = 0;
+    for (int64_t k = 0; k < nest_.steps; ++k) {
+      Point point = {k};
+      const Bits a = Value(term.args[0], point), b = Value(term.args[1], point);
+      sum = IsFloat(term.dtype) ? ApplyScalar(ScalarOp::kFma, term.dtype, a, b, sum)
+                                : BitsFromInt(term.dtype, static_cast<int64_t>(a * b + sum));
+    }
+    return sum;
+  }
+
+  Bits Compute(TermId id, Point& point) {
+    const Term& term = terms_[id];
+    const auto arg = [&](size_t i) {
+      return i < term.args.size() ? Value(term.args[i], point) : 0;
+    };
+    Bits bits = term.a;
+    switch (term.kind) {
+      case Kind::kVariable:
+        return term.a == kRow ? row_ : point.step;
+      case Kind::kSum:
+        for (size_t i = 0; i < term.args.size(); ++i) bits += term.factors[i] * arg(i);
+        return bits;
+      case Kind::kDigit:
+        return term.b == 0 ? arg(0) / term.a : arg(0) / term.a % term.b;
+      case Kind::kClamp:
+        return std::clamp(static_cast<int64_t>(arg(0)), term.a, term.b);
+      case Kind::kLoad:
+        return buffers_[term.a].bits(Address(term.a, term.args[0], point));
+      case Kind::kOp:
+        if (term.op == ScalarOp::kPhilox) return RandomBits(arg(0), arg(1), arg(2));
+        if (term.op == ScalarOp::kCast)
+          return ConvertScalar(terms_[term.args[0]].dtype, term.dtype, arg(0));
+        return ApplyScalar(term.op, terms_[term.args.back()].dtype, arg(0), arg(1), arg(2));
+      case Kind::kScan:
+        bits = point.step == 0 ? arg(0)
+                               : ApplyScalar(ScalarOp::kAdd, term.dtype, arg(0), Bits{of_row_[id]});
+        return of_row_[id] = bits;
+      case Kind::kReduce:
+      case Kind::kDot:
+        if (of_row_.contains(id)) return of_row_[id];
+        bits = term.kind == Kind::kDot ? Dot(term) : Tree(term, 0, nest_.steps);
+        return of_row_[id] = bits;
+      default:
+        return bits;
+    }
+  }
+
+  Bits Value(TermId id, Point& point) {
+    if (const auto found = point.known.find(id); found != point.known.end()) return found->second;
+    const Bits bits = Compute(id, point);
+    return point.known[id] = bits;
+  }
+
+  const Terms& terms_;
+  const Nest& nest_;
+  Tensors& buffers_;
+  int64_t row_ = 0;
+  std::map<TermId, Bits> of_row_;
+  bool in_range_ = true;
+};
+
+absl::StatusOr<RunResult> InterpretPlan(const Plan& plan, const Tensors& inputs) {
+  Tensors buffers;
+  for (const Buffer& buffer : plan.buffers)
+    buffers.push_back(buffer.data.has_value() ? buffer.data
+                                              : Tensor({buffer.type.dtype, {buffer.elements()}}));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    buffers[plan.inputs[i]].WriteStrided(inputs[i], plan.buffers[plan.inputs[i]].strides);
+  const auto read = [&](const std::vector<BufferView>& views) {
+    Tensors tensors;
+    for (const BufferView& view : views)
+      tensors.push_back(buffers[view.buffer].Clone().Reshaped(view.type.shape));
+    return tensors;
+  };
+  for (const Step& step : plan.steps) {
+    if (step.host) {
+      LS_ASSIGN_OR_RETURN(const Tensor result,
+                          step.host->op->host(read(step.host->operands), step.host->attrs));
+      buffers[step.host->result] = result.Clone();
+    } else {
+      LS_RETURN_IF_ERROR(NestInterpreter(plan.terms, step.nest, buffers).Run());
+    }
+  }
+  RunResult result = {read(plan.outputs)};
+  for (int id : plan.mutated)
+    result.mutated.push_back(
+        buffers[id].ReadStrided(plan.buffers[id].type.shape, plan.buffers[id].strides));
+  return result;
+}
+
+Tensors TakeSaved(RunResult& forward, size_t count) {
+  const Tensors saved(forward.outputs.end() - static_cast<int64_t>(count), forward.outputs.end());
+  forward.outputs.resize(forward.outputs.size() - count);
+  return saved;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensors> InterpretGraphs(const Graphs& graphs, const Tensors& inputs,
+                                        const OpRegistry& ops) {
+  LS_ASSIGN_OR_RETURN(RunResult result, Evaluate(graphs.forward, inputs, ops));
+  if (graphs.backward) {
+    LS_ASSIGN_OR_RETURN(const RunResult backward,
+                        Evaluate(*graphs.backward, TakeSaved(result, graphs.saved()), ops));
+    result.gradients = backward.outputs;
+  }
+  return Flatten(result);
+}
+
+absl::StatusOr<Tensors> InterpretPlans(const std::vector<Plan>& plans, const Tensors& inputs) {
+  LS_ASSIGN_OR_RETURN(RunResult result, InterpretPlan(plans[0], inputs));
+  if (plans.size() > 1) {
+    LS_ASSIGN_OR_RETURN(const RunResult backward,
+                        InterpretPlan(plans[1], TakeSaved(result, plans[1].inputs.size())));
+    result.gradients = backward.outputs;
+  }
+  return Flatten(result);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,182 @@
+#include "harness/target/lockstep_target.h"
+
+#include <algorithm>
+
+#include "compiler/base/hash.h"
+#include "compiler/base/names.h"
+#include "compiler/base/wire.h"
+#include "compiler/lowering/print_plan.h"
+#include "harness/target/interpret.h"
+
+namespace lockstep {
+namespace {
+
+uint64_t HashPlan(const Plan& plan, uint64_t hash) {
+  for (const Step& step : plan.steps) {
+    uint64_t parts = 0;
+    for (const std::string& name : step.names) parts += StableHash(name);
+    hash = StableHash(Encode(parts), hash);
+  }
+  for (const Partition& partition : plan.partitions)
+    hash = StableHash(Encode(std::pair(partition.end, partition.captured)), hash);
+  return hash;
+}
+
+void CountRules(const Trace& trace, Counters& reached) {
+  std::vector<absl::string_view> rules;
+  for (const Decision& decision : trace.decisions.all()) {
+    const absl::string_view site = decision.site;
+    const size_t start = site.find('/', site.find('/') + 1) + 1;
+    const absl::string_view rule = site.substr(start, site.find('@') - start);
+    if (decision.allowed && std::ranges::count(rules, rule) == 0) rules.push_back(rule);
+  }
+  for (absl::string_view rule : rules) ++reached[absl::StrCat("rule/", rule)];
+}
+
+bool ReducesAcrossWaves(const Kernel& kernel) {
+  return kernel.layout.find(" waves") != kernel.layout.npos && kernel.memories.back().shared;
+}
+
+class LockstepTarget : public Target {
+ public:
+  explicit LockstepTarget(CompilerOptions options)
+      : compiler_(std::move(options)), ops_(compiler_.options().ops) {
+    // A worker that looked at its own environment would find every setting changed.
+    Environment contradicting;
+    for (const Setting& setting : AllSettings()) {
+      settings_.push_back({setting.name, setting.get(Config()), setting.samples});
+      if (!setting.samples.empty()) contradicting[setting.variable()] = setting.samples[0];
+    }
+    compiler_.module_builder().set_worker_environment(std::move(contradicting));
+  }
+
+  const std::vector<TargetSetting>& settings() const override { return settings_; }
+  const OpRegistry& ops() const override { return ops_; }
+
+  absl::StatusOr<Settings> Normalize(const Settings& settings) const override {
+    LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(settings));
+    LS_RETURN_IF_ERROR(CheckConfig(config, ops_));
+    Settings normal;
+    for (const Setting& setting : AllSettings()) {
+      if (settings.contains(setting.name)) normal[setting.name] = setting.get(config);
+    }
+    return normal;
+  }
+
+  absl::StatusOr<Observation> Run(const RunRequest& request) override {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    Observation seen;
+    Trace trace;
+    bool across_waves = false;
+    const auto on_module = [&](const Module& module) {
+      across_waves |= std::ranges::any_of(module.kernels, ReducesAcrossWaves);
+      if (!request.want_artifact) return;
+      seen.artifact = Fingerprint(seen.artifact + Encode(module.kernels) + module.binary);
+      seen.config = Fingerprint(seen.config + Encode(module.config));
+    };
+    const BuildCounts before = compiler_.module_builder().counts();
+    LS_ASSIGN_OR_RETURN(
+        const auto program,
+        compiler_.Compile(
+            request.graph,
+            {.name = Name(),
+             .trace = &trace,
+             .on_plan = [&](const Plan& plan) { seen.plan = HashPlan(plan, seen.plan); },
+             .on_module = on_module}));
+    const BuildCounts after = compiler_.module_builder().counts();
+    seen.from_cache = after.jobs_in_process + after.jobs_in_workers ==
+                      before.jobs_in_process + before.jobs_in_workers;
+    if (request.reached != nullptr) {
+      CountRules(trace, *request.reached);
+      if (across_waves) (*request.reached)["reduction_across_waves"] = 1;
+    }
+    for (const std::vector<Tensor>& inputs : request.calls) {
+      LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), program->Run(inputs));
+    }
+    return seen;
+  }
+
+  std::vector<std::string> Backends(const Settings& settings) override {
+    if (backends_.empty() && Configure(settings).ok()) {
+      backends_ = {"sim", "host", "hip", "cuda"};
+      std::erase_if(backends_,
+                    [&](const std::string& name) { return !compiler_.OpenDevice(name).ok(); });
+    }
+    return backends_;
+  }
+
+  absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest& request,
+                                                         const RunResult& expected) override {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    std::optional<Culprit> wrong;
+    const auto check = [&](const PassInfo& pass,
+                           const absl::StatusOr<std::vector<Tensor>>& actual) {
+      if (!actual.ok() || !std::ranges::equal(*actual, Flatten(expected), Identical))
+        wrong = {pass.subsystem, pass.name};
+    };
+    Trace trace;
+    const auto program = compiler_.MakePlans(
+        request.graph, {.name = Name(),
+                        .trace = &trace,
+                        .on_stage = [&](const PassInfo& pass, const Graphs& graphs) {
+                          if (!wrong) check(pass, InterpretGraphs(graphs, request.calls[0], ops_));
+                        }});
+    if (!wrong && absl::IsInternal(program.status()) && !trace.passes.empty())
+      wrong = {trace.passes.back().subsystem, trace.passes.back().pass};
+    if (wrong) return wrong;
+    LS_RETURN_IF_ERROR(program.status());
+    check(*FindPass("lower"), InterpretPlans(program->plans, request.calls[0]));
+    return wrong;
+  }
+
+  absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) override {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    const PassInfo* info = FindPass(pass);
+    const bool in_lowering =
+        info != nullptr && (info->subsystem == "lowerings" || pass == "inline");
+    Trace trace = {
+        .dump = [&](absl::string_view name) { return name == (in_lowering ? "lower" : pass); }};
+    const auto program = compiler_.MakePlans(request.graph, {.name = Name(), .trace = &trace});
+    std::string text;
+    for (const PassRecord& record : trace.passes) text += record.after;
+    if (!text.empty()) return text;
+    LS_RETURN_IF_ERROR(program.status());
+    LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(*program, {}));
+    for (const Kernel& kernel : module.kernels) text += PrintKernel(kernel);
+    return text;
+  }
+
+ private:
+  // The same in every compile, so that one gate pattern reaches all sides of a comparison.
+  static std::string Name() { return "main"; }
+
+  absl::Status Configure(const Settings& settings) {
+    LS_ASSIGN_OR_RETURN(Config config, ConfigOf(settings));
+    if (!settings.contains("backend")) config.backend = "sim";
+    if (!settings.contains("poison_memory")) config.poison_memory = true;
+    // The harness runs cases in parallel itself.
+    if (!settings.contains("compile_workers")) config.compile_workers = 0;
+    if (config.cache_dir.empty()) config.cache = false;
+    compiler_.options().config = std::move(config);
+    return absl::OkStatus();
+  }
+
+  Compiler compiler_;
+  const OpRegistry ops_;
+  std::vector<TargetSetting> settings_;
+  std::vector<std::string> backends_;
+};
+
+}  // namespace
+
+absl::StatusOr<Config> ConfigOf(const Settings& settings) {
+  Config config;
+  for (const auto& [name, value] : settings) LS_RETURN_IF_ERROR(config.Set(name, value));
+  return config;
+}
+
+std::unique_ptr<Target> MakeLockstepTarget(CompilerOptions options) {
+  return std::make_unique<LockstepTarget>(std::move(options));
+}
+
+}  // namespace lockstep

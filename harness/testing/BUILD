@@ -1,0 +1,15 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+lockstep_library(
+    name = "expect",
+    srcs = ["expect.cc"],
+    hdrs = ["expect.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//compiler/base",
+        "//harness/target",
+        "//harness/target:lockstep",
+        "//harness/triage",
+        "//tools/deps:gtest",
+    ],
+)

@@ -1,0 +1,31 @@
+load("//tools:cc.bzl", "lockstep_library")
+
+lockstep_library(
+    name = "cli",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["*_test.cc"],
+    ),
+    # Nothing here is hot, and the argument parser takes long to optimise.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//compiler",
+        "//compiler/codegen:hip_text",
+        "//compiler/onnx:export",
+        "//compiler/onnx:import",
+        "//compiler/text",
+        "//harness/bisect",
+        "//harness/campaign",
+        "//harness/reduce",
+        "//harness/target:lockstep",
+        "//harness/triage",
+    ],
+    alwayslink = True,
+)

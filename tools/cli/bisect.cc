@@ -1,0 +1,192 @@
+// `bisect`, for a case, for a program, and by hand.
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "compiler/base/names.h"
+#include "compiler/config/config.h"
+#include "compiler/gate/passes.h"
+#include "harness/bisect/bisect_program.h"
+#include "harness/triage/triage.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/models.h"
+#include "tools/cli/summary.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kDefaultTimeoutSeconds = 600;
+constexpr char kManualFolder[] = "lockstep-bisect";
+
+// How to show what is particular to a case or to a program.
+struct Subject {
+  std::function<std::string(const std::string& gate)> command;
+  std::function<std::string(const std::string& assignment)> setting;
+  std::function<std::string(const Blame&)> change;
+};
+
+std::string AsVariable(const std::string& assignment) {
+  const size_t equals = assignment.find('=');
+  return absl::StrCat("LOCKSTEP_", absl::AsciiStrToUpper(assignment.substr(0, equals)), "=",
+                      ShellQuoted(assignment.substr(equals + 1)));
+}
+
+Subject ProgramSubject(const std::string& command) {
+  return {[=](const std::string& gate) { return AsVariable("gate=" + gate) + " " + command; },
+          AsVariable, [](const Blame&) { return ""; }};
+}
+
+const char* Explain(Bisection::Verdict verdict) {
+  switch (verdict) {
+    case Bisection::Verdict::kFailsOnReference:
+      return "it fails on the reference too, so no part of the compiler is to blame";
+    case Bisection::Verdict::kFlaky:
+      return "the test is flaky: the same decisions both passed and failed";
+    case Bisection::Verdict::kInconclusive:
+      return "inconclusive: runs that the answer needs were skipped, or failed in another way";
+    default:
+      return "interrupted";
+  }
+}
+
+absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, const Flags& flags) {
+  if (result.verdict == Bisection::Verdict::kDoesNotFail) return Invalid("it does not fail");
+  const bool found = result.verdict == Bisection::Verdict::kFound;
+  std::vector<Json> causes;
+  std::string text = result.backend.empty() ? "" : "it fails on " + result.backend + " too\n";
+  for (const Blame& blame : result.blames) {
+    const std::string change = subject.change(blame);
+    causes.push_back(Json::Object({{"culprit", blame.culprit},
+                                   {"with", blame.with},
+                                   {"last_good", blame.last_good},
+                                   {"first_bad", blame.first_bad},
+                                   {"workaround", blame.workaround},
+                                   {"change", change}}));
+    absl::StrAppend(&text, "culprit: ", Describe(blame.culprit),
+                    blame.culprit.site.empty() ? " (it fails with every site refused)" : "", "\n",
+                    Indented(change, 4));
+    for (const std::string& site : blame.with) absl::StrAppend(&text, "  only with:  ", site, "\n");
+    if (!blame.culprit.site.empty())
+      absl::StrAppend(&text, "  last good:  ", subject.command(blame.last_good),
+                      "\n  first bad:  ", subject.command(blame.first_bad), "\n");
+    if (!blame.workaround.empty())
+      absl::StrAppend(&text, "  workaround: ", subject.setting(blame.workaround), "\n");
+  }
+  if (flags.json) {
+    Json::Object({{"probes", result.probes},
+                  {"culprits", result.culprits()},
+                  {"verdict", NameOf(result.verdict)},
+                  {"sites", result.sites},
+                  {"causes", causes},
+                  {"suspects", result.suspects}})
+        .Print();
+  } else {
+    Say(text, found ? "" : Explain(result.verdict), found ? "" : "\n",
+        Indented(Join(result.suspects, "\n")), result.probes, " probes over ", result.sites,
+        " sites\n");
+  }
+  return found ? kExitClean : kExitFinding;
+}
+
+absl::StatusOr<int> AskForRun(const ManualBisection& manual, const Flags& flags) {
+  const Environment variables = manual.environment();
+  if (flags.json) {
+    Json::Object({{"verdict", "running"},
+                  {"environment", Json::Object({variables.begin(), variables.end()})}})
+        .Print();
+    return kExitClean;
+  }
+  Say("Run your program like this, then say 'bisect good', 'bisect bad' or 'bisect skip':\n ");
+  for (const auto& [name, value] : variables) Say(" ", name, "=", ShellQuoted(value));
+  Say(" PROGRAM\n");
+  return kExitClean;
+}
+
+absl::StatusOr<int> Answer(Outcome outcome, const Flags& flags) {
+  const ManualBisection manual(kManualFolder);
+  LS_ASSIGN_OR_RETURN(const Bisection result, manual.Answer(outcome));
+  return result.verdict == Bisection::Verdict::kStopped
+             ? AskForRun(manual, flags)
+             : Report(result, ProgramSubject("PROGRAM"), flags);
+}
+
+}  // namespace
+
+absl::StatusOr<int> BisectCommand(const Flags& flags) {
+  if (flags.arguments.empty())
+    return Invalid("bisect needs a model, or one of run, start, good, bad, skip, end and list");
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
+  LS_ASSIGN_OR_RETURN(const Case c, LoadFailure(flags, bench.prober));
+  LS_ASSIGN_OR_RETURN(Bisection result, BisectCase(c, bench.prober, {.from = flags.from}));
+  if (result.verdict == Bisection::Verdict::kDoesNotFail)
+    result.verdict = Bisection::Verdict::kFlaky;
+  std::vector<std::string> check = {"check", flags.arguments[0], "--oracle", c.conditions.oracle};
+  if (flags.seed) check.insert(check.end(), {"--seed", absl::StrCat(*flags.seed)});
+  for (const std::string& input : flags.inputs) check.insert(check.end(), {"--input", input});
+  for (const std::string& dim : flags.dims) check.insert(check.end(), {"--dim", dim});
+  for (const auto& [name, value] : SettingsInFlags(flags).value_or(Settings{}))
+    check.insert(check.end(), {"--set", name + "=" + value});
+  const auto setting = [](const std::string& assignment) {
+    return "--set " + ShellQuoted(assignment);
+  };
+  return Report(
+      result,
+      {[&](const std::string& gate) { return CommandLine(check) + " " + setting("gate=" + gate); },
+       setting, [&](const Blame& blame) { return ShowChange(c, blame, bench.prober); }},
+      flags);
+}
+
+absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
+  if (flags.arguments.empty())
+    return Invalid("write the command after --, as in: bisect run -- ./my_test");
+  ProgramTest test = {flags.arguments, CurrentEnvironment(), 0, Interrupted};
+  LS_ASSIGN_OR_RETURN(test.timeout_seconds, ParseSeconds(flags.timeout, kDefaultTimeoutSeconds));
+  LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
+  std::vector<std::string> words;
+  for (const auto& [name, value] : settings) {
+    LS_RETURN_IF_ERROR(Config().Set(name, value));
+    test.environment["LOCKSTEP_" + absl::AsciiStrToUpper(name)] = value;
+    if (name != "gate") words.push_back(AsVariable(name + "=" + value));
+  }
+  for (const std::string& word : flags.arguments) words.push_back(ShellQuoted(word));
+  LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, {.from = flags.from}));
+  return Report(result, ProgramSubject(Join(words, " ")), flags);
+}
+
+absl::StatusOr<int> BisectStartCommand(const Flags& flags) {
+  const ManualBisection manual(kManualFolder);
+  LS_RETURN_IF_ERROR(manual.Start({.from = flags.from}));
+  return AskForRun(manual, flags);
+}
+
+absl::StatusOr<int> BisectGoodCommand(const Flags& flags) { return Answer(Outcome::kPass, flags); }
+absl::StatusOr<int> BisectBadCommand(const Flags& flags) { return Answer(Outcome::kFail, flags); }
+absl::StatusOr<int> BisectSkipCommand(const Flags& flags) { return Answer(Outcome::kOther, flags); }
+
+absl::StatusOr<int> BisectEndCommand(const Flags& flags) {
+  LS_RETURN_IF_ERROR(ManualBisection(kManualFolder).End());
+  if (flags.json) Json::Object({{"verdict", "ended"}}).Print();
+  return kExitClean;
+}
+
+absl::StatusOr<int> BisectListCommand(const Flags& flags) {
+  std::vector<Json> passes;
+  std::string text =
+      "pre_grad_graph\n  Which graph, in a program that compiles several. It is the first part of "
+      "a site.\n";
+  for (const std::string& subsystem : Subsystems()) {
+    absl::StrAppend(&text, subsystem, "\n");
+    for (const PassInfo& pass : BuiltinPasses()) {
+      if (pass.subsystem != subsystem) continue;
+      const std::vector<std::string> rules = RuleNames(pass.name);
+      passes.push_back(
+          Json::Object({{"subsystem", subsystem}, {"pass", pass.name}, {"rules", rules}}));
+      absl::StrAppendFormat(&text, "  %-22s %s%s\n", pass.name, pass.help,
+                            rules.empty() ? " (mandatory)" : "");
+    }
+  }
+  flags.json ? Json(passes).Print() : Say(text);
+  return kExitClean;
+}
+
+}  // namespace lockstep

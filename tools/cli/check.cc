@@ -1,0 +1,91 @@
+// `check`.
+
+#include "compiler/process/child.h"
+#include "harness/campaign/run_folder.h"
+#include "harness/triage/triage.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/models.h"
+#include "tools/cli/summary.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+constexpr double kDefaultTimeoutSeconds = 600;
+
+absl::StatusOr<std::vector<std::string>> ModelsIn(const std::string& path) {
+  if (!IsFolder(path)) return std::vector{path};
+  std::vector<std::string> paths;
+  if (IsRunFolder(path)) {
+    LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(path));
+    for (const Finding& finding : Totals(run).findings) paths.push_back(path + "/" + finding.file);
+  } else {
+    paths = ListFolder(path);
+    std::erase_if(paths, [](const std::string& p) {
+      return ExtensionOf(p) != ".case" && ExtensionOf(p) != ".onnx";
+    });
+  }
+  if (paths.empty()) return Invalid(path, " holds no case, model or finding");
+  return paths;
+}
+
+absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& prober, Shard& total,
+                        std::vector<std::string>& fixed) {
+  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(path, flags));
+  LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(OraclesFor(c, flags)));
+  LS_ASSIGN_OR_RETURN(const Checked checked,
+                      CheckWithOracles(c, oracles, prober, flags.seed.value_or(0)));
+  const Conditions& conditions = checked.c.conditions;
+  ++total.cases;
+  std::string line;
+  if (checked.verdict.failed()) {
+    total.findings.push_back({.oracle = conditions.oracle,
+                              .signature = conditions.signature,
+                              .file = path,
+                              .nodes = c.graph.CountOps(),
+                              .culprits = conditions.culprits,
+                              .detail = checked.verdict.detail});
+    line = "FAIL  " + path + ": " + DescribeFinding(total.findings.back(), "");
+  } else if (checked.verdict.passed()) {
+    if (!c.conditions.signature.empty()) fixed.push_back(path);
+    line = (c.conditions.signature.empty() ? "ok    " : "fixed ") + path + "\n";
+  } else {
+    ++total.skipped;
+    line = "skip  " + path + ": " + checked.verdict.signature + "\n" +
+           Indented(checked.verdict.detail);
+  }
+  if (!flags.json) Say(line);
+  std::fflush(stdout);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<int> CheckCommand(const Flags& flags) {
+  const double start = Now();
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
+  Shard total;
+  std::vector<std::string> fixed;
+  // One bad file does not hide what the others show.
+  absl::Status error;
+  for (const std::string& argument : flags.arguments) {
+    LS_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ModelsIn(argument));
+    for (const std::string& path : paths) {
+      const absl::Status status = CheckModel(path, flags, bench.prober, total, fixed);
+      if (absl::IsCancelled(status)) return status;
+      if (!status.ok() && !error.ok()) Warn(status.message());
+      error.Update(status);
+    }
+  }
+  total.seconds = Now() - start;
+  if (flags.json && total.cases > 0) {
+    Json::Members members = TotalsAsJson(total, "");
+    members.emplace_back("fixed", fixed);
+    Json::Object(members).Print();
+  }
+  LS_RETURN_IF_ERROR(error);
+  if (total.cases == total.skipped) return Unsupported("no case was checked");
+  return total.findings.empty() ? kExitClean : kExitFinding;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,23 @@
+// The subcommands. Each returns its exit code, or an error that decides it.
+
+#ifndef LOCKSTEP_TOOLS_CLI_COMMANDS_H_
+#define LOCKSTEP_TOOLS_CLI_COMMANDS_H_
+
+#include "compiler/base/status.h"
+#include "tools/cli/flags.h"
+
+namespace lockstep {
+
+inline constexpr int kExitClean = 0, kExitFinding = 1, kExitBadInput = 2, kExitEnvironment = 3;
+
+using Command = absl::StatusOr<int>(const Flags&);
+
+Command FuzzCommand, MergeCommand, CheckCommand, ReduceCommand;
+Command BisectCommand, BisectRunCommand, BisectListCommand, BisectStartCommand, BisectEndCommand;
+Command BisectGoodCommand, BisectBadCommand, BisectSkipCommand;
+Command RunModelCommand, CompileCommand, GenCommand, ConvertCommand;
+Command ConfigCommand, FaultsCommand, DoctorCommand;
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_TOOLS_CLI_COMMANDS_H_

@@ -1,0 +1,154 @@
+// `run` and `compile`, which use the compiler directly.
+
+#include <algorithm>
+
+#include "compiler/base/names.h"
+#include "compiler/codegen/hip_text.h"
+#include "compiler/ir/effects.h"
+#include "compiler/lowering/print_plan.h"
+#include "compiler/text/npy.h"
+#include "compiler/text/printer.h"
+#include "harness/target/lockstep_target.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/json.h"
+#include "tools/cli/models.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kShownElements = 8;
+constexpr double kDrawingSeconds = 600;
+
+std::string Preview(const Tensor& tensor) {
+  std::vector<std::string> values;
+  for (int64_t i = 0; i < std::min(tensor.elements(), kShownElements); ++i)
+    values.push_back(FormatValue(tensor.dtype(), tensor.bits(i)));
+  return absl::StrCat("[", Join(values), tensor.elements() > kShownElements ? ", ...]" : "]");
+}
+
+absl::StatusOr<std::string> Draw(const Graph& graph) {
+  if (FindProgram("dot").empty()) return Unavailable("drawing needs Graphviz's dot on the PATH");
+  LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
+  LS_RETURN_IF_ERROR(WriteFile(folder.path() + "/graph.dot", PrintDot(graph)));
+  LS_ASSIGN_OR_RETURN(const CommandResult dot,
+                      RunCommand({"dot", "-Tsvg", "-O", folder.path() + "/graph.dot"},
+                                 CurrentEnvironment(), kDrawingSeconds));
+  return dot.exit_code == 0 ? ReadFile(folder.path() + "/graph.dot.svg")
+                            : Unavailable("dot failed: ", dot.output);
+}
+
+absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& program,
+                                 const std::string& stage, const std::string& arch) {
+  const bool trains = program.graphs.backward.has_value();
+  if (stage == "graph")
+    return "lockstep 1\n" + PrintGraphBriefly(program.graphs.forward) +
+           (trains ? "\n# backward\n" + PrintGraphBriefly(*program.graphs.backward) : "");
+  if (stage == "plan")
+    return PrintPlan(program.plans[0]) +
+           (trains ? "\n# backward\n" + PrintPlan(program.plans[1]) : "");
+  if (stage == "code-object") {
+    LS_ASSIGN_OR_RETURN(
+        const Toolchain toolchain,
+        FindGpuToolchain(arch.empty() ? "gfx942" : arch, compiler.options().config.gpu_library));
+    LS_ASSIGN_OR_RETURN(const Module module, compiler.BuildModule(program, toolchain));
+    return module.binary;
+  }
+  if (!arch.empty()) {
+    LS_ASSIGN_OR_RETURN(const Toolchain::Kind kind, KindOfArch(arch));
+    compiler.options().config.wave_size = Toolchain{kind, arch}.wave_size();
+  }
+  LS_ASSIGN_OR_RETURN(const Module module, compiler.BuildModule(program, {}));
+  if (stage == "hip") return HipSource(module.kernels);
+  std::string text;
+  for (const Kernel& kernel : module.kernels) text += PrintKernel(kernel);
+  return text;
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunModelCommand(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(
+      const Case c, LoadModel(flags.arguments[0], flags, {.fill_inputs = flags.seed.has_value()}));
+  const Graph& graph = c.graph;
+  if (const absl::Status given = CheckInputs(graph, graph.InputData()); !given.ok())
+    return Invalid(given.message(), "; give --input NAME=FILE.npy, or --seed to make values up");
+  LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
+  Compiler compiler({config});
+  LS_ASSIGN_OR_RETURN(const auto program, compiler.Compile(graph, {.name = "main"}));
+  LS_ASSIGN_OR_RETURN(const RunResult result, program->Run(graph.InputData()));
+  std::vector<std::string> names;
+  for (Value output : graph.outputs) names.push_back(graph.name(output));
+  for (int input : MutatedInputs(graph)) names.push_back(graph.nodes[input].name());
+  for (int input : graph.GradientInputs())
+    names.push_back("grad(" + graph.nodes[input].name() + ")");
+  std::vector<Json> results;
+  for (const Tensor& tensor : Flatten(result)) {
+    const std::string &name = names[results.size()],
+                      file = flags.out.empty()
+                                 ? ""
+                                 : absl::StrCat(flags.out, "/", results.size(), ".npy");
+    if (!file.empty()) LS_RETURN_IF_ERROR(WriteNpy(file, tensor));
+    results.push_back(Json::Object({{"name", name},
+                                    {"dtype", NameOf(tensor.dtype())},
+                                    {"shape", tensor.shape()},
+                                    {"file", file}}));
+    if (!flags.json)
+      Say(file, file.empty() ? "" : "  ", name, ": ", ToString(tensor.type()), " = ",
+          Preview(tensor), "\n");
+  }
+  const std::string device = config.backend == "reference"
+                                 ? "reference"
+                                 : compiler.OpenDevice(config.backend).value()->Describe();
+  if (flags.json) Json::Object({{"device", device}, {"outputs", results}}).Print();
+  return kExitClean;
+}
+
+absl::StatusOr<int> CompileCommand(const Flags& flags) {
+  const std::string stage = flags.emit.empty() ? "plan" : flags.emit;
+  const std::vector<std::string> stages = {"graph", "plan", "kernel", "hip", "code-object", "svg"};
+  if (std::ranges::count(stages, stage) == 0)
+    return Invalid("--emit takes one of ", Join(stages), ", not ", Quoted(stage));
+  if (stage == "code-object" && flags.out.empty()) return Invalid("a code object needs -o FILE");
+  if (SameFile(flags.arguments[0], flags.out)) return Invalid("-o would overwrite the model");
+  for (const std::string& pass : flags.dumps) {
+    if (pass != "all" && FindPass(pass) == nullptr)
+      return Invalid("unknown pass ", Quoted(pass), "; 'bisect list' shows them");
+  }
+  LS_ASSIGN_OR_RETURN(const Case c,
+                      LoadModel(flags.arguments[0], flags,
+                                {.fill_inputs = false, .keep_unsupported = stage == "svg"}));
+  LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
+  Compiler compiler({config});
+  Trace trace = {.dump = [&](absl::string_view pass) {
+    return std::ranges::any_of(flags.dumps,
+                               [&](const std::string& d) { return d == "all" || d == pass; });
+  }};
+  const absl::StatusOr<PlannedProgram> program =
+      stage == "svg" ? PlannedProgram()
+                     : compiler.MakePlans(c.graph, {.name = "main", .trace = &trace});
+  if (flags.trace || !flags.dumps.empty()) std::fputs(PrintTrace(trace).c_str(), stderr);
+  LS_RETURN_IF_ERROR(program.status());
+  LS_ASSIGN_OR_RETURN(const std::string text,
+                      stage == "svg" ? Draw(c.graph) : Emit(compiler, *program, stage, flags.arch));
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(WriteFile(flags.out, text));
+  if (!flags.json) {
+    if (flags.out.empty()) Say(text);
+    return kExitClean;
+  }
+  std::vector<Json> passes;
+  for (const PassRecord& r : trace.passes)
+    passes.push_back(Json::Object({{"graph", r.graph},
+                                   {"subsystem", r.subsystem},
+                                   {"pass", r.pass},
+                                   {"changes", r.changes},
+                                   {"seconds", r.seconds}}));
+  Json::Object({{"emit", stage},
+                {"file", flags.out},
+                {"text", flags.out.empty() ? text : ""},
+                {"passes", passes}})
+      .Print();
+  return kExitClean;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+// `gen` and `convert`, which write a case without checking it.
+
+#include "harness/oracles/from_bytes.h"
+#include "harness/target/lockstep_target.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/json.h"
+#include "tools/cli/models.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+absl::StatusOr<int> Deliver(const Case& c, const Flags& flags) {
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c));
+  const std::string text = flags.out.empty() ? PrintCase(c) : "";
+  flags.json
+      ? Json::Object({{"case", flags.out}, {"nodes", c.graph.CountOps()}, {"text", text}}).Print()
+      : Say(text);
+  return kExitClean;
+}
+
+}  // namespace
+
+absl::StatusOr<int> GenCommand(const Flags& flags) {
+  if (!flags.bytes.empty()) {
+    LS_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(flags.bytes));
+    return Deliver(CaseFromBytes(bytes, *MakeLockstepTarget()), flags);
+  }
+  LS_ASSIGN_OR_RETURN(
+      const GeneratorOptions options,
+      GeneratorOptionsOf({.nodes = flags.nodes, .ops = flags.ops, .dtypes = flags.dtypes}));
+  Choices choices = Choices::FromSeed(flags.seed.value_or(0), flags.index);
+  return Deliver({GenerateGraph(choices, options)}, flags);
+}
+
+absl::StatusOr<int> ConvertCommand(const Flags& flags) {
+  LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
+  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
+                                              {.fill_inputs = flags.seed.has_value() ||
+                                                              ExtensionOf(flags.out) == ".cc",
+                                               .keep_unsupported = true}));
+  return Deliver(c, flags);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,99 @@
+// `config` and `doctor`.
+
+#include "absl/strings/str_format.h"
+#include "compiler/base/names.h"
+#include "compiler/text/parser.h"
+#include "harness/oracles/trial.h"
+#include "harness/target/lockstep_target.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/json.h"
+#include "tools/cli/models.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+Json Typed(const Setting& setting, const std::string& value) {
+  switch (setting.type) {
+    case Setting::Type::kBool:
+      return value == "true";
+    case Setting::Type::kInt:
+      return std::stoll(value);
+    case Setting::Type::kList:
+      return Split(value);
+    default:
+      return value;
+  }
+}
+
+absl::StatusOr<std::string> TryBackend(Target& target, const std::string& backend) {
+  LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, Compiler().OpenDevice(backend));
+  LS_ASSIGN_OR_RETURN(Graph graph, ParseGraph("input x: f32[3,300]\ny = softmax(x)\nreturn y"));
+  LS_RETURN_IF_ERROR(FillMissingInputs(graph, 0));
+  const Case c = {graph};
+  LS_ASSIGN_OR_RETURN(
+      const Verdict verdict,
+      Trial(c, target).Compare(std::nullopt, {{"backend", backend}}, {"on the reference", "here"}));
+  if (verdict.failed()) return Internal(verdict.detail);
+  return device->Describe();
+}
+
+absl::StatusOr<std::string> TryToolchain(const std::string& arch) {
+  LS_ASSIGN_OR_RETURN(const Toolchain toolchain, FindGpuToolchain(arch));
+  LS_RETURN_IF_ERROR(BuildBinary(toolchain, "extern \"C\" __global__ void k() {}").status());
+  return toolchain.program;
+}
+
+}  // namespace
+
+absl::StatusOr<int> ConfigCommand(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags.target));
+  LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
+  LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  Json::Members members;
+  for (const Setting& setting : AllSettings()) {
+    const char* source = in_flags.contains(setting.name) ? "flag"
+                         : given.contains(setting.name)  ? "env"
+                                                         : "default";
+    const std::string value =
+        given.contains(setting.name) ? given.at(setting.name) : setting.get(Config());
+    members.emplace_back(setting.name,
+                         Json::Object({{"value", Typed(setting, value)},
+                                       {"source", source},
+                                       {"variable", setting.variable()},
+                                       {"in_cache_key", setting.scope == Setting::Scope::kCode},
+                                       {"help", setting.help}}));
+    if (!flags.json)
+      Say(absl::StrFormat("%-33s %-12s %s\n", setting.name, value.empty() ? "\"\"" : value, source),
+          flags.verbose ? Indented(setting.help, 4) : "");
+  }
+  if (flags.json) Json::Object(members).Print();
+  return kExitClean;
+}
+
+absl::StatusOr<int> DoctorCommand(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, 120));
+  Json::Members members = {{"build", BuildId()}};
+  bool broken = false;
+  const auto probe = [&](const std::string& name,
+                         const std::function<absl::StatusOr<std::string>()>& body) {
+    const absl::StatusOr<std::string> found = bench.prober.Isolated(body);
+    const std::string detail = found.ok() ? *found : std::string(found.status().message());
+    broken |= absl::IsInternal(found.status());
+    members.emplace_back(name, Json::Object({{"available", found.ok()}, {"detail", detail}}));
+    if (!flags.json)
+      Say(absl::StrFormat("%-9s %-4s %s\n", name, found.ok() ? "yes" : "no", detail));
+  };
+  for (const char* backend : {"sim", "host", "hip", "cuda"})
+    probe(backend, [&] { return TryBackend(*bench.target, backend); });
+  probe("hiprtc", [] { return TryToolchain("gfx942"); });
+  probe("nvrtc", [] { return TryToolchain("sm_90"); });
+  probe("graphviz", []() -> absl::StatusOr<std::string> {
+    if (FindProgram("dot").empty()) return Unavailable("dot is not on the PATH");
+    return FindProgram("dot");
+  });
+  if (flags.json) Json::Object(members).Print();
+  return broken ? kExitFinding : kExitClean;
+}
+
+}  // namespace lockstep

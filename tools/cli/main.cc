@@ -1,0 +1,252 @@
+// The `lockstep` command: its flags, and what its errors mean for the exit code.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+
+#include "compiler/workers/job.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+constexpr char kVersion[] = "0.1.0";
+
+// Declares one subcommand's flags.
+class Subcommand {
+ public:
+  Subcommand(CLI::App& parent, const char* name, const char* help, Command* command, Flags& flags,
+             Command*& chosen)
+      : app(*parent.add_subcommand(name, help)), f_(flags) {
+    // An inner subcommand's callback runs first, and wins.
+    app.callback([command, &chosen] { chosen = chosen != nullptr ? chosen : command; });
+    app.add_flag("--json", f_.json, "Print one JSON value on stdout");
+  }
+
+  template <typename T>
+  Subcommand& Option(const char* name, T& value, const char* kind, const char* help) {
+    CLI::Option* option = app.add_option(name, value, help)->type_name(kind);
+    if (name[0] == '-') option->allow_extra_args(false);
+    return *this;
+  }
+  Subcommand& List(const char* name, std::vector<std::string>& values, const char* help) {
+    app.add_option(name, values, help)->type_name("A,B")->delimiter(',')->allow_extra_args(false);
+    return *this;
+  }
+  template <typename T>
+  Subcommand& Count(const char* name, T& value, int64_t least, int64_t most, const char* help) {
+    app.add_option(name, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(least, most).description(""));
+    return *this;
+  }
+  Subcommand& Switch(const char* name, bool& value, const char* help) {
+    app.add_flag(name, value, help);
+    return *this;
+  }
+  Subcommand& Require(const char* name) {
+    app.get_option(name)->required();
+    return *this;
+  }
+  Subcommand& Arguments(const char* name, int least, int most, const char* help) {
+    app.add_option(name, f_.arguments, help)
+        ->type_name("")
+        ->expected(std::max(least, 1), most)
+        ->required(least > 0);
+    return *this;
+  }
+
+  Subcommand& Settings() {
+    return Option("--backend", f_.backend, "NAME", "reference, sim, host, hip or cuda")
+        .Option("--target", f_.target, "NAME", "The compiler under test: lockstep")
+        .Option("--set", f_.sets, "KEY=VALUE", "A setting; `lockstep config` lists them")
+        .Option("--inject", f_.inject, "FAULT", "Switch on a planted fault, or `none`");
+  }
+  Subcommand& Seed() {
+    app.add_option("--seed", f_.seed, "Decides what is generated (default 0)")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber.description(""));
+    return *this;
+  }
+  Subcommand& Inputs() {
+    return Seed()
+        .Option("--input", f_.inputs, "NAME=FILE.npy", "The value of an input")
+        .Option("--dim", f_.dims, "NAME=N", "The size of a symbolic dimension of an ONNX model");
+  }
+  Subcommand& Timeout() {
+    return Option("--timeout", f_.timeout, "TIME", "After this long, one check counts as a hang");
+  }
+  Subcommand& Jobs() {
+    return Count("-j,--jobs", f_.jobs, 1, 4096, "Processes to use (default: one a core)");
+  }
+  Subcommand& Oracles() {
+    return Timeout().List("--oracle", f_.oracles,
+                          "reference, reorder, partition, config, metamorphic, determinism, "
+                          "stages, subprocess, cache, backends");
+  }
+  Subcommand& Generator() {
+    return Seed()
+        .Count("--nodes", f_.nodes, 1, 10000, "The exact number of ops in a case")
+        .List("--ops", f_.ops, "Only these ops")
+        .List("--dtypes", f_.dtypes, "Only these dtypes");
+  }
+  Subcommand& From() {
+    return Option("--from", f_.from, "NAME", "Search only this graph, subsystem or pass");
+  }
+
+  CLI::App& app;
+
+ private:
+  Flags& f_;
+};
+
+void Declare(CLI::App& app, Flags& f, Command*& chosen) {
+  const auto add = [&](CLI::App& parent, const char* name, const char* help, Command* command) {
+    return Subcommand(parent, name, help, command, f, chosen);
+  };
+  constexpr const char* kModel = "A .case or .onnx file";
+  add(app, "fuzz", "Generate cases, check them, and reduce and bisect what fails", FuzzCommand)
+      .Settings()
+      .Generator()
+      .Oracles()
+      .Jobs()
+      .Option(
+          "--time", f.time, "TIME",
+          "How long to search, as in 30s, 10m or 8h. With no limit: 30s, or to the first finding")
+      .Count("--cases", f.cases, 0, INT64_MAX, "How many cases, over all shards")
+      .Count("--findings", f.findings, 1, INT64_MAX, "Stop at this many findings")
+      .Option("--shard", f.shard, "I/N", "Take every Nth case, from number I")
+      .Option("--mutate", f.mutate, "MODEL", "Mutate this model instead of generating")
+      .Switch("--no-triage", f.no_triage, "Keep failures as they are")
+      .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
+      .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
+  add(app, "check", "Run oracles on cases, models or a run's findings", CheckCommand)
+      .Arguments("MODEL", 1, -1, "A .case or .onnx file, or a folder")
+      .Settings()
+      .Inputs()
+      .Oracles();
+  add(app, "reduce", "Shrink a failing case", ReduceCommand)
+      .Arguments("MODEL", 1, 1, kModel)
+      .Settings()
+      .Inputs()
+      .Oracles()
+      .Jobs()
+      .Option("-o,--out", f.out, "FILE", "A .case, an .onnx, or a .cc with a regression test")
+      .Require("--out")
+      .Option("--test", f.test, "CMD", "Gets a candidate's path; exit 0 means still interesting")
+      .Option("--time", f.time, "TIME", "Stop then, with the best case so far");
+  CLI::App& bisect =
+      add(app, "bisect", "Name the rewrite that makes a case or a program fail", BisectCommand)
+          .Arguments("MODEL", 0, 1, kModel)
+          .Settings()
+          .Inputs()
+          .Oracles()
+          .From()
+          .app;
+  add(bisect, "run", "Bisect the program after --: exit 0 is good, 125 is a skip, others are bad",
+      BisectRunCommand)
+
+      .Settings()
+      .Timeout()
+      .From();
+  add(bisect, "start", "Begin a bisection by hand", BisectStartCommand).From();
+  add(bisect, "good", "The last run passed", BisectGoodCommand);
+  add(bisect, "bad", "The last run failed", BisectBadCommand);
+  add(bisect, "skip", "The last run says nothing", BisectSkipCommand);
+  add(bisect, "end", "Forget the bisection by hand", BisectEndCommand);
+  add(bisect, "list", "Show the subsystems, passes and rules", BisectListCommand);
+  add(app, "run", "Compile a model and run it", RunModelCommand)
+      .Arguments("MODEL", 1, 1, kModel)
+      .Settings()
+      .Inputs()
+      .Option("-o,--out", f.out, "DIR", "Write 0.npy, 1.npy, ... there");
+  add(app, "compile", "Show or save a stage of the compiler", CompileCommand)
+      .Arguments("MODEL", 1, 1, kModel)
+      .Settings()
+      .Inputs()
+      .Option("--emit", f.emit, "STAGE", "graph, plan (default), kernel, hip, code-object or svg")
+      .Option("--arch", f.arch, "NAME", "As in gfx942, the default for a code object, or sm_90")
+      .Switch("--trace", f.trace, "List each pass with its changes and time, on stderr")
+      .List("--dump", f.dumps, "Trace these passes, or `all`, with the IR before and after")
+      .Option("-o,--out", f.out, "FILE", "Write it there");
+  add(app, "gen", "Make one case", GenCommand)
+      .Generator()
+      .Count("--index", f.index, 0, INT64_MAX, "Which of the seed's cases")
+      .Option("--bytes", f.bytes, "FILE", "Make it from an artifact of the pipeline fuzzer")
+      .Option("-o,--out", f.out, "FILE", "Write it there");
+  add(app, "convert", "Convert between .case and .onnx, or write a .cc test", ConvertCommand)
+      .Arguments("MODEL", 1, 1, kModel)
+      .Inputs()
+      .Option("-o,--out", f.out, "FILE", "Its extension gives the format")
+      .Require("--out");
+  add(app, "merge", "Join the shards of a run", MergeCommand)
+      .Arguments("DIR", 1, -1, "A run's folder")
+      .Option("-o,--out", f.out, "DIR", "The joined run")
+      .Require("--out");
+  add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)
+      .Settings()
+      .Switch("-v,--verbose", f.verbose, "Explain each");
+  add(app, "faults", "List the planted faults", FaultsCommand)
+      .Arguments("FAULT", 0, -1, "Only these")
+      .Generator()
+      .Jobs()
+      .Switch("--score", f.score, "Measure how well each is found, blamed and reduced")
+      .Count("--seeds", f.seeds, 1, 1000, "How many seeds to score over (default 3)")
+      .Option("--time", f.time, "TIME", "When to give up on one fault and seed (default 60s)");
+  add(app, "doctor", "Show what this machine can run", DoctorCommand);
+}
+
+int ExitCodeOf(const absl::Status& status) {
+  if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) || absl::IsNotFound(status))
+    return kExitBadInput;
+  return absl::IsInternal(status) ? kExitFinding : kExitEnvironment;
+}
+
+int Main(int argc, char** argv) {
+  // `bazel run` starts a program elsewhere than its user is.
+  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
+      folder != nullptr && chdir(folder) != 0)
+    return kExitEnvironment;
+  Flags flags;
+  std::vector<std::string> words(argv + 1, argv + argc);
+  flags.command_line = CommandLine(words);
+  Command* chosen = nullptr;
+  CLI::App app(
+      "Finds miscompiles in tensor compilers, names the rewrite that caused each, and shrinks it.",
+      "lockstep");
+  app.footer(
+      "Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 the machine failed.");
+  app.set_version_flag("--version",
+                       std::string("lockstep ") + kVersion + " (build " + BuildId() + ")");
+  app.require_subcommand(1);
+  Declare(app, flags, chosen);
+  // What follows `--` is another program's command line.
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  if (words.size() > 1 && words[0] == "bisect" && dashes != words.end()) {
+    flags.arguments.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitClean : kExitBadInput;
+  }
+  absl::StatusOr<int> result;
+  try {
+    result = chosen(flags);
+  } catch (const std::bad_alloc&) {
+    result = absl::ResourceExhaustedError("out of memory");
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    result = Unavailable("cannot write to stdout");
+  if (result.ok()) return *result;
+  Warn(result.status().message());
+  return ExitCodeOf(result.status());
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int argc, char** argv) { return lockstep::Main(argc, argv); }

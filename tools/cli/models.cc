@@ -1,0 +1,191 @@
+#include "tools/cli/models.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "compiler/base/names.h"
+#include "compiler/gate/pattern.h"
+#include "compiler/onnx/export.h"
+#include "compiler/onnx/import.h"
+#include "compiler/text/npy.h"
+#include "harness/reduce/regression.h"
+#include "harness/target/lockstep_target.h"
+#include "harness/triage/triage.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+namespace {
+
+using Values = std::map<std::string, Tensor>;
+
+// A case that passes once may still be flaky.
+constexpr int kAttemptsOnRecordedFailure = 3;
+
+absl::StatusOr<Values> ReadInputs(const Flags& flags) {
+  Values values;
+  for (const std::string& assignment : flags.inputs) {
+    const size_t equals = assignment.find('=');
+    if (equals == assignment.npos)
+      return Invalid("--input takes NAME=FILE.npy, not ", Quoted(assignment));
+    LS_ASSIGN_OR_RETURN(values[assignment.substr(0, equals)],
+                        ReadNpy(assignment.substr(equals + 1)));
+  }
+  return values;
+}
+
+absl::Status SetInputs(Graph& graph, const Values& values) {
+  std::vector<std::string> names;
+  for (int input : graph.Inputs()) {
+    Node& node = graph.nodes[input];
+    names.push_back(node.name());
+    const auto value = values.find(node.name());
+    if (value == values.end()) continue;
+    if (value->second.type() != node.type())
+      return Invalid("input ", Quoted(node.name()), " is ", ToString(node.type()),
+                     ", but its file holds ", ToString(value->second.type()));
+    node.data = value->second;
+  }
+  for (const auto& [name, value] : values) {
+    if (std::ranges::count(names, name) == 0)
+      return Invalid("there is no input ", Quoted(name), DidYouMean(name, names));
+  }
+  return absl::OkStatus();
+}
+
+std::string InputFile(const std::string& model, const std::string& name) {
+  return absl::StrCat(model, ".inputs/", EscapeSitePart(name), ".npy");
+}
+
+absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
+                                   const Values& values, bool keep_unsupported) {
+  OnnxOptions options = {.inputs = values, .keep_unsupported = keep_unsupported};
+  for (const std::string& assignment : flags.dims) {
+    const size_t equals = assignment.rfind('=');
+    int64_t size = -1;
+    if (equals == assignment.npos || !absl::SimpleAtoi(assignment.substr(equals + 1), &size) ||
+        size < 0)
+      return Invalid("--dim takes NAME=N, not ", Quoted(assignment));
+    options.dims[assignment.substr(0, equals)] = size;
+  }
+  LS_ASSIGN_OR_RETURN(Graph graph, ReadOnnx(path, options));
+  Values beside;
+  for (int input : graph.Inputs()) {
+    const Node& node = graph.nodes[input];
+    if (node.data.has_value() || !FileExists(InputFile(path, node.name()))) continue;
+    LS_ASSIGN_OR_RETURN(beside[node.name()], ReadNpy(InputFile(path, node.name())));
+  }
+  LS_RETURN_IF_ERROR(Annotate(SetInputs(graph, beside), path + ".inputs"));
+  return Case{std::move(graph)};
+}
+
+absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
+                               const LoadOptions& options) {
+  LS_ASSIGN_OR_RETURN(const Values values, ReadInputs(flags));
+  if (ExtensionOf(path) == ".onnx")
+    return ReadOnnxModel(path, flags, values, options.keep_unsupported);
+  LS_ASSIGN_OR_RETURN(Case c, ReadCase(path));
+  LS_RETURN_IF_ERROR(Annotate(SetInputs(c.graph, values), path));
+  if (!values.empty()) c.expectations.clear();
+  return c;
+}
+
+int Cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace
+
+absl::StatusOr<Settings> SettingsInFlags(const Flags& flags) {
+  Settings settings;
+  for (const std::string& assignment : flags.sets)
+    LS_RETURN_IF_ERROR(Annotate(AddSetting(assignment, settings), "--set"));
+  if (!flags.backend.empty()) settings["backend"] = flags.backend;
+  if (!flags.inject.empty()) settings["inject"] = flags.inject;
+  return settings;
+}
+
+absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target) {
+  LS_RETURN_IF_ERROR(ConfigFromEnvironment().status());
+  LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  return target.Normalize(With(SettingsInEnvironment(), in_flags));
+}
+
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const std::string& name) {
+  if (name.empty() || name == "lockstep") return MakeLockstepTarget();
+  return Unsupported("unknown target ", Quoted(name), "; the only target is 'lockstep'");
+}
+
+absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
+                               const LoadOptions& options) {
+  LS_ASSIGN_OR_RETURN(Case c, ReadModel(path, flags, options));
+  if (options.fill_inputs)
+    LS_RETURN_IF_ERROR(Annotate(FillMissingInputs(c.graph, flags.seed.value_or(0)), path));
+  if (!flags.target.empty()) c.conditions.target = flags.target;
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(c.conditions.target));
+  LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
+  const absl::StatusOr<Settings> recorded = target->Normalize(SettingsOf(c.conditions)),
+                                 varied = target->Normalize(c.conditions.vary);
+  LS_RETURN_IF_ERROR(Annotate(recorded.ok() ? varied.status() : recorded.status(), path));
+  Settings settings = With(given, *recorded);
+  for (const auto& [name, value] : SettingsInFlags(flags).value_or(Settings{}))
+    settings[name] = given.at(name);
+  ApplySettings(settings, c.conditions);
+  c.conditions.vary = *varied;
+  return c;
+}
+
+absl::Status CheckOutputName(const std::string& path) {
+  const std::string extension = ExtensionOf(path);
+  if (extension == ".case" || extension == ".onnx" || extension == ".cc") return absl::OkStatus();
+  return Invalid(path, ": the name must end in .case, .onnx or .cc");
+}
+
+absl::Status SaveModel(const std::string& path, const Case& c, bool onnx_inputs) {
+  LS_RETURN_IF_ERROR(CheckOutputName(path));
+  if (ExtensionOf(path) == ".case") return WriteCase(path, c);
+  if (ExtensionOf(path) == ".cc")
+    return WriteFile(path, RegressionTestSource(c, std::filesystem::path(path).stem().string()));
+  LS_ASSIGN_OR_RETURN(const std::string bytes, ExportOnnx(c.graph));
+  for (int input : c.graph.Inputs()) {
+    const Node& node = c.graph.nodes[input];
+    if (onnx_inputs && node.data.has_value())
+      LS_RETURN_IF_ERROR(WriteNpy(InputFile(path, node.name()), node.data));
+  }
+  return WriteFile(path, bytes);
+}
+
+absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds) {
+  LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags.target));
+  LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));
+  LS_ASSIGN_OR_RETURN(
+      Prober prober,
+      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(), Interrupted}));
+  return Bench{std::move(target), std::move(prober)};
+}
+
+std::vector<std::string> OraclesFor(const Case& c, const Flags& flags) {
+  return flags.oracles.empty() && !c.conditions.oracle.empty() ? std::vector{c.conditions.oracle}
+                                                               : flags.oracles;
+}
+
+absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
+  const std::string& path = flags.arguments[0];
+  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(path, flags));
+  LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(OraclesFor(c, flags)));
+  for (int attempt = c.conditions.signature.empty() ? 1 : kAttemptsOnRecordedFailure; attempt > 0;
+       --attempt) {
+    LS_ASSIGN_OR_RETURN(Checked checked,
+                        CheckWithOracles(c, oracles, prober, flags.seed.value_or(0)));
+    if (checked.verdict.failed()) return std::move(checked.c);
+    if (!checked.verdict.passed())
+      return Unsupported(path, " cannot be checked: ", checked.verdict.signature, " ",
+                         checked.verdict.detail);
+  }
+  return Invalid(path, " does not fail");
+}
+
+}  // namespace lockstep

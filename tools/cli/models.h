@@ -1,0 +1,54 @@
+// Reading and writing the files that users name, under the settings that they give.
+
+#ifndef LOCKSTEP_TOOLS_CLI_MODELS_H_
+#define LOCKSTEP_TOOLS_CLI_MODELS_H_
+
+#include <memory>
+#include <string>
+
+#include "harness/campaign/run.h"
+#include "harness/oracles/prober.h"
+#include "tools/cli/flags.h"
+
+namespace lockstep {
+
+// From --set, --backend and --inject.
+absl::StatusOr<Settings> SettingsInFlags(const Flags& flags);
+
+// Those on top of the variables, checked by the target.
+absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target);
+
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const std::string& name);
+
+struct LoadOptions {
+  bool fill_inputs = true;  // From --seed.
+  bool keep_unsupported = false;
+};
+
+// A flag beats what the case records, and that beats a variable.
+absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
+                               const LoadOptions& options = {});
+
+// Whether SaveModel knows the extension.
+absl::Status CheckOutputName(const std::string& path);
+// As .case, .onnx or .cc. ONNX holds no values of inputs, so with `onnx_inputs` they go to
+// PATH.inputs/NAME.npy, where LoadModel looks for them.
+absl::Status SaveModel(const std::string& path, const Case& c, bool onnx_inputs = true);
+
+// A target with its prober.
+struct Bench {
+  std::unique_ptr<Target> target;
+  Prober prober;
+};
+absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds);
+
+// What `bisect` and `reduce` start from: the model under the first oracle that it fails. It is an
+// error if there is none.
+absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober);
+
+// --oracle, or else the one that the case records, or else all.
+std::vector<std::string> OraclesFor(const Case& c, const Flags& flags);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_TOOLS_CLI_MODELS_H_

@@ -1,0 +1,94 @@
+#include "tools/cli/terminal.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+#include "compiler/base/names.h"
+#include "compiler/process/child.h"
+
+namespace lockstep {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+bool CatchInterrupts() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  return sigaction(SIGINT, &action, nullptr) == 0 && sigaction(SIGTERM, &action, nullptr) == 0;
+}
+
+}  // namespace
+
+void Warn(absl::string_view message) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "lockstep: %.*s\n", static_cast<int>(message.size()), message.data());
+}
+
+std::string Indented(absl::string_view text, int spaces) {
+  std::string indented;
+  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty()))
+    absl::StrAppend(&indented, std::string(spaces, ' '), line, "\n");
+  return indented;
+}
+
+std::string ShellQuoted(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-+=/.,:@%", c);
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+}
+
+std::string CommandLine(const std::vector<std::string>& arguments) {
+  std::string line = ShellQuoted(program_invocation_name);
+  for (const std::string& argument : arguments) absl::StrAppend(&line, " ", ShellQuoted(argument));
+  return line;
+}
+
+absl::StatusOr<double> ParseSeconds(const std::string& text, double fallback) {
+  if (text.empty()) return fallback;
+  double seconds = 0;
+  if (absl::Duration duration; absl::ParseDuration(text, &duration)) {
+    seconds = absl::ToDoubleSeconds(duration);
+  } else if (!absl::SimpleAtod(text, &seconds)) {
+    seconds = 0;
+  }
+  if (!(seconds > 0))
+    return Invalid("a time is written like 30s, 10m or 8h and is above zero, not ", Quoted(text));
+  return seconds;
+}
+
+bool Interrupted() {
+  static const bool catching = CatchInterrupts();
+  return catching && interrupted != 0;
+}
+
+Progress::Progress() : on_terminal_(isatty(STDERR_FILENO) != 0), start_(Now()), shown_at_(start_) {}
+
+double Progress::elapsed() const { return Now() - start_; }
+
+bool Progress::due() const {
+  return Now() - shown_at_ > (on_terminal_ ? 0.2 : std::clamp(elapsed() / 4, 2.0, 60.0));
+}
+
+void Progress::Show(const std::string& line) {
+  Clear();
+  std::fprintf(stderr, on_terminal_ ? "%s" : "%s\n", line.c_str());
+  shown_at_ = Now();
+  visible_ = on_terminal_;
+}
+
+void Progress::Clear() {
+  if (std::exchange(visible_, false)) std::fputs("\r\033[K", stderr);
+}
+
+}  // namespace lockstep

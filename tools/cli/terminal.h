@@ -1,0 +1,57 @@
+// Talking to the user: results on stdout, everything else on stderr, and Ctrl-C.
+
+#ifndef LOCKSTEP_TOOLS_CLI_TERMINAL_H_
+#define LOCKSTEP_TOOLS_CLI_TERMINAL_H_
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "compiler/base/status.h"
+
+namespace lockstep {
+
+template <typename... Parts>
+void Say(const Parts&... parts) {
+  const std::string text = absl::StrCat(parts...);
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
+
+void Warn(absl::string_view message);
+
+// Each line of `text`, indented, and ended by a newline.
+std::string Indented(absl::string_view text, int spaces = 2);
+
+// One word for a POSIX shell.
+std::string ShellQuoted(const std::string& word);
+// A command that runs this program with these arguments.
+std::string CommandLine(const std::vector<std::string>& arguments);
+
+// "30s", "1.5h", or a number of seconds. An empty text gives `fallback`.
+absl::StatusOr<double> ParseSeconds(const std::string& text, double fallback);
+
+// After the first call, SIGINT and SIGTERM make it return true, and a second one ends the process.
+bool Interrupted();
+
+// One line that is rewritten in place on a terminal, and repeated now and then in a log.
+class Progress {
+ public:
+  Progress();
+  ~Progress() { Clear(); }
+
+  // Whether it is time for another Show.
+  bool due() const;
+  void Show(const std::string& line);
+  void Clear();
+  double elapsed() const;
+
+ private:
+  const bool on_terminal_;
+  const double start_;
+  double shown_at_;
+  bool visible_ = false;
+};
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_TOOLS_CLI_TERMINAL_H_
