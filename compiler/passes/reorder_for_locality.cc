@@ -6,10 +6,11 @@
 namespace lockstep {
 namespace {
 
-// Marks the nodes that wait until something needs them.
+// Marks the nodes that wait until something needs them. The return counts as a user.
 std::vector<bool> ChooseSinking(const Graph& graph, Gate& gate) {
   std::vector<int> first_user(graph.size(), -1);
-  std::vector<bool> sinks(graph.size());
+  for (Value output : graph.outputs) first_user[output.node] = graph.size();
+  std::vector<bool> sinks(graph.size() + 1);
   int next = graph.size();
   for (int i = graph.size() - 1; i >= 0; --i) {
     const Node& node = graph.nodes[i];
@@ -25,7 +26,7 @@ std::vector<bool> ChooseSinking(const Graph& graph, Gate& gate) {
 std::vector<int> Predecessors(const Node& node, Faults faults) {
   std::vector<int> nodes = faults(Fault::kReorderPastWrite) ? std::vector<int>{} : node.after;
   for (Value operand : node.operands) nodes.push_back(operand.node);
-  std::sort(nodes.begin(), nodes.end());
+
   return nodes;
 }
 
@@ -48,20 +49,26 @@ absl::Status ReorderForLocality(Graph& graph, Gate& gate, const Context& context
   if (gate.allowed() == 0) return absl::OkStatus();
   std::vector<int> order, stack;
   std::vector<bool> opened(graph.size()), placed(graph.size());
-  for (int anchor = 0; anchor < graph.size(); ++anchor) {
-    if (!sinks[anchor]) stack.push_back(anchor);
-    while (!stack.empty()) {
-      const int i = stack.back();
-      if (!opened[i]) {
-        opened[i] = true;
-        const std::vector<int> before = Predecessors(graph.nodes[i], context.faults);
-        stack.insert(stack.end(), before.rbegin(), before.rend());
-        continue;
-      }
-      stack.pop_back();
-      if (!placed[i]) order.push_back(i);
-      placed[i] = true;
+  for (auto output = graph.outputs.rbegin(); output != graph.outputs.rend(); ++output)
+    stack.push_back(output->node);
+  for (int i = graph.size() - 1; i >= 0; --i) {
+    if (!sinks[i] && !graph.nodes[i].op->is_leaf()) stack.push_back(i);
+  }
+  // Inputs must keep their order, so leaves go first.
+  for (int i = graph.size() - 1; i >= 0; --i) {
+    if (graph.nodes[i].op->is_leaf()) stack.push_back(i);
+  }
+  while (!stack.empty()) {
+    const int i = stack.back();
+    if (!opened[i]) {
+      opened[i] = true;
+      const std::vector<int> before = Predecessors(graph.nodes[i], context.faults);
+      stack.insert(stack.end(), before.rbegin(), before.rend());
+      continue;
     }
+    stack.pop_back();
+    if (!placed[i]) order.push_back(i);
+    placed[i] = true;
   }
   graph = Reordered(std::move(graph), order);
   if (context.faults(Fault::kReorderPastWrite)) AttachEffectEdges(graph);

@@ -75,7 +75,7 @@ std::vector<Rule> AlgebraRules() {
       {"sub_neg", "sub(x, neg(y))", "add(x, y)"},
       {"neg_neg", "neg(neg(x))", "x"},
       {"not_not", "not(not(x))", "x"},
-      {"abs_neg", "abs(neg(x))", "abs(x)"},
+      {"abs_neg", "abs(neg(x))", "abs(x)", [](M m) { return !IsUnsigned(m.dtype()); }},
       {"max_self", "maximum(x, x)", "x"},
       {"min_self", "minimum(x, x)", "x"},
       {"where_same", "where(c, x, x)", "x"},

@@ -3,6 +3,8 @@
 #include <link.h>
 #include <sys/stat.h>
 
+#include <span>
+
 #include "absl/strings/escaping.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/wire.h"
