@@ -5,3 +5,5 @@ lockstep_binary(
     visibility = ["//visibility:public"],
     deps = ["//tools/cli"],
 )
+
+exports_files(["testing.sh"])

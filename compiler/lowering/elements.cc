@@ -23,12 +23,10 @@ TermId Elements::ReadBroadcast(Value value, const Index& index) {
 }
 
 TermId Elements::Unrounded(TermId half) {
-  Term term = terms_[half];
-  if (term.kind != Term::Kind::kOp || term.op == kWhere || term.op == kCast)
-    return terms_.Cast(half, DType::kF32);
-  for (TermId& arg : term.args) arg = Unrounded(arg);
-  term.dtype = DType::kF32;
-  return terms_.Intern(std::move(term));
+  const Term& term = terms_[half];
+  const bool rounds =
+      term.kind == Term::Kind::kOp && term.op == kCast && terms_[term.args[0]].dtype == DType::kF32;
+  return rounds ? term.args[0] : terms_.Cast(half, DType::kF32);
 }
 
 TermId Elements::Pointwise(const Node& node, const Index& index) {

@@ -113,6 +113,7 @@ lockstep_test(
         ":import",
         ":model",
         ":round_trip",
+        "//compiler",
         "//compiler/base",
         "//compiler/ir",
         "//compiler/reference",
@@ -126,6 +127,7 @@ lockstep_test(
         ":export",
         ":model",
         ":round_trip",
+        "//compiler",
         "//compiler/text",
     ],
 )
@@ -137,6 +139,7 @@ lockstep_test(
         ":export",
         ":import",
         ":model",
+        "//compiler",
         "//compiler/base",
         "//compiler/ir",
         "//compiler/reference",

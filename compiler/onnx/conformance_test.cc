@@ -7,6 +7,7 @@
 #include <map>
 
 #include "compiler/base/files.h"
+#include "compiler/compiler.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/onnx/import.h"
 #include "compiler/onnx/model.h"
@@ -24,7 +25,11 @@ constexpr double kRelativeTolerance = 1e-3;
 constexpr double kAbsoluteTolerance = 1e-7;
 
 absl::StatusOr<Tensors> RunGraph(const Graph& graph) {
-  LS_ASSIGN_OR_RETURN(RunResult result, Evaluate(graph, graph.InputData()));
+  LS_ASSIGN_OR_RETURN(const RunResult reference, Evaluate(graph, graph.InputData()));
+  LS_ASSIGN_OR_RETURN(const auto program, Compiler({{.backend = "sim"}}).Compile(graph));
+  LS_ASSIGN_OR_RETURN(RunResult result, program->Run(graph.InputData()));
+  if (!std::ranges::equal(result.outputs, reference.outputs, Identical))
+    return Internal("sim and the reference differ");
   return std::move(result.outputs);
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/autograd/functionalize.h"
 #include "compiler/base/names.h"
 #include "compiler/ir/definition.h"
+#include "compiler/ir/rewriter.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rules.h"
@@ -30,12 +31,27 @@ Types Interface(const Graph& graph) {
   return types;
 }
 
+absl::StatusOr<Graph> OpenMeansUnwidened(const Graph& graph) {
+  Rewriter rewriter(graph);
+  for (int i = 0; i < graph.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.is("mean")) {
+      rewriter.Replace(i, node.op->decompose(rewriter.Begin(i, "u"), node.attrs));
+    } else {
+      rewriter.Keep(i);
+    }
+  }
+  return rewriter.Finish();
+}
+
 absl::Status Decompose(Graph& graph, Gate&, const Context& context) {
-  LS_ASSIGN_OR_RETURN(
-      graph, InlineDefinitions(graph, context.ops, "d", [&](const Graph&, const Node& node) {
-        return node.kind() != OpKind::kCustom &&
-               !(context.faults(Fault::kHalfSumUnwidened) && node.is("sum"));
-      }));
+  if (context.faults(Fault::kHalfMeanUnwidened)) {
+    LS_ASSIGN_OR_RETURN(graph, OpenMeansUnwidened(graph));
+  }
+  const auto is_built_in = [](const Graph&, const Node& node) {
+    return node.kind() != OpKind::kCustom;
+  };
+  LS_ASSIGN_OR_RETURN(graph, InlineDefinitions(graph, context.ops, "d", is_built_in));
   return absl::OkStatus();
 }
 

@@ -131,6 +131,15 @@ std::vector<Rule> ViewRules() {
 
 }  // namespace
 
+std::vector<std::string> RuleNames(const PassInfo& pass) {
+  std::vector<std::string> names = pass.rules;
+  for (const Rule& rule : RulesOf(pass.name)) {
+    if (rule.fault == Fault::kNone) names.push_back(rule.name);
+  }
+  for (std::string& name : names) name = absl::StrCat(pass.name, "/", name);
+  return names;
+}
+
 const std::vector<Rule>& RulesOf(absl::string_view pass) {
   static const auto* const tables =
       new std::vector<std::vector<Rule>>{LayerRules(), AlgebraRules(), ViewRules(), {}};

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_binary", "lockstep_library")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -31,9 +31,9 @@ lockstep_library(
         "device.h",
         "executable.h",
     ],
-    textual_hdrs = ["gpu_api.def"],
     deps = [
         ":fibers",
+        ":gpu_api",
         "//compiler/base",
         "//compiler/lowering:plan",
         "//compiler/math:arithmetic",
@@ -42,4 +42,31 @@ lockstep_library(
         "//compiler/toolchain",
         "//compiler/workers",
     ],
+)
+
+lockstep_binary(
+    name = "libhip_stand_in.so",
+    testonly = True,
+    srcs = [
+        "hip_stand_in.cc",
+    ],
+    # Debian's static Abseil cannot go into a shared library.
+    linkopts = [
+        "-Wl,--version-script=$(location hip_stand_in.lds)",
+        "-labsl_status",
+        "-labsl_statusor",
+        "-labsl_strings",
+    ],
+    linkshared = True,
+    deps = [
+        "hip_stand_in.lds",
+        ":fibers",
+        ":gpu_api",
+        "//compiler/toolchain",
+    ],
+)
+
+lockstep_library(
+    name = "gpu_api",
+    textual_hdrs = ["gpu_api.def"],
 )

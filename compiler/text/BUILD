@@ -32,3 +32,8 @@ lockstep_test(
         "//compiler/ir",
     ],
 )
+
+filegroup(
+    name = "npy_samples",
+    srcs = glob(["testdata/*.npy"]),
+)

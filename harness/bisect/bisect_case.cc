@@ -1,15 +1,34 @@
 #include "harness/bisect/bisect_case.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/str_split.h"
 #include "compiler/base/names.h"
+#include "compiler/gate/passes.h"
+#include "compiler/gate/pattern.h"
 #include "harness/oracles/trial.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int kMostShownLines = 16;
+
+// An oracle may compile several times. The last site that a failure needs is the one that goes
+// wrong only if all are in the order of the pipeline.
+std::vector<std::string> InPipelineOrder(std::vector<std::string> sites) {
+  std::multimap<const PassInfo*, std::string> by_pass;
+  const PassInfo* rank = BuiltinPasses().data();
+  for (std::string& site : sites) {
+    // A custom pass stays after the built-in one before it.
+    if (const PassInfo* pass = FindPass(SplitSite(site).pass))
+      rank = pass->name == "inline" ? FindPass("lower") : pass;
+    by_pass.emplace(rank, std::move(site));
+  }
+  sites.clear();
+  for (auto& [pass, site] : by_pass) sites.push_back(std::move(site));
+  return sites;
+}
 
 class CaseBisector {
  public:
@@ -44,7 +63,7 @@ class CaseBisector {
     return ProbeResult{probe.verdict.passed()  ? Outcome::kPass
                        : IsSame(probe.verdict) ? Outcome::kFail
                                                : Outcome::kOther,
-                       std::move(probe.sites)};
+                       InPipelineOrder(std::move(probe.sites))};
   }
 
   absl::StatusOr<bool> FailsIf(const std::function<void(Conditions&)>& change,

@@ -66,8 +66,9 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
 absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober) {
   ReduceResult reduced = ReduceFailure(failing, &bisection, prober);
   Triaged triaged = {.c = std::move(reduced.best), .reduce_probes = reduced.probes};
-  LS_ASSIGN_OR_RETURN(triaged.bisection,
-                      BisectCase(triaged.c, prober, {.assume_deterministic = true}));
+  LS_ASSIGN_OR_RETURN(
+      triaged.bisection,
+      BisectCase(triaged.c, prober, {.assume_deterministic = true, .max_causes = 1}));
   triaged.c.conditions.culprits = triaged.bisection.culprits();
   LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(triaged.c, /*explain=*/true));
   triaged.detail = verdict.detail;

@@ -9,11 +9,6 @@ lockstep_library(
         ],
         exclude = ["*_test.cc"],
     ),
-    # Nothing here is hot, and the argument parser takes long to optimise.
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
     visibility = ["//tools:__pkg__"],
     deps = [
         "//compiler",

@@ -5,6 +5,7 @@
 #include "compiler/base/names.h"
 #include "compiler/config/config.h"
 #include "compiler/gate/passes.h"
+#include "compiler/passes/rules.h"
 #include "harness/bisect/bisect_program.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
@@ -178,7 +179,7 @@ absl::StatusOr<int> BisectListCommand(const Flags& flags) {
     absl::StrAppend(&text, subsystem, "\n");
     for (const PassInfo& pass : BuiltinPasses()) {
       if (pass.subsystem != subsystem) continue;
-      const std::vector<std::string> rules = RuleNames(pass.name);
+      const std::vector<std::string> rules = RuleNames(pass);
       passes.push_back(
           Json::Object({{"subsystem", subsystem}, {"pass", pass.name}, {"rules", rules}}));
       absl::StrAppendFormat(&text, "  %-22s %s%s\n", pass.name, pass.help,

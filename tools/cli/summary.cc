@@ -34,7 +34,7 @@ std::string ListCounts(const Counters& counters) {
 std::vector<std::string> RulesNeverFired(const Shard& total) {
   std::vector<std::string> never;
   for (const PassInfo& pass : BuiltinPasses()) {
-    for (const std::string& rule : RuleNames(pass.name)) {
+    for (const std::string& rule : RuleNames(pass)) {
       if (CountOf(total, "rule/" + rule) == 0) never.push_back(rule);
     }
   }
@@ -42,15 +42,6 @@ std::vector<std::string> RulesNeverFired(const Shard& total) {
 }
 
 }  // namespace
-
-std::vector<std::string> RuleNames(const std::string& pass) {
-  std::vector<std::string> names = FindPass(pass)->rules;
-  for (const Rule& rule : RulesOf(pass)) {
-    if (rule.fault == Fault::kNone) names.push_back(rule.name);
-  }
-  for (std::string& name : names) name = absl::StrCat(pass, "/", name);
-  return names;
-}
 
 std::string DescribeFinding(const Finding& finding, const std::string& path) {
   std::string text =

@@ -19,9 +19,6 @@ std::string DescribeReach(const Shard& total, bool verbose);
 // `folder` is put before each finding's file, unless it is empty.
 Json::Members TotalsAsJson(const Shard& total, const std::string& folder);
 
-// Each as "pass/rule".
-std::vector<std::string> RuleNames(const std::string& pass);
-
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_TOOLS_CLI_SUMMARY_H_

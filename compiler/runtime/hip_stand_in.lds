@@ -1,0 +1,1 @@
+{ global: hip*; local: *; };

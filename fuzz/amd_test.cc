@@ -1,0 +1,82 @@
+// Generated graphs through the real hipRTC, which needs no GPU.
+
+#include <elf.h>
+
+#include <cstring>
+
+#include "compiler/base/files.h"
+#include "compiler/compiler.h"
+#include "compiler/text/parser.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "harness/generator/generator.h"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+absl::StatusOr<std::string> CodeObject(const Graph& graph, const std::string& arch,
+                                       Config config = {}) {
+  config.cache = false;
+  Compiler compiler({config});
+  LS_ASSIGN_OR_RETURN(const Toolchain toolchain, FindGpuToolchain(arch));
+  LS_ASSIGN_OR_RETURN(const PlannedProgram program, compiler.MakePlans(graph));
+  LS_ASSIGN_OR_RETURN(const Module module, compiler.BuildModule(program, toolchain));
+  return module.binary;
+}
+
+struct Arch {
+  const char* name;
+  unsigned machine;  // EF_AMDGPU_MACH in LLVM's AMDGPU user guide.
+};
+
+class Amd : public testing::TestWithParam<Arch> {};
+
+TEST_P(Amd, GeneratedGraphsBecomeCodeObjects) {
+  for (int index = 0; index < 4; ++index) {
+    Choices choices = Choices::FromSeed(GetParam().machine, index);
+    const auto binary =
+        CodeObject(GenerateGraph(choices, {.nodes = 60}), GetParam().name, {.tile_elements = 1});
+    ASSERT_TRUE(binary.ok()) << binary.status();
+    Elf64_Ehdr header;
+    ASSERT_GT(binary->size(), sizeof header);
+    std::memcpy(&header, binary->data(), sizeof header);
+    EXPECT_EQ(header.e_machine, EM_AMDGPU);
+    EXPECT_EQ(header.e_flags & 0xff, GetParam().machine);
+    EXPECT_THAT(*binary, HasSubstr("k0.kd"));
+  }
+}
+
+// Left alone, clang fuses a * b + c, and rounds a product to f16 with an fma that loses -0.
+TEST_P(Amd, NothingIsFusedIntoAnFma) {
+  const Graph graph = ParseGraph(R"(
+    input a: f32[64]
+    input h: f16[64]
+    p = mul(a, a)
+    s = add(p, a)
+    q = mul(h, h)
+    return s, q)")
+                          .value();
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  ASSERT_TRUE(WriteFile(folder.path() + "/k", CodeObject(graph, GetParam().name).value()).ok());
+  const std::string assembly =
+      RunCommand({"llvm-objdump-19", "-d", folder.path() + "/k"}, {}, 60).value().output;
+  EXPECT_THAT(assembly, HasSubstr("mul_f32"));
+  EXPECT_THAT(assembly, Not(testing::ContainsRegex("fma_f32|fmac_f32|fma_mix|mac_f32|fma_f16")));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Amd,
+                         testing::Values(Arch{"gfx90a", 0x3f}, Arch{"gfx942", 0x4c},
+                                         Arch{"gfx1100", 0x41}),
+                         [](const auto& arch) { return arch.param.name; });
+
+TEST(AmdArch, AnUnknownOneIsAnErrorAndNoCrash) {
+  const Graph graph = ParseGraph("input x: f32[2]\ny = neg(x)\nreturn y").value();
+  EXPECT_FALSE(CodeObject(graph, "gfx999", {.compile_workers = 0}).ok());
+  EXPECT_TRUE(absl::IsInvalidArgument(CodeObject(graph, "radeon").status()));
+}
+
+}  // namespace
+}  // namespace lockstep
