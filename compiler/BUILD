@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 lockstep_library(
     name = "compiler",
@@ -14,4 +14,21 @@ lockstep_library(
         "//compiler/schedule",
         "//compiler/workers",
     ],
+)
+
+lockstep_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    visibility = ["//compiler:__subpackages__"],
+    deps = [
+        ":compiler",
+        "//compiler/text",
+    ],
+)
+
+lockstep_test(
+    name = "compiler_test",
+    srcs = ["compiler_test.cc"],
+    deps = [":testing"],
 )

@@ -59,9 +59,9 @@ lockstep_test(
 )
 
 lockstep_test(
-    name = "amd_test",
+    name = "code_object_test",
     size = "medium",
-    srcs = ["amd_test.cc"],
+    srcs = ["code_object_test.cc"],
     deps = [
         "//compiler",
         "//harness/generator",

@@ -4,7 +4,7 @@ source tools/testing.sh
 
 leaves_a_case() {
   mkdir outputs
-  TEST_UNDECLARED_OUTPUTS_DIR=$PWD/outputs LOCKSTEP_INJECT=reorder_past_write XML_OUTPUT_FILE='' exits "$@"
+  TEST_UNDECLARED_OUTPUTS_DIR=$PWD/outputs LOCKSTEP_INJECT=reorder_past_write XML_OUTPUT_FILE=$PWD/result.xml exits "$@"
   says 'culprit: post_grad_passes/reorder_for_locality at main/'
   exits 1 lockstep check outputs && says 'wrong bits'
 }

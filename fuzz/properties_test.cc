@@ -2,7 +2,11 @@
 //
 //   tools/bazel test //fuzz:properties_test --test_env=RC_PARAMS="reproduce=..."
 
+// RapidCheck's adapter needs GoogleTest before it.
+// clang-format off
+#include "gtest/gtest.h"
 #include <rapidcheck/gtest.h>
+// clang-format on
 
 #include <set>
 
@@ -11,7 +15,6 @@
 #include "compiler/passes/passes.h"
 #include "compiler/reference/evaluate.h"
 #include "fuzz/cases.h"
-#include "gtest/gtest.h"
 #include "harness/oracles/oracle.h"
 #include "harness/target/lockstep_target.h"
 #include "harness/testing/expect.h"

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -23,4 +23,10 @@ lockstep_library(
         "//compiler/ir",
         "//compiler/process",
     ],
+)
+
+lockstep_test(
+    name = "gate_test",
+    srcs = ["gate_test.cc"],
+    deps = [":gate"],
 )

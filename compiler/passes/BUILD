@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -30,4 +30,10 @@ lockstep_library(
         "//compiler/reference",
         "//compiler/text",
     ],
+)
+
+lockstep_test(
+    name = "passes_test",
+    srcs = ["passes_test.cc"],
+    deps = ["//compiler:testing"],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -15,4 +15,10 @@ lockstep_library(
         "pool.h",
     ],
     deps = ["//compiler/base"],
+)
+
+lockstep_test(
+    name = "process_test",
+    srcs = ["process_test.cc"],
+    deps = [":process"],
 )

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_binary", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -69,4 +69,10 @@ lockstep_binary(
 lockstep_library(
     name = "gpu_api",
     textual_hdrs = ["gpu_api.def"],
+)
+
+lockstep_test(
+    name = "sim_test",
+    srcs = ["sim_test.cc"],
+    deps = [":runtime"],
 )

@@ -15,6 +15,8 @@ lockstep_library(
         "host_shim.inc",
         "library.cc",
         "locate.cc",
+        "ptx.cc",
+        "ptx.h",
     ],
     hdrs = [
         "library.h",

@@ -2,6 +2,7 @@
 #include "compiler/base/files.h"
 #include "compiler/process/child.h"
 #include "compiler/toolchain/library.h"
+#include "compiler/toolchain/ptx.h"
 #include "compiler/toolchain/toolchain.h"
 
 namespace lockstep {
@@ -56,7 +57,8 @@ absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::s
   LS_RETURN_IF_ERROR(library.Find(amd ? #hip : #cuda, member));
 #include "compiler/toolchain/rtc_api.def"
 #undef LS_RTC
-  const std::string arch = (amd ? "--offload-arch=" : "--gpu-architecture=") + toolchain.arch;
+  const std::string arch = amd ? "--offload-arch=" + toolchain.arch
+                               : "--gpu-architecture=compute_" + toolchain.arch.substr(3);
   std::vector<const char*> options = {arch.c_str(), "-std=c++17"};
   if (amd) {
     options.insert(options.end(),
@@ -75,7 +77,7 @@ absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::s
   (compiled ? code_size : log_size)(program, &size);
   std::string bytes(size, '\0');
   if (size > 0) (compiled ? code : log)(program, bytes.data());
-  if (compiled) return bytes;
+  if (compiled) return amd ? bytes : AssemblePtx(toolchain, bytes);
   if (bytes.find("--gpu-architecture") != bytes.npos)
     return Unsupported("NVRTC does not know ", toolchain.arch);
   return Rejected(bytes);

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -22,4 +22,10 @@ lockstep_library(
         "//compiler/process",
         "//compiler/toolchain",
     ],
+)
+
+lockstep_test(
+    name = "workers_test",
+    srcs = ["workers_test.cc"],
+    deps = ["//compiler:testing"],
 )

@@ -31,6 +31,17 @@ int ReadBuildIdNote(dl_phdr_info* object, size_t, void* id) {
   return 1;
 }
 
+void SixDigitLiterals(std::vector<Kernel>& kernels) {
+  for (Kernel& kernel : kernels) {
+    for (Instruction& in : kernel.code) {
+      if (in.kind != Instruction::Kind::kConstant || !IsFloat(in.dtype)) continue;
+      const std::string digits = absl::StrCat(BitsToDouble(in.dtype, in.value));
+      in.value =
+          static_cast<int64_t>(BitsFromDouble(in.dtype, std::strtod(digits.c_str(), nullptr)));
+    }
+  }
+}
+
 std::string FindBuildId() {
   std::string id;
   dl_iterate_phdr(ReadBuildIdNote, &id);
@@ -55,6 +66,7 @@ absl::StatusOr<Module> RunJob(const Job& job) {
     }
   }
   if (job.toolchain.kind == Toolchain::Kind::kSim) return module;
+  if (faults(Fault::kSixDigitLiteral)) SixDigitLiterals(module.kernels);
   LS_ASSIGN_OR_RETURN(module.binary, BuildBinary(job.toolchain, HipSource(module.kernels)));
   for (Kernel& kernel : module.kernels) kernel.code.clear();
   return module;

@@ -17,6 +17,8 @@ bool WorksRowByRow(const Graph& graph, const Node& node) {
   const Shape& shape = graph.type(node.operands[0]).shape;
   if (shape.size() < 2 || shape[0] < 2) return false;
   if (node.is("linear") || node.is("matmul")) return graph.type(node.operands[1]).rank() == 2;
+  const auto spans_rows = [&](Value v) { return graph.type(v).shape.size() == shape.size(); };
+  if (std::any_of(node.operands.begin() + 1, node.operands.end(), spans_rows)) return false;
   constexpr const char* kAlongAxes[] = {"sum",     "prod",        "max",        "min",
                                         "mean",    "var",         "logsumexp",  "cumsum",
                                         "softmax", "log_softmax", "layer_norm", "rms_norm"};

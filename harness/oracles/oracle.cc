@@ -34,7 +34,7 @@ const std::vector<Oracle>& AllOracles() {
       {"subprocess", "compiled in a warm worker against in process", 32, PrepareSubprocess,
        CheckSubprocess},
       {"cache", "a warm cache against none, with one thing changed", 16, PrepareCache, CheckCache},
-      {"backends", "sim, host and the GPU against each other", 1024, nullptr, CheckBackends},
+      {"backends", "sim, host and the GPU against each other", 512, nullptr, CheckBackends},
   };
   return *oracles;
 }

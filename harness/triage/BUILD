@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:harness_users"])
 
@@ -11,5 +11,17 @@ lockstep_library(
         "//harness/bisect",
         "//harness/oracles",
         "//harness/reduce",
+    ],
+)
+
+lockstep_test(
+    name = "triage_test",
+    size = "medium",
+    srcs = ["triage_test.cc"],
+    copts = [],
+    deps = [
+        ":triage",
+        "//harness/campaign",
+        "//harness/target:lockstep",
     ],
 )

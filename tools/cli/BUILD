@@ -24,3 +24,14 @@ lockstep_library(
     ],
     alwayslink = True,
 )
+
+sh_test(
+    name = "cli_test",
+    srcs = ["cli_test.sh"],
+    data = [
+        "//golden:cases",
+        "//golden:formats",
+        "//tools:lockstep",
+        "//tools:testing.sh",
+    ],
+)

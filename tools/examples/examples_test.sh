@@ -73,10 +73,11 @@ test_by_hand() {
 
 test_training_gives_the_same_weights() {
   export LOCKSTEP_BACKEND=host LOCKSTEP_CACHE=off
-  exits 0 "$examples/train" && says WEIGHTS
-  LOCKSTEP_BACKEND=reference exits 0 "$examples/train" && says WEIGHTS
+  local weights=8d9a5cc11b3e659e334103c15be2b499
+  exits 0 "$examples/train" && says "$weights"
+  LOCKSTEP_BACKEND=reference exits 0 "$examples/train" && says "$weights"
   LOCKSTEP_REORDER_FOR_LOCALITY_IN_TRAINING=1 LOCKSTEP_CUSTOM_SHOULD_PARTITION_OPS=matmul,sum \
-    exits 0 "$examples/train" && says WEIGHTS
+    exits 0 "$examples/train" && says "$weights"
 }
 
 run_tests

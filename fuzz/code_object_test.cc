@@ -1,4 +1,4 @@
-// Generated graphs through the real hipRTC, which needs no GPU.
+// Graphs through the real hipRTC and NVRTC, which need no GPU.
 
 #include <elf.h>
 
@@ -71,6 +71,20 @@ INSTANTIATE_TEST_SUITE_P(, Amd,
                          testing::Values(Arch{"gfx90a", 0x3f}, Arch{"gfx942", 0x4c},
                                          Arch{"gfx1100", 0x41}),
                          [](const auto& arch) { return arch.param.name; });
+
+TEST(Nvidia, TheSignOfAZeroSurvivesTheAssembler) {
+  if (const auto found = FindGpuToolchain("sm_90"); !found.ok())
+    GTEST_SKIP() << found.status().message();
+  const auto code = [](const char* zero) {
+    return CodeObject(
+               ParseGraph(absl::StrCat("input c: bool[3]\ny = where(c, -1, ", zero, ")\nreturn y"))
+                   .value(),
+               "sm_90")
+        .value();
+  };
+  EXPECT_TRUE(code("0") == code("0"));
+  EXPECT_FALSE(code("0") == code("-0"));
+}
 
 TEST(AmdArch, AnUnknownOneIsAnErrorAndNoCrash) {
   const Graph graph = ParseGraph("input x: f32[2]\ny = neg(x)\nreturn y").value();

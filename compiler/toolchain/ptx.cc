@@ -1,0 +1,55 @@
+#include "compiler/toolchain/ptx.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_replace.h"
+#include "compiler/toolchain/library.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kInputIsPtx = 2;
+
+// It comes with NVRTC, and has its major version.
+absl::StatusOr<Library> OpenLinker(const std::string& nvrtc) {
+  const size_t name = nvrtc.rfind("libnvrtc");
+  if (name == nvrtc.npos) return Library::Open({nvrtc});
+  const std::string file = "libnvJitLink" + nvrtc.substr(name + 8);
+  return Library::Open({nvrtc.substr(0, name) + file, file});
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::string& ptx) {
+  LS_ASSIGN_OR_RETURN(const Library library, OpenLinker(toolchain.program));
+  int (*create)(void**, uint32_t, const char**) = nullptr;
+  int (*add)(void*, int, const void*, size_t, const char*) = nullptr;
+  int (*complete)(void*) = nullptr;
+  int (*destroy)(void**) = nullptr;
+  LS_RETURN_IF_ERROR(library.Find("nvJitLinkCreate", create));
+  LS_RETURN_IF_ERROR(library.Find("nvJitLinkAddData", add));
+  LS_RETURN_IF_ERROR(library.Find("nvJitLinkComplete", complete));
+  LS_RETURN_IF_ERROR(library.Find("nvJitLinkDestroy", destroy));
+  const std::string arch = "-arch=" + toolchain.arch;
+  const char* options[] = {arch.c_str(), "-fma=0", "-no-cache"};
+  void* linker = nullptr;
+  if (create(&linker, std::size(options), options) != 0)
+    return Unsupported("nvJitLink does not know ", toolchain.arch);
+  const absl::Cleanup cleanup = [&] { destroy(&linker); };
+  const std::string mended =
+      absl::StrReplaceAll(ptx, {{"selp.f32", "selp.b32"}, {"mov.f32", "mov.b32"}});
+  const bool linked = add(linker, kInputIsPtx, mended.data(), mended.size(), "kernels") == 0 &&
+                      complete(linker) == 0;
+  const std::string getter = linked ? "nvJitLinkGetLinkedCubin" : "nvJitLinkGetErrorLog";
+  int (*get_size)(void*, size_t*) = nullptr;
+  int (*get)(void*, void*) = nullptr;
+  LS_RETURN_IF_ERROR(library.Find(getter + "Size", get_size));
+  LS_RETURN_IF_ERROR(library.Find(getter, get));
+  size_t size = 0;
+  get_size(linker, &size);
+  std::string bytes(size, '\0');
+  if (size > 0) get(linker, bytes.data());
+  if (!linked) return Internal("emit: the PTX does not assemble: ", bytes);
+  return bytes;
+}
+
+}  // namespace lockstep
