@@ -63,7 +63,12 @@ absl::StatusOr<PlannedProgram> PlanProgram(const Graph& graph,
   LS_ASSIGN_OR_RETURN(program.graphs, RunGraphPasses(graph, passes, context, hooks.on_stage));
   const auto add = [&](const Graph& part, const Context& own) -> absl::Status {
     LS_ASSIGN_OR_RETURN(program.plans.emplace_back(), MakePlan(part, own));
-    program.kernels.push_back(SpecifyKernels(program.plans.back(), own));
+    LS_RETURN_IF_ERROR(own.Run(
+        "generate", [] { return ""; },
+        [&](Gate&) {
+          program.kernels.push_back(SpecifyKernels(program.plans.back(), own));
+          return absl::OkStatus();
+        }));
     if (hooks.on_plan) hooks.on_plan(program.plans.back());
     return absl::OkStatus();
   };
@@ -91,8 +96,20 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
   Trace own;
   Trace& trace = hooks.trace != nullptr ? *hooks.trace : own;
   LS_RETURN_IF_ERROR(trace.decisions.AppendTo(config.site_log));
-  return body({config, options_.ops, pattern, faults, trace,
-               hooks.name.empty() ? absl::StrCat("g", compiles_++) : EscapeSitePart(hooks.name)});
+  const bool dumps = !config.dump_pass.empty() && !trace.dump;
+  if (dumps)
+    trace.dump = [shown = ShownBy(config.dump_pass)](absl::string_view pass) {
+      return pass == shown;
+    };
+  const absl::Status status =
+      body({config, options_.ops, pattern, faults, trace,
+            hooks.name.empty() ? absl::StrCat("g", compiles_++) : EscapeSitePart(hooks.name)});
+  for (const PassRecord& record : trace.passes) {
+    if (!dumps) break;
+    for (const std::string& line : Split(record.after, '\n'))
+      std::fprintf(stderr, "%s%s\n", kDumpPrefix, line.c_str());
+  }
+  return status;
 }
 
 absl::StatusOr<std::shared_ptr<Device>> Compiler::OpenDevice(const std::string& backend) {
@@ -144,7 +161,7 @@ absl::StatusOr<std::vector<Launcher>> Compiler::LoadKernels(Device& device, cons
                                                             const CompileHooks& hooks) {
   std::vector<std::vector<Candidate>> candidates;
   LS_RETURN_IF_ERROR(context.Run(
-      "generate", [] { return ""; },
+      "emit", [] { return ""; },
       [&](Gate&) -> absl::Status {
         const Config config = ConfigFor(context.config, device.toolchain());
         LS_ASSIGN_OR_RETURN(std::vector<Module> modules,

@@ -53,7 +53,7 @@ std::string DidYouMean(absl::string_view typed, const std::vector<std::string>& 
   for (const std::string& name : known) {
     const bool is_start = typed.size() >= 4 && name.starts_with(std::string(typed));
     const size_t distance = is_start ? 2 : EditDistance(typed, name);
-    if (distance < best_distance) {
+    if (distance < best_distance && !name.empty()) {
       best = &name;
       best_distance = distance;
     }

@@ -1,10 +1,13 @@
 #include "compiler/config/config.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "compiler/base/names.h"
 
 namespace lockstep {
@@ -56,6 +59,20 @@ absl::Status CheckValue(const Setting& setting, const std::string& value) {
   const std::vector<std::string> choices = Split(setting.values, '|');
   if (std::find(choices.begin(), choices.end(), value) != choices.end()) return absl::OkStatus();
   return Invalid("takes one of ", Join(choices));
+}
+
+// Other tools may have LOCKSTEP_ variables of their own, so only a near miss is an error.
+absl::Status CheckForMisspeltVariables() {
+  std::vector<std::string> known;
+  for (const Setting& setting : AllSettings()) known.push_back(absl::AsciiStrToUpper(setting.name));
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    absl::string_view name = *entry;
+    name = name.substr(0, name.find('='));
+    if (!absl::ConsumePrefix(&name, "LOCKSTEP_") || std::ranges::count(known, name) > 0) continue;
+    const std::string suggestion = DidYouMean(absl::AsciiStrToUpper(name), known);
+    if (!suggestion.empty()) return Invalid("LOCKSTEP_", name, " names no setting", suggestion);
+  }
+  return absl::OkStatus();
 }
 
 Setting WithSamples(Setting setting, const std::string& samples) {
@@ -134,6 +151,7 @@ std::map<std::string, std::string> SettingsInEnvironment() {
 }
 
 absl::StatusOr<Config> ConfigFromEnvironment() {
+  LS_RETURN_IF_ERROR(CheckForMisspeltVariables());
   Config config;
   for (const auto& [name, value] : SettingsInEnvironment()) {
     LS_RETURN_IF_ERROR(

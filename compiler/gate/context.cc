@@ -1,6 +1,6 @@
 #include "compiler/gate/context.h"
 
-#include <algorithm>
+#include <map>
 
 #include "absl/strings/str_format.h"
 #include "compiler/process/child.h"
@@ -42,9 +42,15 @@ absl::Status Context::Run(const PassInfo& pass, const std::function<std::string(
   const double start = Now();
   const absl::Status status = body(gate);
   record.seconds = Now() - start;
-  record.changes = static_cast<int>(std::count_if(decisions.begin() + asked_before, decisions.end(),
-                                                  [](const Decision& d) { return d.allowed; }));
+  record.changes = gate.allowed();
   if (dump && status.ok()) record.after = print();
+  // Some passes decide in the midst of another, which has their time.
+  std::map<const PassInfo*, int> inner;
+  for (auto d = decisions.begin() + asked_before; d != decisions.end(); ++d) {
+    if (d->allowed && d->pass != &pass) ++inner[d->pass];
+  }
+  for (const auto& [info, changes] : inner)
+    trace.passes.push_back({graph, info->subsystem, info->name, changes});
   trace.passes.push_back(std::move(record));
   return absl::IsInternal(status) ? Annotate(status, pass.name) : status;
 }

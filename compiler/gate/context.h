@@ -31,6 +31,9 @@ struct Trace {
   DecisionLog decisions;
 };
 
+// Starts each line that the setting `dump_pass` writes.
+inline constexpr char kDumpPrefix[] = "lockstep ir: ";
+
 // One line for each pass that ran, with its dumps below it.
 std::string PrintTrace(const Trace& trace);
 

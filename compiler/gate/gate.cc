@@ -24,12 +24,13 @@ Gate::Gate(const GatePattern& pattern, DecisionLog& log, absl::string_view graph
            const PassInfo& pass)
     : pattern_(pattern),
       log_(log),
+      pass_(pass),
       prefix_(absl::StrCat(graph, "/", pass.subsystem, "/", pass.name, "/")) {}
 
 bool Gate::Allow(absl::string_view rule, absl::string_view node) {
   std::string site = absl::StrCat(prefix_, EscapeSitePart(rule), "@", EscapeSitePart(node));
   const bool allowed = pattern_.allows_all() || pattern_.Allows(site);
-  log_.Add({std::move(site), allowed});
+  log_.Add({std::move(site), allowed, &pass_});
   allowed_ += allowed;
   return allowed;
 }

@@ -18,6 +18,7 @@ namespace lockstep {
 struct Decision {
   std::string site;
   bool allowed = false;
+  const PassInfo* pass = nullptr;  // Good only while that pass runs.
 };
 
 // The decisions of one or more compiles, in the order in which they were asked.
@@ -37,7 +38,7 @@ class DecisionLog {
 // One pass's way to the gate.
 class Gate {
  public:
-  // `pattern` and `log` must outlive the gate.
+  // `pattern`, `log` and `pass` must outlive the gate.
   Gate(const GatePattern& pattern, DecisionLog& log, absl::string_view graph, const PassInfo& pass);
 
   // Ask only about a change that will be made if it is allowed.
@@ -49,6 +50,7 @@ class Gate {
  private:
   const GatePattern& pattern_;
   DecisionLog& log_;
+  const PassInfo& pass_;
   std::string prefix_;
   int allowed_ = 0;
 };

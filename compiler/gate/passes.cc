@@ -59,6 +59,11 @@ const PassInfo* FindPass(absl::string_view name) {
   return nullptr;
 }
 
+std::string ShownBy(const std::string& pass) {
+  const PassInfo* info = FindPass(pass);
+  return info != nullptr && (info->subsystem == "lowerings" || pass == "inline") ? "lower" : pass;
+}
+
 std::vector<std::string> Subsystems() {
   std::vector<std::string> names;
   for (const PassInfo& pass : BuiltinPasses()) {

@@ -27,6 +27,9 @@ const std::vector<PassInfo>& BuiltinPasses();
 // Null if there is none.
 const PassInfo* FindPass(absl::string_view name);
 
+// The pass whose IR shows what this one decided.
+std::string ShownBy(const std::string& pass);
+
 // In the order in which they first run.
 std::vector<std::string> Subsystems();
 

@@ -7,11 +7,12 @@
 #include <cstdint>
 
 // The float functions of compiler/math, as X(enumerator and function stem, op name).
-#define LS_ELEMENTARY_OPS(X)                                                                      \
-  X(Exp, exp)                                                                                     \
-  X(Expm1, expm1) X(Log, log) X(Log1p, log1p) X(Sigmoid, sigmoid) X(Tanh, tanh) X(Erf, erf)       \
-      X(Sin, sin) X(Cos, cos) X(Tan, tan) X(Asin, asin) X(Acos, acos) X(Atan, atan) X(Sinh, sinh) \
-          X(Cosh, cosh) X(Asinh, asinh) X(Acosh, acosh) X(Atanh, atanh)
+// clang-format off
+#define LS_ELEMENTARY_OPS(X)                                                                \
+  X(Exp, exp) X(Expm1, expm1) X(Log, log) X(Log1p, log1p) X(Sigmoid, sigmoid) X(Tanh, tanh) \
+  X(Erf, erf) X(Sin, sin) X(Cos, cos) X(Tan, tan) X(Asin, asin) X(Acos, acos) X(Atan, atan) \
+  X(Sinh, sinh) X(Cosh, cosh) X(Asinh, asinh) X(Acosh, acosh) X(Atanh, atanh)
+// clang-format on
 
 namespace lockstep {
 

@@ -16,12 +16,14 @@
 
 // The ops of kernels that are functions in compiler/math, by the stem of their names. Integers take
 // StemInt, and floats StemF32 or StemF64.
+// clang-format off
 #define LS_UNARY_INT_OPS(X) X(Neg) X(Abs) X(Sign) X(Not)
 #define LS_BINARY_INT_OPS(X) \
   X(Add) X(Sub) X(Mul) X(Div) X(Rem) X(Min) X(Max) X(Pow) X(And) X(Or) X(Xor) X(Shl) X(Shr)
 #define LS_UNARY_FLOAT_OPS(X) \
   X(Abs) X(Sign) X(Sqrt) X(Floor) X(Ceil) X(Trunc) X(Round) LS_ELEMENTARY_OPS(X)
 #define LS_BINARY_FLOAT_OPS(X) X(Min) X(Max) X(Pow) X(Atan2)
+// clang-format on
 
 namespace lockstep {
 

@@ -216,6 +216,7 @@ class Importer {
       if (!translator_.Knows(node)) Refuse(node, "");
     } else if (Items translated = translator_.Translate(node, scope_); builder_.ok()) {
       results = std::move(translated);
+      if (options_.keep_every_node) LS_RETURN_IF_ERROR(KeepTranslated(node, read, size, results));
     } else if (const absl::Status status = builder_.status(); absl::IsUnimplemented(status)) {
       workspace_.RollBack(size);
       std::string reason = translator_.Knows(node) ? absl::StrCat(": ", status.message()) : "";
@@ -239,8 +240,22 @@ class Importer {
     refusals_.Add(quoted.substr(1, quoted.size() - 2) + reason, "node " + LabelOf(node));
   }
 
+  // Takes back a translation, of which it needs only the types.
+  absl::Status KeepTranslated(const NodeDef& node, const std::vector<std::string>& read, int size,
+                              Items& results) {
+    std::map<std::string, TensorType> types;
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (!results[i].tensor || results[i].tensor->node().kind() == OpKind::kConstant)
+        return absl::OkStatus();
+      types[node.outputs[i]] = results[i].tensor->type();
+    }
+    workspace_.RollBack(size);
+    return KeepForeign(node, read, results, types);
+  }
+
   absl::Status KeepForeign(const NodeDef& node, const std::vector<std::string>& read,
-                           Items& results) {
+                           Items& results, const std::map<std::string, TensorType>& inferred = {}) {
     GraphDef graph = {.nodes = {node}};
     Exprs operands;
     for (const std::string& name : read) {
@@ -257,10 +272,11 @@ class Importer {
     Types types;
     for (const std::string& name : node.outputs) {
       if (name.empty()) continue;
-      if (!declared_.contains(name))
+      if (!declared_.contains(name) && !inferred.contains(name))
         return Invalid(Quoted(name),
                        " has no declared type; run ONNX's shape inference on the model");
-      const absl::StatusOr<TensorType> type = symbols_.TypeOf(*declared_[name]);
+      const absl::StatusOr<TensorType> type =
+          inferred.contains(name) ? inferred.at(name) : symbols_.TypeOf(*declared_[name]);
       if (!type.ok()) return Invalid(Quoted(name), " ", type.status().message());
       graph.outputs.push_back({name});
       types.push_back(*type);

@@ -29,6 +29,9 @@ struct OnnxOptions {
   // Keeps unsupported nodes as foreign ops, which ExportOnnx writes back. The model must declare
   // the types of their results.
   bool keep_unsupported = false;
+  // Also keeps the nodes that Lockstep could translate, so that another runtime gets back the ops
+  // that it was given. Only computations of constants and shapes are still folded.
+  bool keep_every_node = false;
 
   // How many nodes inlining functions and unrolling loops may add.
   int64_t max_expanded_nodes = 200'000;

@@ -19,7 +19,7 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kKeptOutputBytes = 1 << 16;
+constexpr size_t kKeptOutputBytes = 1 << 22;
 
 std::vector<char*> Pointers(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -142,14 +142,13 @@ absl::StatusOr<CommandResult> RunCommand(std::vector<std::string> argv,
     poll(&output, 1, output.fd < 0 ? 1 : 50);
     // Asked first, so that all that it wrote is read below.
     ended = child.Ended();
-    char chunk[kKeptOutputBytes];
+    char chunk[1 << 16];
     ssize_t count = 0;
     for (int reads = 0; reads < 16 && (count = read(child.socket(), chunk, sizeof chunk)) > 0;
          ++reads) {
       result.output.append(chunk, count);
-      result.output.erase(0,
-                          result.output.size() - std::min(result.output.size(), kKeptOutputBytes));
     }
+    result.output.erase(0, result.output.size() - std::min(result.output.size(), kKeptOutputBytes));
     if (count == 0) output.fd = -1;
     result.timed_out = !ended && (Now() > deadline || (should_stop && should_stop()));
   }

@@ -17,7 +17,7 @@ class Host : public CpuDevice {
     std::vector<Launcher> launchers;
     for (const Kernel& kernel : module.kernels) {
       const HostKernel* entry = library->Find(kernel.name);
-      if (entry == nullptr) return Internal("emit: a kernel is missing from its library");
+      if (entry == nullptr) return Internal("a kernel is missing from its library");
       launchers.push_back(Capturable([library, entry, blocks = kernel.blocks,
                                       threads = kernel.threads](const std::vector<Span>& spans) {
         RunGrid(*entry, blocks, threads, LaunchArguments(spans).get());

@@ -16,7 +16,7 @@ constexpr absl::string_view kHostShim =
     ;
 
 absl::Status Rejected(const std::string& log) {
-  return Internal("emit: the kernels do not compile: ", log.substr(0, kMostLogBytes));
+  return Internal("the kernels do not compile: ", log.substr(0, kMostLogBytes));
 }
 
 absl::StatusOr<std::string> BuildForHost(const Toolchain& toolchain, const std::string& source) {

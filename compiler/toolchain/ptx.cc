@@ -48,7 +48,7 @@ absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::s
   get_size(linker, &size);
   std::string bytes(size, '\0');
   if (size > 0) get(linker, bytes.data());
-  if (!linked) return Internal("emit: the PTX does not assemble: ", bytes);
+  if (!linked) return Internal("the PTX does not assemble: ", bytes);
   return bytes;
 }
 

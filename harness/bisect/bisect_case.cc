@@ -12,8 +12,6 @@
 namespace lockstep {
 namespace {
 
-constexpr int kMostShownLines = 16;
-
 // An oracle may compile several times. The last site that a failure needs is the one that goes
 // wrong only if all are in the order of the pipeline.
 std::vector<std::string> InPipelineOrder(std::vector<std::string> sites) {
@@ -156,21 +154,7 @@ std::string ShowChange(const Case& failing, const Blame& blame, Prober& prober) 
     return absl::StrSplit(text.ok() ? *text : std::string(text.status().message()), '\n',
                           absl::SkipEmpty());
   };
-  std::vector<std::string> before = dump(blame.last_good), after = dump(blame.first_bad);
-  while (!before.empty() && !after.empty() && before.back() == after.back()) {
-    before.pop_back();
-    after.pop_back();
-  }
-  const auto same = std::mismatch(before.begin(), before.end(), after.begin(), after.end()).first -
-                    before.begin();
-  std::string text;
-  for (const auto& [sign, lines] : {std::pair("- ", &before), std::pair("+ ", &after)}) {
-    const int64_t end = std::min<int64_t>(std::ssize(*lines), same + kMostShownLines);
-    for (int64_t i = same; i < end; ++i) absl::StrAppend(&text, sign, (*lines)[i], "\n");
-    if (end < std::ssize(*lines))
-      absl::StrAppend(&text, sign, "(", std::ssize(*lines) - end, " more lines)\n");
-  }
-  return text;
+  return ShowDifference(dump(blame.last_good), dump(blame.first_bad));
 }
 
 }  // namespace lockstep

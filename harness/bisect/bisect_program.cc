@@ -7,6 +7,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
+#include "compiler/gate/context.h"
 
 namespace lockstep {
 namespace {
@@ -83,7 +84,9 @@ class ProgramBisector {
     const bool never_ran = (code == kCannotRun || code == kNotFound) && !log.ok();
     if (code > kLastSignal || never_ran)
       return Invalid("the command ended the bisection with exit code ", code, "\n", run.output);
-    if (!log.ok() && !failure_ && code != kSkip) return NoCompile();
+    if (!log.ok() && !failure_ && code != kSkip)
+      return run.timed_out ? Invalid("the program timed out before it compiled anything")
+                           : NoCompile();
     if (!failure_ && code != 0 && code != kSkip) failure_ = code;
     return ProbeResult{code == 0          ? Outcome::kPass
                        : code == failure_ ? Outcome::kFail
@@ -102,6 +105,24 @@ class ProgramBisector {
 absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options) {
   LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   return ProgramBisector(test, folder.path()).Run(options);
+}
+
+std::string ShowChange(const ProgramTest& test, const Blame& blame) {
+  const absl::StatusOr<TemporaryFolder> folder = TemporaryFolder::Create();
+  if (blame.culprit.site.empty() || !folder.ok()) return "";
+  Environment environment = VariablesFor(folder->path());
+  environment["LOCKSTEP_DUMP_PASS"] = blame.culprit.pass;
+  environment.merge(Environment(test.environment));
+  const auto dump = [&](const std::string& pattern) {
+    std::vector<std::string> lines;
+    if (!PrepareRun(folder->path(), pattern).ok()) return lines;
+    const auto run = RunCommand(test.command, environment, test.timeout_seconds, test.should_stop);
+    for (absl::string_view line : Split(run.ok() ? run->output : "", '\n')) {
+      if (absl::ConsumePrefix(&line, kDumpPrefix)) lines.emplace_back(line);
+    }
+    return lines;
+  };
+  return ShowDifference(dump(blame.last_good), dump(blame.first_bad));
 }
 
 ManualBisection::ManualBisection(const std::string& folder) : folder_(AbsolutePath(folder)) {}

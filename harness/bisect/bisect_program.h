@@ -24,6 +24,10 @@ struct ProgramTest {
 
 absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options = {});
 
+// Runs the program twice more, for the lines of graph or plan that the blamed site changes. Empty
+// if the program hides its stderr, or the site is in code generation.
+std::string ShowChange(const ProgramTest& test, const Blame& blame);
+
 // A bisection by hand, kept in a folder. The user runs the program with `environment()`, and says
 // how it went.
 class ManualBisection {

@@ -10,6 +10,8 @@
 namespace lockstep {
 namespace {
 
+constexpr int kMostShownLines = 16;
+
 std::string Workaround(const SiteParts& site) {
   const PassInfo* pass = FindPass(site.pass);
   if (pass != nullptr && !pass->off.empty() && site.rule != "capture") return pass->off;
@@ -24,6 +26,23 @@ std::vector<Culprit> Bisection::culprits() const {
   return all;
 }
 
+std::string ShowDifference(std::vector<std::string> before, std::vector<std::string> after) {
+  while (!before.empty() && !after.empty() && before.back() == after.back()) {
+    before.pop_back();
+    after.pop_back();
+  }
+  const auto same = std::mismatch(before.begin(), before.end(), after.begin(), after.end()).first -
+                    before.begin();
+  std::string text;
+  for (const auto& [sign, lines] : {std::pair("- ", &before), std::pair("+ ", &after)}) {
+    const int64_t end = std::min<int64_t>(std::ssize(*lines), same + kMostShownLines);
+    for (int64_t i = same; i < end; ++i) absl::StrAppend(&text, sign, (*lines)[i], "\n");
+    if (end < std::ssize(*lines))
+      absl::StrAppend(&text, sign, "(", std::ssize(*lines) - end, " more lines)\n");
+  }
+  return text;
+}
+
 const char* NameOf(Bisection::Verdict verdict) {
   constexpr const char* kNames[] = {"found", "does_not_fail", "fails_on_reference",
                                     "flaky", "inconclusive",  "stopped"};
@@ -33,7 +52,8 @@ const char* NameOf(Bisection::Verdict verdict) {
 absl::StatusOr<Bisection> BisectSites(const PatternProbe& probe, const std::string& gate,
                                       const BisectOptions& options) {
   LS_ASSIGN_OR_RETURN(const GatePattern given, GatePattern::Parse(gate));
-  const std::string from = EscapeSitePart(options.from);
+  // Every search begins by finding the graph.
+  const std::string from = options.from == "pre_grad_graph" ? "" : EscapeSitePart(options.from);
   const auto pattern_of = [&](const AllowedSites& allowed) {
     if (allowed.all) return gate;
     const std::string only = OnlySites(allowed.sites);
@@ -58,6 +78,9 @@ absl::StatusOr<Bisection> BisectSites(const PatternProbe& probe, const std::stri
   using enum Bisection::Verdict;
   constexpr Bisection::Verdict kVerdicts[] = {kFound, kDoesNotFail,  kFound,
                                               kFlaky, kInconclusive, kStopped};
+  if (result.verdict == SearchVerdict::kFailsWithAllRefused && !from.empty() && result.sites == 0)
+    return Invalid("no site here belongs to a graph, subsystem or pass named ",
+                   Quoted(options.from));
   if (result.verdict == SearchVerdict::kFailsWithAllRefused && !from.empty())
     return Invalid("it still fails with every site of ", Quoted(options.from),
                    " refused; bisect without --from");

@@ -56,6 +56,9 @@ using PatternProbe = std::function<absl::StatusOr<ProbeResult>(const std::string
 absl::StatusOr<Bisection> BisectSites(const PatternProbe& probe, const std::string& gate,
                                       const BisectOptions& options);
 
+// The stretch in which two texts differ, with "-" and "+" before its lines. A long one is cut.
+std::string ShowDifference(std::vector<std::string> before, std::vector<std::string> after);
+
 // "found", "flaky" and so on.
 const char* NameOf(Bisection::Verdict verdict);
 

@@ -1,5 +1,7 @@
 #include "harness/campaign/cases.h"
 
+#include "compiler/base/hash.h"
+
 namespace lockstep {
 
 absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, std::vector<Graph> seeds) {
@@ -22,8 +24,11 @@ Case CaseSource::Make(int64_t index) const {
 
 std::vector<const Oracle*> CaseSource::OraclesFor(int64_t index) const {
   std::vector<const Oracle*> chosen = oracles_;
+  // By hash, so that every shard gets its share of each.
   if (spec_.oracles.empty())
-    std::erase_if(chosen, [&](const Oracle* oracle) { return (index + 1) % oracle->period != 0; });
+    std::erase_if(chosen, [&](const Oracle* oracle) {
+      return StableHash(oracle->name, index) % oracle->period != 0;
+    });
   return chosen;
 }
 

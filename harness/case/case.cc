@@ -109,7 +109,10 @@ std::string Print(const Case& c, const DataPrinter& print_data) {
 absl::Status AddSetting(absl::string_view assignment, Settings& settings) {
   const size_t equals = assignment.find('=');
   const std::string name(absl::StripAsciiWhitespace(assignment.substr(0, equals)));
-  if (equals == assignment.npos || name.empty())
+  const auto fits_a_name = [](char c) {
+    return absl::ascii_isalnum(c) || c == '_' || c == '.' || c == '-';
+  };
+  if (equals == assignment.npos || name.empty() || !std::ranges::all_of(name, fits_a_name))
     return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
   settings[name] = Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
   return absl::OkStatus();

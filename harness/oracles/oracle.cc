@@ -79,6 +79,10 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
   if (absl::IsInternal(verdict.status())) return Verdict::Fail(SignatureOf(message), message);
   if (absl::IsUnimplemented(verdict.status()))
     return Verdict{Verdict::Kind::kSkip, "unsupported", message};
+  if (verdict.ok() && verdict->passed() && trial.Setting("backend") == "reference" &&
+      trial.expectations.empty()) {
+    return Verdict::Skip("the reference has nothing to be compared with");
+  }
   return verdict;
 }
 

@@ -30,7 +30,7 @@ absl::StatusOr<Verdict> CheckExpectations(Trial& trial) {
     const std::string what = (expected.gradient ? "the gradient of " : "") + Quoted(expected.name);
     const auto& positions = expected.gradient ? gradients : outputs;
     if (!positions.contains(expected.name))
-      return Invalid("the case expects ", what, ", which the graph does not compute");
+      return Invalid("an `expect` line names ", what, ", which the graph does not compute");
     const Tensor& actual =
         (expected.gradient ? result.gradients : result.outputs)[positions.at(expected.name)];
     const Verdict verdict =

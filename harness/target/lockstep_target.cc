@@ -131,11 +131,8 @@ class LockstepTarget : public Target {
 
   absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
-    const PassInfo* info = FindPass(pass);
-    const bool in_lowering =
-        info != nullptr && (info->subsystem == "lowerings" || pass == "inline");
-    Trace trace = {
-        .dump = [&](absl::string_view name) { return name == (in_lowering ? "lower" : pass); }};
+
+    Trace trace = {.dump = [&](absl::string_view name) { return name == ShownBy(pass); }};
     const auto program = compiler_.MakePlans(request.graph, {.name = Name(), .trace = &trace});
     std::string text;
     for (const PassRecord& record : trace.passes) text += record.after;

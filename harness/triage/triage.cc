@@ -45,7 +45,10 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
                          : "";
   const auto test = [&](const std::vector<Case>& candidates) {
     std::vector<Case> narrowed = only.empty() ? std::vector<Case>{} : candidates;
-    for (Case& c : narrowed) c.conditions.gate = only;
+    for (Case& c : narrowed) {
+      c.conditions.gate = only;
+      if (!bisection->backend.empty()) c.conditions.backend = bisection->backend;
+    }
     std::vector<bool> fails;
     for (const auto& verdict : prober.CheckAll(only.empty() ? candidates : narrowed))
       fails.push_back(FailsAs(failing, verdict));

@@ -54,7 +54,7 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
   if (result.verdict == Bisection::Verdict::kDoesNotFail) return Invalid("it does not fail");
   const bool found = result.verdict == Bisection::Verdict::kFound;
   std::vector<Json> causes;
-  std::string text = result.backend.empty() ? "" : "it fails on " + result.backend + " too\n";
+  std::string text = result.backend != "sim" ? "" : "it fails on " + result.backend + " too\n";
   for (const Blame& blame : result.blames) {
     const std::string change = subject.change(blame);
     causes.push_back(Json::Object({{"culprit", blame.culprit},
@@ -83,9 +83,10 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
         .Print();
   } else {
     Say(text, found ? "" : Explain(result.verdict), found ? "" : "\n",
-        Indented(Join(result.suspects, "\n")), result.probes, " probes over ", result.sites,
-        " sites\n");
+        Indented(Join(result.suspects, "\n")), Counted(result.probes, "probe"), " over ",
+        Counted(result.sites, "site"), "\n");
   }
+  if (result.verdict == Bisection::Verdict::kStopped) return kExitInterrupted;
   return found ? kExitClean : kExitFinding;
 }
 
@@ -116,12 +117,17 @@ absl::StatusOr<int> Answer(Outcome outcome, const Flags& flags) {
 absl::StatusOr<int> BisectCommand(const Flags& flags) {
   if (flags.arguments.empty())
     return Invalid("bisect needs a model, or one of run, start, good, bad, skip, end and list");
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
+  Progress progress;
+  const std::string doing = "bisecting", &path = flags.arguments[0];
+  LS_ASSIGN_OR_RETURN(Bench bench,
+                      OpenBench(flags, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
   LS_ASSIGN_OR_RETURN(const Case c, LoadFailure(flags, bench.prober));
   LS_ASSIGN_OR_RETURN(Bisection result, BisectCase(c, bench.prober, {.from = flags.from}));
   if (result.verdict == Bisection::Verdict::kDoesNotFail)
     result.verdict = Bisection::Verdict::kFlaky;
-  std::vector<std::string> check = {"check", flags.arguments[0], "--oracle", c.conditions.oracle};
+  progress.Clear();
+  std::vector<std::string> check = {"check", path.starts_with("-") ? "./" + path : path, "--oracle",
+                                    c.conditions.oracle};
   if (flags.seed) check.insert(check.end(), {"--seed", absl::StrCat(*flags.seed)});
   for (const std::string& input : flags.inputs) check.insert(check.end(), {"--input", input});
   for (const std::string& dim : flags.dims) check.insert(check.end(), {"--dim", dim});
@@ -140,7 +146,10 @@ absl::StatusOr<int> BisectCommand(const Flags& flags) {
 absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   if (flags.arguments.empty())
     return Invalid("write the command after --, as in: bisect run -- ./my_test");
-  ProgramTest test = {flags.arguments, CurrentEnvironment(), 0, Interrupted};
+  LS_RETURN_IF_ERROR(OpenTarget(flags.target).status());
+  Progress progress;
+  const std::string doing = "bisecting";
+  ProgramTest test = {flags.arguments, CurrentEnvironment(), 0, Heartbeat(progress, doing)};
   LS_ASSIGN_OR_RETURN(test.timeout_seconds, ParseSeconds(flags.timeout, kDefaultTimeoutSeconds));
   LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
   std::vector<std::string> words;
@@ -151,7 +160,11 @@ absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   }
   for (const std::string& word : flags.arguments) words.push_back(ShellQuoted(word));
   LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, {.from = flags.from}));
-  return Report(result, ProgramSubject(Join(words, " ")), flags);
+  progress.Clear();
+  test.should_stop = Interrupted;
+  Subject subject = ProgramSubject(Join(words, " "));
+  subject.change = [&](const Blame& blame) { return ShowChange(test, blame); };
+  return Report(result, subject, flags);
 }
 
 absl::StatusOr<int> BisectStartCommand(const Flags& flags) {

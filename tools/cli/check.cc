@@ -1,6 +1,5 @@
 // `check`.
 
-#include "compiler/process/child.h"
 #include "harness/campaign/run_folder.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
@@ -25,12 +24,20 @@ absl::StatusOr<std::vector<std::string>> ModelsIn(const std::string& path) {
       return ExtensionOf(p) != ".case" && ExtensionOf(p) != ".onnx";
     });
   }
-  if (paths.empty()) return Invalid(path, " holds no case, model or finding");
+  if (paths.empty()) Warn(path + " holds no case, model or finding");
   return paths;
 }
 
-absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& prober, Shard& total,
-                        std::vector<std::string>& fixed) {
+// Whether a pass says that the recorded failure is gone, and not merely that it was not looked for.
+bool ReplaysAsRecorded(const Case& c, const Flags& flags) {
+  const bool its_oracle =
+      flags.oracles.empty() || std::ranges::count(flags.oracles, c.conditions.oracle) > 0;
+  return !c.conditions.signature.empty() && its_oracle && flags.backend.empty() &&
+         flags.sets.empty() && flags.inputs.empty();
+}
+
+absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& prober,
+                        Progress& progress, Shard& total, std::vector<std::string>& fixed) {
   LS_ASSIGN_OR_RETURN(const Case c, LoadModel(path, flags));
   LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(OraclesFor(c, flags)));
   LS_ASSIGN_OR_RETURN(const Checked checked,
@@ -47,13 +54,14 @@ absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& pro
                               .detail = checked.verdict.detail});
     line = "FAIL  " + path + ": " + DescribeFinding(total.findings.back(), "");
   } else if (checked.verdict.passed()) {
-    if (!c.conditions.signature.empty()) fixed.push_back(path);
-    line = (c.conditions.signature.empty() ? "ok    " : "fixed ") + path + "\n";
+    if (ReplaysAsRecorded(c, flags)) fixed.push_back(path);
+    line = (ReplaysAsRecorded(c, flags) ? "fixed " : "ok    ") + path + "\n";
   } else {
     ++total.skipped;
     line = "skip  " + path + ": " + checked.verdict.signature + "\n" +
            Indented(checked.verdict.detail);
   }
+  progress.Clear();
   if (!flags.json) Say(line);
   std::fflush(stdout);
   return absl::OkStatus();
@@ -62,22 +70,27 @@ absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& pro
 }  // namespace
 
 absl::StatusOr<int> CheckCommand(const Flags& flags) {
-  const double start = Now();
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
+  Progress progress;
+  std::string doing;
+  LS_ASSIGN_OR_RETURN(Bench bench,
+                      OpenBench(flags, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
   Shard total;
   std::vector<std::string> fixed;
   // One bad file does not hide what the others show.
   absl::Status error;
   for (const std::string& argument : flags.arguments) {
-    LS_ASSIGN_OR_RETURN(const std::vector<std::string> paths, ModelsIn(argument));
-    for (const std::string& path : paths) {
-      const absl::Status status = CheckModel(path, flags, bench.prober, total, fixed);
+    const absl::StatusOr<std::vector<std::string>> paths = ModelsIn(argument);
+    error.Update(paths.status());
+    for (const std::string& path : paths.value_or(std::vector<std::string>{})) {
+      doing = "checking " + FileNameOf(path) +
+              (flags.backend.empty() ? " (a large model is faster with --backend host)" : "");
+      const absl::Status status = CheckModel(path, flags, bench.prober, progress, total, fixed);
       if (absl::IsCancelled(status)) return status;
       if (!status.ok() && !error.ok()) Warn(status.message());
       error.Update(status);
     }
   }
-  total.seconds = Now() - start;
+  total.seconds = progress.elapsed();
   if (flags.json && total.cases > 0) {
     Json::Members members = TotalsAsJson(total, "");
     members.emplace_back("fixed", fixed);

@@ -30,6 +30,9 @@ test_usage() {
   exits 2 lockstep fuzz --nodes 0
   exits 1 test -e lockstep-run
   exits 2 lockstep fuzz --cases 0 && says 'no case was checked'
+  exits 2 lockstep fuzz --backend reference --cases 3 && says 'no case was checked'
+  exits 2 lockstep fuz && says "did you mean 'fuzz'"
+  exits 0 diff <(lockstep gen --seed 010) <(lockstep gen --seed 10)
   exits 0 lockstep bisect list && says pre_grad_graph && says reorder_for_locality
   exits 0 lockstep doctor --json && says '"available": true'
 }
@@ -44,6 +47,7 @@ test_settings_and_their_sources() {
   exits 0 lockstep config --json --set wave_size=64 && says '"value": 64,'
   LOCKSTEP_CAPTURE=maybe exits 2 lockstep config && says LOCKSTEP_CAPTURE
   exits 2 lockstep config --set determinstic=1 && says "did you mean 'deterministic'"
+  LOCKSTEP_DETERMINSTIC=0 exits 2 lockstep config && says "did you mean 'DETERMINISTIC'"
   exits 2 lockstep config --set wave_size=48 && says 'one of 32, 64'
   exits 2 lockstep config --set custom_should_partition_ops=no::such && says 'no op is named'
 
@@ -62,7 +66,7 @@ test_canary() {
   replay=$(sed -n 's/^  replay: *//p' <<<"$output")
   exits 1 bash -c "$replay"
   exits 0 bash -c "$replay --inject none" && says '^fixed'
-  exits 0 bash -c "$replay --oracle reference --set reorder_for_locality=false"
+  exits 0 bash -c "$replay --oracle reference --set reorder_for_locality=false" && says '^ok'
   exits 0 lockstep faults --score --seeds 1 reorder_past_write && says '^all +1/1 '
 }
 
@@ -84,7 +88,12 @@ test_bisect_and_reduce() {
   exits 0 grep CasePasses b_test.cc
   exits 0 lockstep reduce a.case --test 'grep -q sin' -o c.case && says '5 ops to 1 '
   exits 2 lockstep reduce a.case --test false -o d.case && says 'exits with 1'
-  exits 0 lockstep reduce a.case --test 'sleep 0.2; grep -q sin' --time 0.3s -o e.case && says 'stopped early'
+  exits 0 lockstep reduce a.case --test 'test -e once && sleep 60; touch once' --time 3s -o e.case
+  says 'stopped early'
+  exits 130 lockstep reduce a.case --test 'sleep 60; true' --time 0.1s -o f.case
+  cp "$root/golden/kinds/reorder_moves_draw.case" g.onnx.case
+  exits 2 lockstep reduce g.onnx.case --test 'grep -q rand' -o g.onnx && says g.onnx.2.case
+  exits 0 cmp "$root/golden/kinds/reorder_moves_draw.case" g.onnx.case
   exits 0 grep sin e.case
   exits 0 cmp a.case before
 }
@@ -100,6 +109,10 @@ test_onnx() {
   exits 0 cmp sim/0.npy reference/0.npy
   exits 2 lockstep check "$models/node/test_det_2d/model.onnx" && says Det
   exits 0 lockstep reduce "$models/node/test_det_2d/model.onnx" --test 'grep -q Det' -o det.onnx
+  for op in gemm_all_attributes:Gemm lstm_defaults:LSTM selu:Selu flatten_axis1:Flatten; do
+    exits 0 lockstep reduce "$models/node/test_${op%:*}/model.onnx" --test "grep -q ${op#*:}" -o op.onnx
+    exits 0 grep -c "${op#*:}" op.onnx
+  done
   write_case
   exits 0 lockstep reduce a.case --inject gather_no_wrap --test 'grep -q sin' -o sin.onnx
   exits 0 lockstep check sin.onnx --oracle reference

@@ -9,6 +9,8 @@
 namespace lockstep {
 
 inline constexpr int kExitClean = 0, kExitFinding = 1, kExitBadInput = 2, kExitEnvironment = 3;
+// As a shell reports SIGINT.
+inline constexpr int kExitInterrupted = 130;
 
 using Command = absl::StatusOr<int>(const Flags&);
 

@@ -42,7 +42,7 @@ absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& progr
                                  const std::string& stage, const std::string& arch) {
   const bool trains = program.graphs.backward.has_value();
   if (stage == "graph")
-    return "lockstep 1\n" + PrintGraphBriefly(program.graphs.forward) +
+    return PrintGraphBriefly(program.graphs.forward) +
            (trains ? "\n# backward\n" + PrintGraphBriefly(*program.graphs.backward) : "");
   if (stage == "plan")
     return PrintPlan(program.plans[0]) +
@@ -109,6 +109,7 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
   const std::vector<std::string> stages = {"graph", "plan", "kernel", "hip", "code-object", "svg"};
   if (std::ranges::count(stages, stage) == 0)
     return Invalid("--emit takes one of ", Join(stages), ", not ", Quoted(stage));
+  if (!flags.arch.empty()) LS_RETURN_IF_ERROR(KindOfArch(flags.arch).status());
   if (stage == "code-object" && flags.out.empty()) return Invalid("a code object needs -o FILE");
   if (SameFile(flags.arguments[0], flags.out)) return Invalid("-o would overwrite the model");
   for (const std::string& pass : flags.dumps) {
@@ -121,8 +122,8 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
   Compiler compiler({config});
   Trace trace = {.dump = [&](absl::string_view pass) {
-    return std::ranges::any_of(flags.dumps,
-                               [&](const std::string& d) { return d == "all" || d == pass; });
+    return std::ranges::any_of(
+        flags.dumps, [&](const std::string& d) { return d == "all" || ShownBy(d) == pass; });
   }};
   const absl::StatusOr<PlannedProgram> program =
       stage == "svg" ? PlannedProgram()

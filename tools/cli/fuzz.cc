@@ -36,7 +36,8 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
   const int64_t cases_left = options.cases / shard.count - shard.cases;
   const double left = std::min(options.seconds - elapsed, static_cast<double>(cases_left) / rate);
   return absl::StrFormat(
-      "%d cases, %.0f a second, %d findings%s", shard.cases, rate, shard.findings.size(),
+      "%d cases, %.0f a second, %s%s", shard.cases, rate,
+      Counted(std::ssize(shard.findings), "finding"),
       left < 1e9
           ? ", " + absl::FormatDuration(absl::Seconds(std::max<int64_t>(std::llround(left), 0))) +
                 " left"
@@ -50,8 +51,8 @@ absl::StatusOr<int> Report(const FuzzRun& run, const std::string& folder, const 
   } else {
     for (const Finding& finding : total.findings)
       Say(DescribeFinding(finding, folder + "/" + finding.file), "\n");
-    Say(absl::StrFormat("%d cases in %.1f s, %d finding%s, in %s\n", total.cases, total.seconds,
-                        total.findings.size(), total.findings.size() == 1 ? "" : "s", folder),
+    Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
+                        Counted(std::ssize(total.findings), "finding"), folder),
         DescribeReach(total, flags.verbose));
   }
   if (total.cases == total.skipped) return Invalid("no case was checked");

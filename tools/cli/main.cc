@@ -5,6 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 
+#include "absl/strings/numbers.h"
+#include "compiler/base/names.h"
 #include "compiler/workers/job.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
@@ -13,6 +15,18 @@ namespace lockstep {
 namespace {
 
 constexpr char kVersion[] = "0.1.0";
+
+// CLI11 would read 010 as octal, and a number that is too large as the largest.
+CLI::Validator Decimal() {
+  return {[](std::string& text) -> std::string {
+            uint64_t number = 0;
+            if (!absl::SimpleAtoi(text, &number))
+              return "takes a whole number that is not negative, not " + text;
+            text = absl::StrCat(number);
+            return "";
+          },
+          ""};
+}
 
 // Declares one subcommand's flags.
 class Subcommand {
@@ -39,6 +53,7 @@ class Subcommand {
   Subcommand& Count(const char* name, T& value, int64_t least, int64_t most, const char* help) {
     app.add_option(name, value, help)
         ->type_name("N")
+        ->transform(Decimal())
         ->check(CLI::Range(least, most).description(""));
     return *this;
   }
@@ -67,7 +82,7 @@ class Subcommand {
   Subcommand& Seed() {
     app.add_option("--seed", f_.seed, "Decides what is generated (default 0)")
         ->type_name("N")
-        ->check(CLI::NonNegativeNumber.description(""));
+        ->transform(Decimal());
     return *this;
   }
   Subcommand& Inputs() {
@@ -199,6 +214,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
 }
 
 int ExitCodeOf(const absl::Status& status) {
+  if (absl::IsCancelled(status)) return kExitInterrupted;
   if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) || absl::IsNotFound(status))
     return kExitBadInput;
   return absl::IsInternal(status) ? kExitFinding : kExitEnvironment;
@@ -222,6 +238,12 @@ int Main(int argc, char** argv) {
                        std::string("lockstep ") + kVersion + " (build " + BuildId() + ")");
   app.require_subcommand(1);
   Declare(app, flags, chosen);
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (!words.empty() && !words[0].starts_with("-") && std::ranges::count(names, words[0]) == 0) {
+    Warn("unknown subcommand " + Quoted(words[0]) + DidYouMean(words[0], names));
+    return kExitBadInput;
+  }
   // What follows `--` is another program's command line.
   const auto dashes = std::find(words.begin(), words.end(), "--");
   if (words.size() > 1 && words[0] == "bisect" && dashes != words.end()) {

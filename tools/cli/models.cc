@@ -27,7 +27,10 @@ constexpr int kAttemptsOnRecordedFailure = 3;
 absl::StatusOr<Values> ReadInputs(const Flags& flags) {
   Values values;
   for (const std::string& assignment : flags.inputs) {
-    const size_t equals = assignment.find('=');
+    // A name may hold '=' too.
+    size_t equals = assignment.find('=');
+    while (equals != assignment.rfind('=') && !FileExists(assignment.substr(equals + 1)))
+      equals = assignment.find('=', equals + 1);
     if (equals == assignment.npos)
       return Invalid("--input takes NAME=FILE.npy, not ", Quoted(assignment));
     LS_ASSIGN_OR_RETURN(values[assignment.substr(0, equals)],
@@ -60,8 +63,10 @@ std::string InputFile(const std::string& model, const std::string& name) {
 }
 
 absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
-                                   const Values& values, bool keep_unsupported) {
-  OnnxOptions options = {.inputs = values, .keep_unsupported = keep_unsupported};
+                                   const Values& values, const LoadOptions& load) {
+  OnnxOptions options = {.inputs = values,
+                         .keep_unsupported = load.keep_unsupported,
+                         .keep_every_node = load.keep_every_node};
   for (const std::string& assignment : flags.dims) {
     const size_t equals = assignment.rfind('=');
     int64_t size = -1;
@@ -84,8 +89,9 @@ absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
 absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options) {
   LS_ASSIGN_OR_RETURN(const Values values, ReadInputs(flags));
-  if (ExtensionOf(path) == ".onnx")
-    return ReadOnnxModel(path, flags, values, options.keep_unsupported);
+  if (ExtensionOf(path) == ".onnx") return ReadOnnxModel(path, flags, values, options);
+  if (!flags.dims.empty())
+    return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
   LS_ASSIGN_OR_RETURN(Case c, ReadCase(path));
   LS_RETURN_IF_ERROR(Annotate(SetInputs(c.graph, values), path));
   if (!values.empty()) c.expectations.clear();
@@ -144,7 +150,7 @@ absl::Status CheckOutputName(const std::string& path) {
   return Invalid(path, ": the name must end in .case, .onnx or .cc");
 }
 
-absl::Status SaveModel(const std::string& path, const Case& c, bool onnx_inputs) {
+absl::Status SaveModel(const std::string& path, const Case& c) {
   LS_RETURN_IF_ERROR(CheckOutputName(path));
   if (ExtensionOf(path) == ".case") return WriteCase(path, c);
   if (ExtensionOf(path) == ".cc")
@@ -152,18 +158,28 @@ absl::Status SaveModel(const std::string& path, const Case& c, bool onnx_inputs)
   LS_ASSIGN_OR_RETURN(const std::string bytes, ExportOnnx(c.graph));
   for (int input : c.graph.Inputs()) {
     const Node& node = c.graph.nodes[input];
-    if (onnx_inputs && node.data.has_value())
-      LS_RETURN_IF_ERROR(WriteNpy(InputFile(path, node.name()), node.data));
+    const std::string file = InputFile(path, node.name());
+    std::remove(file.c_str());
+    if (node.data.has_value()) LS_RETURN_IF_ERROR(WriteNpy(file, node.data));
   }
   return WriteFile(path, bytes);
 }
 
-absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds) {
+std::function<bool()> Heartbeat(Progress& progress, const std::string& doing) {
+  return [&progress, &doing] {
+    if (progress.due())
+      progress.Show(absl::StrCat(doing, ", ", std::llround(progress.elapsed()), " s"));
+    return Interrupted();
+  };
+}
+
+absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds,
+                                std::function<bool()> should_stop) {
   LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags.target));
   LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));
-  LS_ASSIGN_OR_RETURN(
-      Prober prober,
-      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(), Interrupted}));
+  LS_ASSIGN_OR_RETURN(Prober prober,
+                      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(),
+                                               std::move(should_stop)}));
   return Bench{std::move(target), std::move(prober)};
 }
 

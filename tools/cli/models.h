@@ -9,6 +9,7 @@
 #include "harness/campaign/run.h"
 #include "harness/oracles/prober.h"
 #include "tools/cli/flags.h"
+#include "tools/cli/terminal.h"
 
 namespace lockstep {
 
@@ -23,6 +24,7 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const std::string& name);
 struct LoadOptions {
   bool fill_inputs = true;  // From --seed.
   bool keep_unsupported = false;
+  bool keep_every_node = false;
 };
 
 // A flag beats what the case records, and that beats a variable.
@@ -31,16 +33,20 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
 
 // Whether SaveModel knows the extension.
 absl::Status CheckOutputName(const std::string& path);
-// As .case, .onnx or .cc. ONNX holds no values of inputs, so with `onnx_inputs` they go to
+// As .case, .onnx or .cc. ONNX holds no values of inputs, so they go to
 // PATH.inputs/NAME.npy, where LoadModel looks for them.
-absl::Status SaveModel(const std::string& path, const Case& c, bool onnx_inputs = true);
+absl::Status SaveModel(const std::string& path, const Case& c);
 
 // A target with its prober.
 struct Bench {
   std::unique_ptr<Target> target;
   Prober prober;
 };
-absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds);
+absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds,
+                                std::function<bool()> should_stop = Interrupted);
+
+// A should_stop for a bench, which also shows that `doing` goes on.
+std::function<bool()> Heartbeat(Progress& progress, const std::string& doing);
 
 // What `bisect` and `reduce` start from: the model under the first oracle that it fails. It is an
 // error if there is none.

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "compiler/onnx/export.h"
 #include "compiler/process/child.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
@@ -33,6 +34,11 @@ class OutsideTest {
     return interesting;
   }
 
+  absl::StatusOr<CommandResult> RunOn(const std::string& path) const {
+    return RunCommand({"/bin/sh", "-c", flags_.test + " \"$1\"", "sh", path}, CurrentEnvironment(),
+                      prober_.options().timeout_seconds, should_stop_);
+  }
+
   absl::StatusOr<CommandResult> last;
 
  private:
@@ -42,8 +48,7 @@ class OutsideTest {
         folder.path() +
         (ExtensionOf(flags_.arguments[0]) == ".onnx" ? "/candidate.onnx" : "/candidate.case");
     LS_RETURN_IF_ERROR(SaveModel(path, candidate));
-    return RunCommand({"/bin/sh", "-c", flags_.test + " \"$1\"", "sh", path}, CurrentEnvironment(),
-                      prober_.options().timeout_seconds, should_stop_);
+    return RunOn(path);
   }
 
   const Flags& flags_;
@@ -59,6 +64,12 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
   ReduceResult result = ReduceCase(c, std::ref(test), options);
   if (result.input_fails || result.stopped) return result;
   LS_RETURN_IF_ERROR(test.last.status());
+  if (const auto original = test.RunOn(AbsolutePath(flags.arguments[0]));
+      original.ok() && original->exit_code == 0) {
+    return Unsupported(
+        flags.arguments[0],
+        " fails the test, but no longer once Lockstep has read it and written it back");
+  }
   return Invalid(
       flags.arguments[0], " does not fail: the test ",
       test.last->timed_out ? "timed out" : absl::StrCat("exits with ", test.last->exit_code),
@@ -67,14 +78,36 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
 
 absl::StatusOr<ReduceResult> ReduceWithOracle(const Case& c, Prober& prober,
                                               const ReduceOptions& options) {
-  LS_ASSIGN_OR_RETURN(const Bisection first,
-                      BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1}));
-  ReduceResult result = ReduceFailure(c, &first, prober, options);
+  const absl::StatusOr<Bisection> first =
+      BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1});
+  if (prober.stopped()) return ReduceResult{.best = c, .stopped = true};
+  LS_RETURN_IF_ERROR(first.status());
+  ReduceResult result = ReduceFailure(c, &*first, prober, options);
   if (!result.input_fails && !result.stopped)
     return Invalid("the failure is flaky: it did not show a second time");
   if (const auto last = BisectCase(result.best, prober, {.assume_deterministic = true}); last.ok())
     result.best.conditions.culprits = last->culprits();
   return result;
+}
+
+// Another runtime should get back the very ops that it was given, where the model allows that.
+absl::StatusOr<Case> LoadForOutsideTest(const Flags& flags) {
+  if (ExtensionOf(flags.arguments[0]) == ".onnx") {
+    absl::StatusOr<Case> whole =
+        LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .keep_every_node = true});
+    if (whole.ok() && ExportOnnx(whole->graph).ok()) return whole;
+  }
+  return LoadModel(flags.arguments[0], flags, {.keep_unsupported = true});
+}
+
+// A result that the chosen format cannot hold is not lost, and overwrites nothing.
+absl::Status SaveResult(const std::string& path, const Case& best) {
+  const absl::Status saved = SaveModel(path, best);
+  std::string spare = path + ".case";
+  for (int n = 2; FileExists(spare); ++n) spare = absl::StrCat(path, ".", n, ".case");
+  return !saved.ok() && WriteCase(spare, best).ok()
+             ? Annotate(saved, "the result is in " + spare + " instead")
+             : saved;
 }
 
 }  // namespace
@@ -84,17 +117,20 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
   if (SameFile(flags.arguments[0], flags.out))
     return Invalid("reduce never changes its input; give -o another file");
   LS_ASSIGN_OR_RETURN(const double seconds, ParseSeconds(flags.time, 1e18));
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
   Progress progress;
+  std::string doing = "confirming the failure";
+  const auto should_stop = [&] { return Interrupted() || progress.elapsed() > seconds; };
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds, [&] {
+                        return Heartbeat(progress, doing)() || should_stop();
+                      }));
   LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
-                                                       : LoadModel(flags.arguments[0], flags,
-                                                                   {.keep_unsupported = true}));
-  ReduceOptions options = {
-      .should_stop = [&] { return Interrupted() || progress.elapsed() > seconds; }};
+                                                       : LoadForOutsideTest(flags));
+  doing = "reducing";
+  ReduceOptions options = {.should_stop = should_stop};
   options.on_improved = [&, saved_at = 0.0](const Case& best, int probes) mutable {
-    if (progress.due())
-      progress.Show(absl::StrCat(best.graph.CountOps(), " of ", c.graph.CountOps(), " ops after ",
-                                 probes, " probes"));
+    doing = absl::StrCat(best.graph.CountOps(), " of ", c.graph.CountOps(), " ops after ",
+                         Counted(probes, "probe"));
+    if (progress.due()) progress.Show(doing);
     if (progress.elapsed() - saved_at < kSaveSeconds) return;
     SaveModel(flags.out, best).IgnoreError();
     saved_at = progress.elapsed();
@@ -103,10 +139,9 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
                       flags.test.empty() ? ReduceWithOracle(c, bench.prober, options)
                                          : ReduceWithTest(c, flags, bench.prober, options));
   progress.Clear();
-  if (const absl::Status saved = SaveModel(flags.out, result.best); !saved.ok()) {
-    const bool kept = WriteCase(flags.out + ".case", result.best).ok();
-    return Annotate(saved, kept ? "the result is in " + flags.out + ".case instead" : flags.out);
-  }
+  if (!result.input_fails && !flags.test.empty())
+    return absl::CancelledError("stopped before the test had shown the failure");
+  LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best));
   const int before = c.graph.CountOps(), after = result.best.graph.CountOps();
   if (flags.json) {
     Json::Object({{"nodes_before", before},
@@ -118,7 +153,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
         .Print();
     return kExitClean;
   }
-  Say(before, " ops to ", after, " in ", result.probes, " probes",
+  Say(Counted(before, "op"), " to ", after, " in ", Counted(result.probes, "probe"),
       result.stopped ? ", stopped early" : "", ": ", flags.out, "\n");
   for (const Culprit& culprit : result.best.conditions.culprits)
     Say("  culprit: ", Describe(culprit), "\n");

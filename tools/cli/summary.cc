@@ -44,11 +44,10 @@ std::vector<std::string> RulesNeverFired(const Shard& total) {
 }  // namespace
 
 std::string DescribeFinding(const Finding& finding, const std::string& path) {
-  std::string text =
-      absl::StrCat(finding.signature, " (oracle ", finding.oracle, ", ", finding.nodes,
-                   finding.nodes == 1 ? " op" : " ops",
-                   finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "", ")\n",
-                   Indented(finding.detail));
+  std::string text = absl::StrCat(
+      finding.signature, " (oracle ", finding.oracle, ", ", Counted(finding.nodes, "op"),
+      finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "", ")\n",
+      Indented(finding.detail));
   for (const Culprit& culprit : finding.culprits)
     absl::StrAppend(&text, "  culprit:    ", Describe(culprit), "\n");
   text += Indented(finding.change, 4);
@@ -79,12 +78,16 @@ std::string DescribeReach(const Shard& total, bool verbose) {
     return absl::StrFormat("%.0f%%", 100.0 * static_cast<double>(CountOf(total, name)) /
                                          static_cast<double>(std::max<int64_t>(total.cases, 1)));
   };
-  absl::StrAppend(
-      &text, "  of cases: reorder moved a node in ", share("rule/reorder_for_locality/sink"),
-      " and changed the plan in ", share("reorder_changes_plan"), ";\n            partition cut ",
-      share("rule/graph_partition/cut"), " and changed the plan in ",
-      share("partition_changes_plan"), ";\n            ", share("reduction_across_waves"),
-      " reduce across waves; ", share("training"), " train\n");
+  const auto changes_plan = [&](const std::string& oracle) {
+    return CountOf(total, "oracle/" + oracle) == 0
+               ? ""
+               : " and changed the plan in " + share((oracle + "_changes_plan").c_str());
+  };
+  absl::StrAppend(&text, "  of cases: reorder moved a node in ",
+                  share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
+                  ";\n            partition cut ", share("rule/graph_partition/cut"),
+                  changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
+                  " reduce across waves; ", share("training"), " train\n");
   if (!verbose) return text;
   for (const auto& [op, names] : dtypes)
     absl::StrAppendFormat(&text, "  %-28s %s\n", op, Join(names, " "));

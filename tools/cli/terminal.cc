@@ -41,6 +41,10 @@ std::string Indented(absl::string_view text, int spaces) {
   return indented;
 }
 
+std::string Counted(int64_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 std::string ShellQuoted(const std::string& word) {
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("_-+=/.,:@%", c);

@@ -22,6 +22,9 @@ void Warn(absl::string_view message);
 // Each line of `text`, indented, and ended by a newline.
 std::string Indented(absl::string_view text, int spaces = 2);
 
+// "1 op", "2 ops".
+std::string Counted(int64_t count, const char* noun);
+
 // One word for a POSIX shell.
 std::string ShellQuoted(const std::string& word);
 // A command that runs this program with these arguments.

@@ -52,12 +52,18 @@ cc_library(
 
 cc_library(
     name = "gtest",
-    linkopts = ["-l:libgmock.a", "-l:libgtest.a"],
+    linkopts = [
+        "-l:libgmock.a",
+        "-l:libgtest.a",
+    ],
 )
 
 cc_library(
     name = "mpfr",
-    linkopts = ["-lmpfr", "-lgmp"],
+    linkopts = [
+        "-lmpfr",
+        "-lgmp",
+    ],
 )
 
 cc_library(

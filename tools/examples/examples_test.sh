@@ -13,6 +13,7 @@ test_library_example() {
 test_custom_pass_is_bisected() {
   exits 0 lockstep bisect run -- "$examples/extend" careless
   says 'culprit: post_grad_passes/my_rules at g0/post_grad_passes/my_rules/abs_abs@'
+  says '^    - .* = abs\('
   exits 0 bash -c "$(sed -n 's/^  last good: *//p' <<<"$output")"
   exits 0 lockstep bisect run --from post_grad_passes -- "$examples/extend" careless
   says 'my_rules/abs_abs@'
