@@ -64,11 +64,11 @@ PlanKernels SpecifyKernels(const Plan& plan, const Context& context) {
     KernelCall& call = kernels.calls.emplace_back();
     if (step.host) continue;
     KernelSpec spec = Extract(plan, step, call.buffers);
-    spec.narrow = narrow.Allow("narrow", step.name());
     spec.tile = step.nest.form == Form::kMatmul &&
                 step.nest.m * step.nest.n >= context.config.tile_elements &&
                 tile.Allow("tile", step.name());
     spec.vectorize = HasVectorAxis(spec) && vectorize.Allow("vectorize", step.name());
+    spec.narrow = narrow.Allow("narrow", step.name());
     call.spec = static_cast<int>(kernels.specs.size());
     const auto [earlier, is_new] = seen.emplace(KeyOf(spec, context.faults), call.spec);
     if (!is_new && share.Allow("share", step.name())) {
