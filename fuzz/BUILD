@@ -60,7 +60,6 @@ lockstep_test(
 
 lockstep_test(
     name = "code_object_test",
-    size = "medium",
     srcs = ["code_object_test.cc"],
     deps = [
         "//compiler",
@@ -70,7 +69,6 @@ lockstep_test(
 
 lockstep_test(
     name = "backends_test",
-    size = "medium",
     srcs = ["backends_test.cc"],
     data = ["//compiler/runtime:libhip_stand_in.so"],
     deps = [
@@ -91,7 +89,6 @@ lockstep_binary(
 
 sh_test(
     name = "canary_test",
-    size = "small",
     srcs = ["canary_test.sh"],
     data = [
         ":pipeline_corpus_test",

@@ -10,7 +10,7 @@ leaves_a_case() {
 }
 
 test_property() {
-  RC_PARAMS="seed=1 max_success=1000" leaves_a_case 1 "$root/fuzz/properties_test" --gtest_filter='*ReorderKeepsBits'
+  RC_PARAMS="seed=1 max_success=1000 noshrink=1" leaves_a_case 1 "$root/fuzz/properties_test" --gtest_filter='*ReorderKeepsBits'
 }
 
 test_fuzz_target() {

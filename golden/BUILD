@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_binary", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
 load(":cases.bzl", "lockstep_case_tests")
 
 package(default_visibility = ["//:harness_users"])
@@ -58,4 +58,22 @@ filegroup(
 filegroup(
     name = "formats",
     srcs = glob(["formats/**"]),
+)
+
+# The C++ test that `reduce` and `convert` write builds and passes. The command is a source, since as
+# a tool it would be built a second time.
+genrule(
+    name = "regression_source",
+    srcs = [
+        "findings/abs_of_negated_unsigned.case",
+        "//tools:lockstep",
+    ],
+    outs = ["regression_test.cc"],
+    cmd = "$(location //tools:lockstep) convert $(location findings/abs_of_negated_unsigned.case) -o $@",
+)
+
+lockstep_test(
+    name = "regression_test",
+    srcs = ["regression_test.cc"],
+    deps = ["//harness/testing:expect"],
 )

@@ -19,7 +19,7 @@ def lockstep_library(name, copts = [], **kwargs):
 def lockstep_binary(name, copts = [], **kwargs):
     cc_binary(name = name, copts = _COPTS + copts, **kwargs)
 
-def lockstep_test(name, deps = [], copts = ["-O0"], size = "small", **kwargs):
+def lockstep_test(name, deps = [], copts = ["-O0"], size = "medium", **kwargs):
     """A GoogleTest test. Its own code is not optimised, which halves the time to compile it."""
     cc_test(
         name = name,

@@ -16,7 +16,6 @@ lockstep_library(
 
 lockstep_test(
     name = "triage_test",
-    size = "medium",
     srcs = ["triage_test.cc"],
     copts = [],
     deps = [
