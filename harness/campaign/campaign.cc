@@ -38,7 +38,7 @@ class Campaign {
          !prober_.stopped() && std::ssize(shard_.findings) < options_.findings;) {
       while (std::ssize(running_) < pool_.size() && done_.size() < kMostWaitingBatches &&
              next_ < end_ && Now() - start < options_.seconds) {
-        const int64_t count = std::min(batch_cases_, end_ - next_);
+        const int64_t count = std::min(NextBatchCases(), end_ - next_);
         Submit(std::exchange(next_, next_ + count), count);
       }
       if (running_.empty() && done_.empty()) break;
@@ -62,40 +62,57 @@ class Campaign {
   using Range = std::pair<int64_t, int64_t>;
   int64_t IndexAt(int64_t position) const { return shard_.index + position * shard_.count; }
 
+  int64_t NextBatchCases() const {
+    // Which cases are compiled together must not depend on timing, or on where a run was resumed.
+    const int fixed = prober_.target().batch_size();
+    return fixed > 0 ? fixed - next_ % fixed : batch_cases_;
+  }
+
+  absl::StatusOr<std::vector<BatchResult>> Check(int64_t first, int64_t count) const {
+    Target& target = prober_.target();
+    if (target.batch_size() > 0)
+      return keeper_.source.CheckBatch(target, IndexAt(first), shard_.count, count);
+    LS_ASSIGN_OR_RETURN(BatchResult result,
+                        keeper_.source.Check(target, IndexAt(first), shard_.count, count));
+    return std::vector{std::move(result)};
+  }
+
   void Work(int socket) const {
     prober_.EnterChild();
     Serve(socket, [&](const std::string& request) {
       const auto [first, count] = *Decode<Range>(request);
-      return EncodeResult(
-          keeper_.source.Check(prober_.target(), IndexAt(first), shard_.count, count));
+      return EncodeResult(Check(first, count));
     });
   }
 
   void Submit(int64_t first, int64_t count) {
     running_[first] = {count, Now()};
-    pool_.Submit(first, Encode(Range(first, count)), prober_.options().timeout_seconds);
+    pool_.Submit(first, Encode(Range(first, count)),
+                 prober_.target().batch_size() > 0 ? 1e9 : prober_.options().timeout_seconds);
   }
 
   absl::Status Receive(const ProcessPool::Reply& reply) {
     const auto [count, submitted] = running_.extract(reply.tag).mapped();
     if (absl::IsUnavailable(reply.answer.status())) return reply.answer.status();
-    BatchResult batch = {.cases = 1};
     if (reply.answer.ok()) {
-      LS_ASSIGN_OR_RETURN(batch, DecodeResult<BatchResult>(*reply.answer));
-      const double fitting = kBatchSeconds * static_cast<double>(batch.cases) / (Now() - submitted);
+      LS_ASSIGN_OR_RETURN(auto stretches, DecodeResult<std::vector<BatchResult>>(*reply.answer));
+      int64_t cases = 0;
+      for (BatchResult& stretch : stretches)
+        done_[reply.tag + std::exchange(cases, cases + stretch.cases)] = std::move(stretch);
+      const double fitting = kBatchSeconds * static_cast<double>(cases) / (Now() - submitted);
       batch_cases_ = static_cast<int64_t>(std::clamp<double>(
           fitting, 1, static_cast<double>(std::min(2 * batch_cases_, kMostBatchCases))));
-      if (batch.cases < count) Submit(reply.tag + batch.cases, count - batch.cases);
+      if (cases < count) Submit(reply.tag + cases, count - cases);
     } else if (count > 1) {
       for (int64_t i = 0; i < count; ++i) Submit(reply.tag + i, 1);
-      return absl::OkStatus();
     } else {
       const std::string how(reply.answer.status().message());
-      batch.failure =
-          Verdict::Fail(absl::IsDeadlineExceeded(reply.answer.status()) ? "hang" : "crash: " + how,
-                        "a worker failed: " + how);
+      done_[reply.tag] = {
+          .cases = 1,
+          .failure = Verdict::Fail(
+              absl::IsDeadlineExceeded(reply.answer.status()) ? "hang" : "crash: " + how,
+              "a worker failed: " + how)};
     }
-    done_[reply.tag] = std::move(batch);
     return absl::OkStatus();
   }
 

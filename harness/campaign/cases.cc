@@ -68,4 +68,15 @@ absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int
   return result;
 }
 
+absl::StatusOr<std::vector<BatchResult>> CaseSource::CheckBatch(Target& target, int64_t first,
+                                                                int64_t stride,
+                                                                int64_t count) const {
+  std::vector<BatchResult> stretches;
+  for (int64_t done = 0; done < count; done += stretches.back().cases) {
+    LS_ASSIGN_OR_RETURN(stretches.emplace_back(),
+                        Check(target, first + done * stride, stride, count - done));
+  }
+  return stretches;
+}
+
 }  // namespace lockstep

@@ -38,6 +38,10 @@ class CaseSource {
   absl::StatusOr<BatchResult> Check(Target& target, int64_t first, int64_t stride,
                                     int64_t count) const;
 
+  // For a target that takes batches: all `count` cases, as stretches that each end at a failure.
+  absl::StatusOr<std::vector<BatchResult>> CheckBatch(Target& target, int64_t first, int64_t stride,
+                                                      int64_t count) const;
+
  private:
   CaseSource() = default;
 

@@ -20,7 +20,8 @@ struct RunSpec {
   std::string target;
   Settings settings;  // With the backend, the gate pattern and the planted fault.
   bool triage = true;
-  std::vector<std::string> mutated;  // Fingerprints of the graphs that are mutated, if any are.
+  std::vector<std::string> mutated;    // Fingerprints of the graphs that are mutated, if any are.
+  std::vector<std::string> preloaded;  // And of the files that an adapter runs first.
 };
 
 // One cause of failures.
@@ -39,6 +40,11 @@ struct Finding {
   // What finding and triaging its first case took.
   double found_after_seconds = 0, triage_seconds = 0;
   int sites = 0, sites_needed = 0, bisect_probes = 0, reduce_probes = 0;
+
+  std::string target_version;    // Empty for Lockstep's own compiler, which `build` identifies.
+  std::vector<std::string> ops;  // Those in its case, sorted, each once.
+  // Within the run's folder, beside `file`: a script that shows the failure, and a bug report.
+  std::vector<std::string> attachments;
 };
 
 // Shard i of n has the cases i, i + n, i + 2n, ...

@@ -61,6 +61,10 @@ class Target {
   // The IR after a pass.
   virtual absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) = 0;
   virtual const OpRegistry& ops() const = 0;
+
+  // How many cases it compiles at once, or 0 if it takes them one by one. A target that takes
+  // batches works in a process of its own, and keeps to the time limit itself.
+  virtual int batch_size() const { return 0; }
 };
 
 // A case's settings, with its backend, gate pattern and planted fault among them.

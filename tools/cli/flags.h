@@ -15,6 +15,8 @@ struct Flags {
 
   std::string backend, target, inject;
   std::vector<std::string> sets;
+  std::string python;
+  std::vector<std::string> preloads;
   bool json = false;
 
   std::vector<std::string> inputs, dims, oracles;

@@ -74,8 +74,14 @@ class Subcommand {
   }
 
   Subcommand& Settings() {
-    return Option("--backend", f_.backend, "NAME", "reference, sim, host, hip or cuda")
-        .Option("--target", f_.target, "NAME", "The compiler under test: lockstep")
+    return Option("--backend", f_.backend, "NAME",
+                  "reference, sim, host, hip or cuda; for an outside target, cpu or cuda")
+        .Option("--target", f_.target, "NAME",
+                "The compiler under test: lockstep, inductor, onnxruntime or cmd:PROGRAM")
+        .Option("--python", f_.python, "PATH",
+                "The Python that has the target (default: the one on PATH)")
+        .Option("--preload", f_.preloads, "FILE.py",
+                "Run this in the adapter first, to add a backend or a pass")
         .Option("--set", f_.sets, "KEY=VALUE", "A setting; `lockstep config` lists them")
         .Option("--inject", f_.inject, "FAULT", "Switch on a planted fault, or `none`");
   }
@@ -87,6 +93,7 @@ class Subcommand {
   }
   Subcommand& Inputs() {
     return Seed()
+
         .Option("--input", f_.inputs, "NAME=FILE.npy", "The value of an input")
         .Option("--dim", f_.dims, "NAME=N", "The size of a symbolic dimension of an ONNX model");
   }
@@ -97,9 +104,10 @@ class Subcommand {
     return Count("-j,--jobs", f_.jobs, 1, 4096, "Processes to use (default: one a core)");
   }
   Subcommand& Oracles() {
-    return Timeout().List("--oracle", f_.oracles,
-                          "reference, reorder, partition, config, metamorphic, determinism, "
-                          "stages, subprocess, cache, backends");
+    return Timeout().List(
+        "--oracle", f_.oracles,
+        "reference, reorder, partition, config, metamorphic, determinism, "
+        "stages, subprocess, cache, backends; `doctor --target` lists an outside target's");
   }
   Subcommand& Generator() {
     return Seed()
@@ -171,7 +179,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
   add(bisect, "bad", "The last run failed", BisectBadCommand);
   add(bisect, "skip", "The last run says nothing", BisectSkipCommand);
   add(bisect, "end", "Forget the bisection by hand", BisectEndCommand);
-  add(bisect, "list", "Show the subsystems, passes and rules", BisectListCommand);
+  add(bisect, "list", "Show the subsystems, passes and rules", BisectListCommand).Settings();
   add(app, "run", "Compile a model and run it", RunModelCommand)
       .Arguments("MODEL", 1, 1, kModel)
       .Settings()
@@ -191,9 +199,11 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Count("--index", f.index, 0, INT64_MAX, "Which of the seed's cases")
       .Option("--bytes", f.bytes, "FILE", "Make it from an artifact of the pipeline fuzzer")
       .Option("-o,--out", f.out, "FILE", "Write it there");
-  add(app, "convert", "Convert between .case and .onnx, or write a .cc test", ConvertCommand)
-      .Arguments("MODEL", 1, 1, kModel)
+  add(app, "convert", "Convert a .case, .onnx or .pt2 to a .case, an .onnx or a .cc test",
+      ConvertCommand)
+      .Arguments("MODEL", 1, 1, "A .case, an .onnx, or a .pt2 from torch.export")
       .Inputs()
+      .Option("--python", f.python, "PATH", "For a .pt2 file: the Python that has torch")
       .Option("-o,--out", f.out, "FILE", "Its extension gives the format")
       .Require("--out");
   add(app, "merge", "Join the shards of a run", MergeCommand)
@@ -210,7 +220,9 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Switch("--score", f.score, "Measure how well each is found, blamed and reduced")
       .Count("--seeds", f.seeds, 1, 1000, "How many seeds to score over (default 3)")
       .Option("--time", f.time, "TIME", "When to give up on one fault and seed (default 60s)");
-  add(app, "doctor", "Show what this machine can run", DoctorCommand);
+  add(app, "doctor", "Show what this machine can run, or check a target's adapter", DoctorCommand)
+      .Settings()
+      .Timeout();
 }
 
 int ExitCodeOf(const absl::Status& status) {
