@@ -7,11 +7,13 @@ lockstep_library(
     srcs = [
         "child.cc",
         "frame.cc",
+        "memory.cc",
         "pool.cc",
     ],
     hdrs = [
         "child.h",
         "frame.h",
+        "memory.h",
         "pool.h",
     ],
     deps = ["//compiler/base"],

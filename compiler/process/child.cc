@@ -15,6 +15,7 @@
 
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
+#include "compiler/process/memory.h"
 
 namespace lockstep {
 namespace {
@@ -71,7 +72,8 @@ absl::StatusOr<Child> Child::Fork(const std::function<void(int socket)>& main) {
     fcntl(kSocket, F_SETFD, 0);
     closefrom(kSocket + 1);
     for (int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
-    main(kSocket);
+    // An exception must not unwind into the parent's code, which would clean up the parent's files.
+    [&]() noexcept { main(kSocket); }();
     _exit(0);
   }
   const int error = errno;
@@ -112,8 +114,11 @@ bool Child::Ended() const {
 
 int Child::Stop() {
   if (pid_ == 0) return 0;
-  kill(-pid_, SIGKILL);
-  kill(pid_, SIGKILL);
+  // A descendant may lead a group of its own, as an adapter does.
+  for (const pid_t pid : ProcessTree(pid_)) {
+    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL);
+  }
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) continue;
   close(socket_);

@@ -1,5 +1,5 @@
-// Child processes. Each leads a process group of its own, is killed with that group when its Child
-// is destroyed, and dies with the thread that started it.
+// Child processes. Each leads a process group of its own, is killed with that group and its other
+// descendants when its Child is destroyed, and dies with the thread that started it.
 
 #ifndef LOCKSTEP_COMPILER_PROCESS_CHILD_H_
 #define LOCKSTEP_COMPILER_PROCESS_CHILD_H_

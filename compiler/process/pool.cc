@@ -7,9 +7,12 @@
 #include <algorithm>
 
 #include "compiler/process/frame.h"
+#include "compiler/process/memory.h"
 
 namespace lockstep {
 namespace {
+
+constexpr double kWeighingSeconds = 0.1;
 
 // Appends what has arrived. Returns false once the other side is gone.
 bool ReceiveSome(int socket, std::string& buffer) {
@@ -62,7 +65,7 @@ std::optional<ProcessPool::Reply> ProcessPool::Dispatch() {
   return std::nullopt;
 }
 
-absl::StatusOr<std::optional<std::string>> ProcessPool::Exchange(Worker& worker) {
+absl::StatusOr<std::optional<std::string>> ProcessPool::Exchange(Worker& worker) const {
   std::string& unsent = worker.request->unsent;
   const int socket = worker.child.socket();
   const size_t before = worker.received.size();
@@ -75,6 +78,12 @@ absl::StatusOr<std::optional<std::string>> ProcessPool::Exchange(Worker& worker)
   if (Now() > worker.deadline && worker.received.size() == before) {
     return absl::DeadlineExceededError(
         absl::StrCat("no answer in ", worker.request->timeout_seconds, " s"));
+  }
+  if (memory_bytes_ > 0 && Now() - worker.weighed_at >= kWeighingSeconds) {
+    if (TreeHoldsMoreThan(worker.child.pid(), memory_bytes_))
+      return absl::ResourceExhaustedError(
+          absl::StrCat("more than ", memory_bytes_ >> 20, " MiB resident"));
+    worker.weighed_at = Now();
   }
   return std::nullopt;
 }
@@ -101,6 +110,7 @@ std::optional<ProcessPool::Reply> ProcessPool::Next(double wait_seconds) {
           {worker->child.socket(),
            static_cast<short>(worker->request->unsent.empty() ? POLLIN : POLLIN | POLLOUT)});
       wake = std::min(wake, worker->deadline);
+      if (memory_bytes_ > 0) wake = std::min(wake, worker->weighed_at + kWeighingSeconds);
     }
     if (busy.empty() || Now() >= give_up) return std::nullopt;
     poll(busy.data(), busy.size(), static_cast<int>(std::clamp(wake - Now(), 0.001, 1.0) * 1000));

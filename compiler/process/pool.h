@@ -24,13 +24,15 @@ class ProcessPool {
   struct Reply {
     int64_t tag;
     // Aborted after a crash, with how the process ended as the message. DeadlineExceeded after a
-    // hang, DataLoss after garbage, and Unavailable if no process could be started.
+    // hang, ResourceExhausted above the memory limit, DataLoss after garbage, and Unavailable if no
+    // process could be started.
     absl::StatusOr<std::string> answer;
   };
 
-  // Children are started by `start` when there is work for them, up to `size`.
-  ProcessPool(int size, std::function<absl::StatusOr<Child>()> start)
-      : size_(size), start_(std::move(start)) {}
+  // Children are started by `start` when there is work for them, up to `size`. A busy child and its
+  // descendants may keep `memory_bytes` resident; 0 is no limit.
+  ProcessPool(int size, std::function<absl::StatusOr<Child>()> start, int64_t memory_bytes = 0)
+      : size_(size), start_(std::move(start)), memory_bytes_(memory_bytes) {}
 
   void Submit(int64_t tag, absl::string_view request, double timeout_seconds);
   // Some submitted request's reply, or nothing if none comes in time.
@@ -52,14 +54,16 @@ class ProcessPool {
     Child child;
     std::optional<Request> request;
     double deadline = 0;
+    double weighed_at = Now();
     std::string received;
   };
 
   std::optional<Reply> Dispatch();
-  static absl::StatusOr<std::optional<std::string>> Exchange(Worker& worker);
+  absl::StatusOr<std::optional<std::string>> Exchange(Worker& worker) const;
 
   int size_;
   std::function<absl::StatusOr<Child>()> start_;
+  int64_t memory_bytes_;
   std::deque<Request> waiting_;
   std::list<Worker> workers_;
 };

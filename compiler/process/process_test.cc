@@ -1,9 +1,11 @@
 #include <poll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "compiler/base/files.h"
+#include "compiler/process/memory.h"
 #include "compiler/process/pool.h"
 #include "gtest/gtest.h"
 
@@ -16,6 +18,16 @@ absl::StatusOr<Child> StartMoody() {
       if (request == "crash") std::abort();
       if (request == "hang") pause();
       if (request == "garbage") std::ignore = write(socket, "oops", 4);
+      if (request == "throw") throw std::bad_alloc();
+      if (request == "reserve" || request == "touch in a child") {
+        const Child child = Child::Fork([&](int) {
+                              const int touch = request == "reserve" ? 0 : MAP_POPULATE;
+                              std::ignore = mmap(nullptr, 128 << 20, PROT_READ | PROT_WRITE,
+                                                 MAP_PRIVATE | MAP_ANONYMOUS | touch, -1, 0);
+                              pause();
+                            }).value();
+        usleep(request == "reserve" ? 500'000 : 60'000'000);
+      }
       return request + "!";
     });
   });
@@ -33,6 +45,36 @@ TEST(ProcessPool, ABadWorkerCostsOnlyItsOwnRequest) {
   EXPECT_EQ(answers[5].value(), "b!");
 }
 
+TEST(ProcessPool, LimitsWhatAWorkerAndItsChildrenTouch) {
+  ProcessPool pool(1, StartMoody, 64 << 20);
+  const auto answers = pool.Map({"reserve", "touch in a child", "throw", "a"}, 60);
+  EXPECT_EQ(answers[0].value(), "reserve!");
+  EXPECT_EQ(answers[1].status(), absl::ResourceExhaustedError("more than 64 MiB resident"));
+  EXPECT_EQ(answers[2].status(), absl::AbortedError("SIGABRT"));
+  EXPECT_EQ(answers[3].value(), "a!");
+}
+
+bool IsAlive(pid_t pid) {
+  return ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or(") Z").find(") Z") ==
+         std::string::npos;
+}
+
+bool EndsSoon(pid_t pid) {
+  for (int i = 0; i < 1000 && IsAlive(pid); ++i) usleep(10'000);
+  return !IsAlive(pid);
+}
+
+TEST(Child, TakesDescendantsInOtherGroupsWithIt) {
+  Child child = Child::Fork([](int) {
+                  if (fork() == 0 && setsid() > 0) fork();
+                  pause();
+                }).value();
+  while (ProcessTree(child.pid()).size() < 3) usleep(1000);
+  const std::vector<pid_t> tree = ProcessTree(child.pid());
+  child.Stop();
+  for (const pid_t pid : tree) EXPECT_TRUE(EndsSoon(pid));
+}
+
 TEST(Child, DiesWithItsParent) {
   Child parent = Child::Fork([](int socket) {
                    const Child child = Child::Fork([](int) { pause(); }).value();
@@ -44,14 +86,9 @@ TEST(Child, DiesWithItsParent) {
   pid_t pid = 0;
   ASSERT_EQ(poll(&ready, 1, -1), 1);
   ASSERT_EQ(read(parent.socket(), &pid, sizeof pid), sizeof pid);
-  const auto alive = [&] {
-    return ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or(") Z").find(") Z") ==
-           std::string::npos;
-  };
-  EXPECT_TRUE(alive());
+  EXPECT_TRUE(IsAlive(pid));
   kill(parent.pid(), SIGKILL);
-  for (int i = 0; i < 1000 && alive(); ++i) usleep(10'000);
-  EXPECT_FALSE(alive());
+  EXPECT_TRUE(EndsSoon(pid));
 }
 
 TEST(RunCommand, GivesOutputAndHowItEnded) {

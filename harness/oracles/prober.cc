@@ -39,12 +39,15 @@ std::vector<absl::StatusOr<std::string>> Prober::Fork(
   // One request for each child, so that no probe sees what another left behind.
   for (size_t first = 0; first < count; first += options_.jobs) {
     size_t pending = std::min<size_t>(count - first, options_.jobs);
-    ProcessPool pool(options_.jobs, [&] {
-      return Child::Fork([&](int socket) {
-        EnterChild();
-        Serve(socket, [&](const std::string& number) { return answer(std::stoul(number)); });
-      });
-    });
+    ProcessPool pool(
+        options_.jobs,
+        [&] {
+          return Child::Fork([&](int socket) {
+            EnterChild();
+            Serve(socket, [&](const std::string& number) { return answer(std::stoul(number)); });
+          });
+        },
+        options_.memory_bytes);
     for (size_t i = first; i < first + pending; ++i)
       pool.Submit(static_cast<int64_t>(i), absl::StrCat(i), options_.timeout_seconds);
     while (pending > 0 && !stopped()) {
@@ -70,6 +73,8 @@ std::vector<absl::StatusOr<Verdict>> Prober::CheckEach(const Case* cases, size_t
       verdicts.push_back(DecodeResult<Verdict>(*answer));
     } else if (absl::IsDeadlineExceeded(answer.status())) {
       verdicts.push_back(Verdict::Fail("hang", how));
+    } else if (absl::IsResourceExhausted(answer.status())) {
+      verdicts.push_back(Verdict::Fail("crash: out of memory", how + "; --memory sets the limit"));
     } else if (absl::IsAborted(answer.status()) || absl::IsDataLoss(answer.status())) {
       const std::string said =
           ReadFile(scratch() + "/stderr").value_or("").substr(0, kMostLastWords);

@@ -18,6 +18,7 @@ struct ProberOptions {
   int jobs = 1;
   // Asked while waiting. When it says so, what is still running gives a Cancelled error.
   std::function<bool()> should_stop;
+  int64_t memory_bytes = 0;  // Resident, for a probe and its descendants. 0 is no limit.
 };
 
 struct Probe {

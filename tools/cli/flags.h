@@ -22,7 +22,8 @@ struct Flags {
   std::vector<std::string> inputs, dims, oracles;
   std::optional<uint64_t> seed;
   std::string out;
-  std::string time, timeout;
+  std::string time, timeout, memory;
+  std::vector<std::string> suppressions;
   int jobs = 0;  // 0: one for each core.
 
   std::optional<int64_t> cases, findings;

@@ -10,6 +10,7 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/onnx/export.h"
 #include "compiler/onnx/import.h"
+#include "compiler/process/memory.h"
 #include "compiler/text/npy.h"
 #include "harness/reduce/regression.h"
 #include "harness/target/lockstep_target.h"
@@ -177,9 +178,10 @@ absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_secon
                                 std::function<bool()> should_stop) {
   LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags.target));
   LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));
+  LS_ASSIGN_OR_RETURN(const int64_t memory, ParseBytes(flags.memory, UsableMemoryBytes() / 4 * 3));
   LS_ASSIGN_OR_RETURN(Prober prober,
                       Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(),
-                                               std::move(should_stop)}));
+                                               std::move(should_stop), memory}));
   return Bench{std::move(target), std::move(prober)};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <csignal>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
@@ -70,6 +72,20 @@ absl::StatusOr<double> ParseSeconds(const std::string& text, double fallback) {
   if (!(seconds > 0))
     return Invalid("a time is written like 30s, 10m or 8h and is above zero, not ", Quoted(text));
   return seconds;
+}
+
+absl::StatusOr<int64_t> ParseBytes(const std::string& text, int64_t fallback) {
+  if (text.empty()) return fallback;
+  const std::string lower = absl::AsciiStrToLower(text);
+  absl::string_view number = absl::StripSuffix(absl::StripSuffix(lower, "b"), "i");
+  const int shift = absl::ConsumeSuffix(&number, "m")   ? 20
+                    : absl::ConsumeSuffix(&number, "g") ? 30
+                    : absl::ConsumeSuffix(&number, "t") ? 40
+                                                        : 0;
+  if (double count = 0;
+      shift > 0 && absl::SimpleAtod(number, &count) && count >= 1e-3 && count < 1e6)
+    return std::llround(std::ldexp(count, shift));
+  return Invalid("a size is written like 512M or 8G and is above zero, not ", Quoted(text));
 }
 
 bool Interrupted() {

@@ -33,6 +33,9 @@ std::string CommandLine(const std::vector<std::string>& arguments);
 // "30s", "1.5h", or a number of seconds. An empty text gives `fallback`.
 absl::StatusOr<double> ParseSeconds(const std::string& text, double fallback);
 
+// "512M" or "1.5GiB", in powers of 1024. An empty text gives `fallback`.
+absl::StatusOr<int64_t> ParseBytes(const std::string& text, int64_t fallback);
+
 // After the first call, SIGINT and SIGTERM make it return true, and a second one ends the process.
 bool Interrupted();
 
