@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:harness_users"])
 
@@ -11,21 +11,31 @@ lockstep_library(
         "findings.h",
         "run.cc",
         "run_folder.cc",
+        "suppressions.cc",
     ],
     hdrs = [
         "campaign.h",
         "cases.h",
         "run.h",
         "run_folder.h",
+        "suppressions.h",
     ],
     deps = [
         "//compiler/base",
         "//compiler/gate",
         "//compiler/process",
+        "//compiler/text",
         "//compiler/workers",
         "//harness/generator",
         "//harness/oracles",
         "//harness/target",
         "//harness/triage",
     ],
+)
+
+lockstep_test(
+    name = "suppressions_test",
+    srcs = ["suppressions_test.cc"],
+    data = ["//golden:formats"],
+    deps = [":campaign"],
 )

@@ -25,8 +25,10 @@ class Campaign {
         prober_(prober),
         options_(options),
         keeper_{source, prober, run.spec.triage, folder.path(), options.command},
-        pool_(prober.options().jobs,
-              [this] { return Child::Fork(std::bind_front(&Campaign::Work, this)); }),
+        pool_(
+            prober.options().jobs,
+            [this] { return Child::Fork(std::bind_front(&Campaign::Work, this)); },
+            prober.options().memory_bytes),
         next_(shard_.cases),
         end_(options.cases <= shard_.index
                  ? 0
@@ -34,8 +36,10 @@ class Campaign {
 
   absl::Status Run() {
     const double start = Now(), before = shard_.seconds;
+    Mute();
     for (double saved = start;
-         !prober_.stopped() && std::ssize(shard_.findings) < options_.findings;) {
+         !prober_.stopped() &&
+         std::ssize(shard_.findings) - CountMuted(shard_.findings) < options_.findings;) {
       while (std::ssize(running_) < pool_.size() && done_.size() < kMostWaitingBatches &&
              next_ < end_ && Now() - start < options_.seconds) {
         const int64_t count = std::min(NextBatchCases(), end_ - next_);
@@ -48,6 +52,9 @@ class Campaign {
       const size_t findings = shard_.findings.size();
       LS_RETURN_IF_ERROR(CommitNext());
       shard_.seconds = before + Now() - start;
+      if (shard_.timeline.empty() ||
+          shard_.seconds > shard_.timeline.back().seconds + kBatchSeconds)
+        NoteMilestone(shard_);
       if (shard_.findings.size() > findings || Now() - saved > kSaveSeconds) {
         LS_RETURN_IF_ERROR(folder_.Save(run_));
         saved = Now();
@@ -61,6 +68,11 @@ class Campaign {
   // Positions count the shard's own cases.
   using Range = std::pair<int64_t, int64_t>;
   int64_t IndexAt(int64_t position) const { return shard_.index + position * shard_.count; }
+
+  void Mute() {
+    for (Finding& finding : shard_.findings)
+      finding.muted_by = options_.suppressions.Match(finding, run_.spec.target);
+  }
 
   int64_t NextBatchCases() const {
     // Which cases are compiled together must not depend on timing, or on where a run was resumed.
@@ -109,9 +121,11 @@ class Campaign {
       const std::string how(reply.answer.status().message());
       done_[reply.tag] = {
           .cases = 1,
-          .failure = Verdict::Fail(
-              absl::IsDeadlineExceeded(reply.answer.status()) ? "hang" : "crash: " + how,
-              "a worker failed: " + how)};
+          .failure = Verdict::Fail(absl::IsDeadlineExceeded(reply.answer.status()) ? "hang"
+                                   : absl::IsResourceExhausted(reply.answer.status())
+                                       ? "crash: out of memory"
+                                       : "crash: " + how,
+                                   "a worker failed: " + how)};
     }
     return absl::OkStatus();
   }
@@ -120,8 +134,10 @@ class Campaign {
     const auto entry = done_.extract(shard_.cases);
     if (!entry) return absl::OkStatus();
     const BatchResult& batch = entry.mapped();
-    if (batch.failure.failed())
+    if (batch.failure.failed()) {
       LS_RETURN_IF_ERROR(keeper_.Record(IndexAt(shard_.cases + batch.cases - 1), batch, shard_));
+      Mute();
+    }
     shard_.cases += batch.cases;
     shard_.skipped += batch.skipped;
     for (const auto& [name, count] : batch.reached) shard_.reached[name] += count;

@@ -11,20 +11,23 @@
 #include <vector>
 
 #include "harness/campaign/run_folder.h"
+#include "harness/campaign/suppressions.h"
 #include "harness/oracles/prober.h"
 
 namespace lockstep {
 
 struct FuzzOptions {
-  int64_t cases = INT64_MAX;  // Over all shards.
-  double seconds = 1e18;      // Of this call. Cases that have begun are finished and triaged.
-  int64_t findings = INT64_MAX;
+  int64_t cases = INT64_MAX;     // Over all shards.
+  double seconds = 1e18;         // Of this call. Cases that have begun are finished and triaged.
+  int64_t findings = INT64_MAX;  // That are not muted.
+  Suppressions suppressions;
   std::vector<Graph> seeds;  // To mutate.
   std::string command;       // Recorded in findings.
   std::function<void(const Shard&)> on_progress;
 };
 
-// Goes on with the run's one shard, and saves it as it goes and at the end, also after an error.
+// Goes on with the run's one shard, mutes its known findings, and saves it as it goes and at the
+// end, also after an error.
 absl::Status Fuzz(FuzzRun& run, const RunFolder& folder, Prober& prober,
                   const FuzzOptions& options);
 

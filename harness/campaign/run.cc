@@ -2,9 +2,73 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "compiler/base/names.h"
 
 namespace lockstep {
+
+namespace {
+
+struct Kind {
+  const char* prefix;
+  const char* label;
+  int rank;
+};
+
+constexpr Kind kKinds[] = {
+    {"crash", "crash", 0},
+    {"hang", "hang", 1},
+    {"error", "error", 2},
+    {"wrong value", "wrong value", 3},
+    {"wrong bits", "wrong bits", 3},
+    {"wrong after", "wrong bits", 3},
+    {"not as expected", "wrong bits", 3},
+    {"wrong type", "wrong type", 4},
+    {"wrong results", "wrong type", 4},
+    {"other settings", "other settings", 5},
+    {"other code", "other code", 5},
+    {"sign of zero", "sign of zero", 6},
+    {"bits changed within rounding", "bits changed within rounding", 7},
+};
+
+// Any other signature is made from the message of an error in the compiler.
+Kind KindOf(const Finding& finding) {
+  const absl::string_view signature = absl::StripPrefix(finding.signature, "flaky: ");
+  for (const Kind& kind : kKinds) {
+    if (absl::StartsWith(signature, kind.prefix)) return kind;
+  }
+  return kKinds[2];
+}
+
+}  // namespace
+
+std::string LabelOf(const Finding& finding) { return KindOf(finding).label; }
+
+std::vector<Finding> BySeverity(std::vector<Finding> findings) {
+  std::ranges::sort(findings, {}, [](const Finding& f) {
+    return std::tuple(!f.muted_by.empty(), f.flaky, KindOf(f).rank, f.first_case, f.file);
+  });
+  return findings;
+}
+
+int64_t CountMuted(const std::vector<Finding>& findings) {
+  return std::ranges::count_if(findings, [](const Finding& f) { return !f.muted_by.empty(); });
+}
+
+void NoteMilestone(Shard& shard) {
+  std::vector<Milestone>& timeline = shard.timeline;
+  timeline.push_back({shard.seconds, shard.cases});
+  if (timeline.size() <= kMostMilestones) return;
+  const auto gap_without = [&](size_t i) {
+    return timeline[i + 1].seconds - timeline[i - 1].seconds;
+  };
+  size_t least = 1;
+  for (size_t i = 2; i + 1 < timeline.size(); ++i) {
+    if (gap_without(i) < gap_without(least)) least = i;
+  }
+  timeline.erase(timeline.begin() + static_cast<ptrdiff_t>(least));
+}
 
 Shard Totals(const FuzzRun& run) {
   Shard total;
@@ -12,6 +76,7 @@ Shard Totals(const FuzzRun& run) {
     total.cases += shard.cases;
     total.skipped += shard.skipped;
     total.seconds += shard.seconds;
+    if (total.replay_flags.empty()) total.replay_flags = shard.replay_flags;
     for (const auto& [name, count] : shard.reached) total.reached[name] += count;
     for (const Finding& finding : shard.findings) {
       const auto same = std::ranges::find_if(
@@ -38,6 +103,7 @@ std::string DescribeDifference(const RunSpec& a, const RunSpec& b) {
   if (a.target != b.target) return "--target";
   if (a.triage != b.triage) return "--no-triage";
   if (a.mutated != b.mutated) return "--mutate";
+  if (a.preloaded != b.preloaded) return "--preload";
   for (const auto& [name, value] : With(a.settings, b.settings)) {
     if (!a.settings.contains(name) || !b.settings.contains(name) || a.settings.at(name) != value)
       return "value of the setting " + name;

@@ -45,6 +45,23 @@ struct Finding {
   std::vector<std::string> ops;  // Those in its case, sorted, each once.
   // Within the run's folder, beside `file`: a script that shows the failure, and a bug report.
   std::vector<std::string> attachments;
+
+  std::string muted_by;  // The suppression's "FILE:LINE". It is never stored.
+};
+
+// The kind of failure, which is how most signatures begin: "crash", "hang", "error", "wrong value",
+// "wrong bits", "wrong type", "sign of zero" or "bits changed within rounding".
+std::string LabelOf(const Finding& finding);
+
+// The worst first. Flaky findings follow the others, and muted ones come last.
+std::vector<Finding> BySeverity(std::vector<Finding> findings);
+
+int64_t CountMuted(const std::vector<Finding>& findings);
+
+// How far a shard had come.
+struct Milestone {
+  double seconds = 0;
+  int64_t cases = 0;
 };
 
 // Shard i of n has the cases i, i + n, i + 2n, ...
@@ -55,14 +72,22 @@ struct Shard {
   double seconds = 0;
   Counters reached;
   std::vector<Finding> findings;
+  std::vector<Milestone> timeline;
+  // What `check` needs to replay a finding, and its case does not hold: --python, for one.
+  std::vector<std::string> replay_flags;
 };
+
+inline constexpr size_t kMostMilestones = 128;
+
+// Adds the shard's present state to its timeline, which is thinned to stay evenly spread.
+void NoteMilestone(Shard& shard);
 
 struct FuzzRun {
   RunSpec spec;
   std::vector<Shard> shards;  // One, unless runs were merged.
 };
 
-// The shards added up, with one finding for each cause.
+// The shards added up, with one finding for each cause, and no timeline.
 Shard Totals(const FuzzRun& run);
 
 // Names what differs, or is empty.

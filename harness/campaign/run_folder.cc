@@ -14,21 +14,40 @@ namespace lockstep {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Culprit, subsystem, pass, site)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, seed, nodes, ops, dtypes, oracles, target, settings,
-                                   triage, mutated)
+                                   triage, mutated, preloaded)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, groups, oracle, signature, file, nodes, culprits,
                                    detail, change, workaround, flaky, count, first_case, build,
                                    command, found_after_seconds, triage_seconds, sites,
-                                   sites_needed, bisect_probes, reduce_probes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, index, count, cases, skipped, seconds, reached, findings)
+                                   sites_needed, bisect_probes, reduce_probes, target_version, ops,
+                                   attachments)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, cases)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, index, count, cases, skipped, seconds, reached, findings,
+                                   timeline, replay_flags)
 
 namespace {
+
+// Gives empty values to the keys that the first runs of version 1 lack.
+void AddLaterKeys(nlohmann::json& run) {
+  const auto none = nlohmann::json::array();
+  run.at("spec").emplace("preloaded", none);
+  for (nlohmann::json& shard : run.at("shards")) {
+    for (const char* key : {"timeline", "replay_flags"}) shard.emplace(key, none);
+    for (nlohmann::json& finding : shard.at("findings")) {
+      finding.emplace("target_version", "");
+      for (const char* key : {"ops", "attachments"}) finding.emplace(key, none);
+    }
+  }
+}
+
+bool IsAmongFindings(const std::string& file) { return file == "findings/" + FileNameOf(file); }
 
 bool IsSound(const Shard& shard) {
   return shard.index >= 0 && shard.index < shard.count && shard.cases >= 0 &&
          std::ranges::all_of(
              shard.findings,
              [](const Finding& f) {
-               return !f.groups.empty() && f.file == "findings/" + FileNameOf(f.file);
+               return !f.groups.empty() && IsAmongFindings(f.file) &&
+                      std::ranges::all_of(f.attachments, IsAmongFindings);
              });
 }
 
@@ -36,6 +55,10 @@ absl::Status Adopt(const Shard& shard, const std::string& from, const std::strin
   for (const Finding& finding : shard.findings) {
     LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + finding.file));
     LS_RETURN_IF_ERROR(WriteCase(to + "/" + finding.file, c));
+    for (const std::string& file : finding.attachments) {
+      LS_ASSIGN_OR_RETURN(const std::string content, ReadFile(from + "/" + file));
+      LS_RETURN_IF_ERROR(WriteFile(to + "/" + file, content));
+    }
   }
   return absl::OkStatus();
 }
@@ -49,9 +72,10 @@ absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
   const std::string file = path + "/run.json";
   LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   try {
-    const auto json = nlohmann::json::parse(text);
+    auto json = nlohmann::json::parse(text);
     if (const int version = json.at("version"); version != kRunFormatVersion)
       return Invalid(file, ": this Lockstep reads version ", kRunFormatVersion, ", not ", version);
+    AddLaterKeys(json);
     FuzzRun run = {json.at("spec"), json.at("shards")};
     if (run.shards.empty() || !std::ranges::all_of(run.shards, IsSound))
       return Invalid(file, ": a shard or a finding is damaged");

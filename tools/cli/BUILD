@@ -25,13 +25,13 @@ lockstep_library(
     alwayslink = True,
 )
 
-sh_test(
-    name = "cli_test",
-    srcs = ["cli_test.sh"],
+[sh_test(
+    name = script.removesuffix(".sh"),
+    srcs = [script],
     data = [
         "//golden:cases",
         "//golden:formats",
         "//tools:lockstep",
         "//tools:testing.sh",
     ],
-)
+) for script in glob(["*_test.sh"])]

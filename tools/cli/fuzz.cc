@@ -36,27 +36,28 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
   const int64_t cases_left = options.cases / shard.count - shard.cases;
   const double left = std::min(options.seconds - elapsed, static_cast<double>(cases_left) / rate);
   return absl::StrFormat(
-      "%d cases, %.0f a second, %s%s", shard.cases, rate,
-      Counted(std::ssize(shard.findings), "finding"),
+      "%d cases, %.0f a second, %s%s", shard.cases, rate, CountFindings(shard.findings),
       left < 1e9
           ? ", " + absl::FormatDuration(absl::Seconds(std::max<int64_t>(std::llround(left), 0))) +
                 " left"
           : "");
 }
 
-absl::StatusOr<int> Report(const FuzzRun& run, const std::string& folder, const Flags& flags) {
-  const Shard total = Totals(run);
+absl::StatusOr<int> Report(const FuzzRun& run, const std::string& folder, const Flags& flags,
+                           Suppressions suppressions) {
+  Shard total = Totals(run);
+  for (Finding& finding : total.findings) suppressions.Mute(finding, run.spec.target);
   if (flags.json) {
-    Json::Object(TotalsAsJson(total, folder)).Print();
+    Json::Object(TotalsAsJson(total, folder, run.spec.target)).Print();
   } else {
-    for (const Finding& finding : total.findings)
-      Say(DescribeFinding(finding, folder + "/" + finding.file), "\n");
+    for (const Finding& finding : BySeverity(total.findings))
+      Say(DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags), "\n");
     Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
-                        Counted(std::ssize(total.findings), "finding"), folder),
-        DescribeReach(total, flags.verbose));
+                        CountFindings(total.findings), folder),
+        DescribeReach(total, run.spec.target, flags.verbose));
   }
   if (total.cases == total.skipped) return Invalid("no case was checked");
-  return total.findings.empty() ? kExitClean : kExitFinding;
+  return ExitCodeFor(total.findings, suppressions);
 }
 
 }  // namespace
@@ -80,6 +81,11 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
                          .command = flags.command_line};
   LS_ASSIGN_OR_RETURN(options.seconds,
                       ParseSeconds(flags.time, unlimited ? kDefaultSeconds : options.seconds));
+  LS_ASSIGN_OR_RETURN(options.suppressions, Suppressions::Read(flags.suppressions));
+  for (const std::string& path : flags.preloads) {
+    LS_ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
+    spec.preloaded.push_back(Fingerprint(content));
+  }
   for (const std::string& path : flags.mutate) {
     LS_ASSIGN_OR_RETURN(Case seed, LoadModel(path, flags));
     spec.mutated.push_back(Fingerprint(PrintCase({seed.graph})));
@@ -93,20 +99,22 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
                          getpid());
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(path));
   LS_ASSIGN_OR_RETURN(FuzzRun run, folder->Resume(spec, own.index, own.count));
+  run.shards[0].replay_flags = ReplayFlags(flags);
   Progress progress;
   options.on_progress = [&, at_start = run.shards[0].cases](const Shard& shard) {
     if (progress.due()) progress.Show(ProgressLine(shard, at_start, progress.elapsed(), options));
   };
   LS_RETURN_IF_ERROR(Fuzz(run, *folder, bench.prober, options));
   progress.Clear();
-  return Report(run, path, flags);
+  return Report(run, path, flags, options.suppressions);
 }
 
 absl::StatusOr<int> MergeCommand(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const Suppressions suppressions, Suppressions::Read(flags.suppressions));
   LS_ASSIGN_OR_RETURN(const FuzzRun run, MergeRuns(flags.arguments, flags.out));
   if (std::ssize(run.shards) < run.shards[0].count)
     Warn(absl::StrCat("this has ", run.shards.size(), " of ", run.shards[0].count, " shards"));
-  return Report(run, flags.out, flags);
+  return Report(run, flags.out, flags, suppressions);
 }
 
 }  // namespace lockstep

@@ -100,14 +100,19 @@ class Subcommand {
   Subcommand& Timeout() {
     return Option("--timeout", f_.timeout, "TIME", "After this long, one check counts as a hang");
   }
+  Subcommand& Suppress() {
+    return Option("--suppress", f_.suppressions, "FILE", "Mute the known findings that it lists");
+  }
   Subcommand& Jobs() {
     return Count("-j,--jobs", f_.jobs, 1, 4096, "Processes to use (default: one a core)");
   }
   Subcommand& Oracles() {
-    return Timeout().List(
-        "--oracle", f_.oracles,
-        "reference, reorder, partition, config, metamorphic, determinism, "
-        "stages, subprocess, cache, backends; `doctor --target` lists an outside target's");
+    return Timeout()
+        .Option("--memory", f_.memory, "SIZE",
+                "Above this much resident memory, as in 8G, one check counts as a crash")
+        .List("--oracle", f_.oracles,
+              "reference, reorder, partition, config, metamorphic, determinism, "
+              "stages, subprocess, cache, backends; `doctor --target` lists an outside target's");
   }
   Subcommand& Generator() {
     return Seed()
@@ -138,6 +143,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option(
           "--time", f.time, "TIME",
           "How long to search, as in 30s, 10m or 8h. With no limit: 30s, or to the first finding")
+      .Suppress()
       .Count("--cases", f.cases, 0, INT64_MAX, "How many cases, over all shards")
       .Count("--findings", f.findings, 1, INT64_MAX, "Stop at this many findings")
       .Option("--shard", f.shard, "I/N", "Take every Nth case, from number I")
@@ -147,6 +153,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
   add(app, "check", "Run oracles on cases, models or a run's findings", CheckCommand)
       .Arguments("MODEL", 1, -1, "A .case or .onnx file, or a folder")
+      .Suppress()
       .Settings()
       .Inputs()
       .Oracles();
@@ -208,6 +215,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Require("--out");
   add(app, "merge", "Join the shards of a run", MergeCommand)
       .Arguments("DIR", 1, -1, "A run's folder")
+      .Suppress()
       .Option("-o,--out", f.out, "DIR", "The joined run")
       .Require("--out");
   add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)

@@ -3,9 +3,11 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "compiler/base/files.h"
 #include "compiler/base/names.h"
 #include "compiler/passes/rules.h"
 #include "harness/triage/triage.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -31,8 +33,9 @@ std::string ListCounts(const Counters& counters) {
   return Join(parts);
 }
 
-std::vector<std::string> RulesNeverFired(const Shard& total) {
+std::vector<std::string> RulesNeverFired(const Shard& total, const std::string& target) {
   std::vector<std::string> never;
+  if (!target.empty()) return never;
   for (const PassInfo& pass : BuiltinPasses()) {
     for (const std::string& rule : RuleNames(pass)) {
       if (CountOf(total, "rule/" + rule) == 0) never.push_back(rule);
@@ -43,21 +46,55 @@ std::vector<std::string> RulesNeverFired(const Shard& total) {
 
 }  // namespace
 
-std::string DescribeFinding(const Finding& finding, const std::string& path) {
+std::vector<std::string> ReplayFlags(const Flags& flags) {
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  };
+  add("--python",
+      flags.python.find('/') == std::string::npos ? flags.python : AbsolutePath(flags.python));
+  for (const std::string& path : flags.preloads) add("--preload", AbsolutePath(path));
+  add("--timeout", flags.timeout);
+  add("--memory", flags.memory);
+  return words;
+}
+
+std::string DescribeFinding(const Finding& finding, const std::string& path,
+                            const std::vector<std::string>& replay_flags) {
   std::string text = absl::StrCat(
       finding.signature, " (oracle ", finding.oracle, ", ", Counted(finding.nodes, "op"),
-      finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "", ")\n",
-      Indented(finding.detail));
+      finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "", ")");
+  if (!finding.muted_by.empty()) return absl::StrCat(text, ": muted by ", finding.muted_by, "\n");
+  absl::StrAppend(&text, "\n", Indented(finding.detail));
+  if (!finding.target_version.empty()) {
+    absl::StrAppend(&text, "  version:    ", finding.target_version, "\n");
+    if (!finding.ops.empty()) absl::StrAppend(&text, "  ops:        ", Join(finding.ops), "\n");
+  }
   for (const Culprit& culprit : finding.culprits)
     absl::StrAppend(&text, "  culprit:    ", Describe(culprit), "\n");
   text += Indented(finding.change, 4);
   if (!finding.workaround.empty())
     absl::StrAppend(&text, "  workaround: --set ", ShellQuoted(finding.workaround), "\n");
-  return path.empty() ? text
-                      : absl::StrCat(text, "  replay:     ", CommandLine({"check", path}), "\n");
+  if (path.empty()) return text;
+  for (const std::string& file : finding.attachments)
+    absl::StrAppend(&text, "  attached:   ", FolderOf(path), "/", FileNameOf(file), "\n");
+  std::vector<std::string> replay = {"check", path};
+  replay.insert(replay.end(), replay_flags.begin(), replay_flags.end());
+  return absl::StrCat(text, "  replay:     ", CommandLine(replay), "\n");
 }
 
-std::string DescribeReach(const Shard& total, bool verbose) {
+std::string CountFindings(const std::vector<Finding>& findings) {
+  const int64_t muted = CountMuted(findings);
+  return Counted(std::ssize(findings) - muted, "finding") +
+         (muted > 0 ? absl::StrCat(" and ", muted, " muted") : "");
+}
+
+int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppressions) {
+  for (const std::string& message : suppressions.Unused()) Warn(message);
+  return std::ssize(findings) > CountMuted(findings) ? kExitFinding : kExitClean;
+}
+
+std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
   std::map<std::string, std::vector<std::string>> dtypes;
   const Counters pairs = Under(total, "op/"), rules = Under(total, "rule/"),
                  skips = Under(total, "skip/");
@@ -66,8 +103,9 @@ std::string DescribeReach(const Shard& total, bool verbose) {
   std::string text = absl::StrCat("  oracles:  ", ListCounts(Under(total, "oracle/")), "\n");
   if (!skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(skips), "\n");
   absl::StrAppend(&text, "  reached:  ", dtypes.size(), " ops, ", pairs.size(),
-                  " pairs of op and dtype, ", rules.size(), " rules\n");
-  const std::vector<std::string> never = RulesNeverFired(total);
+                  " pairs of op and dtype",
+                  target.empty() ? absl::StrCat(", ", rules.size(), " rules\n") : "\n");
+  const std::vector<std::string> never = RulesNeverFired(total, target);
   if (!never.empty())
     absl::StrAppend(&text, "  unfired:  ",
                     verbose || never.size() <= 4
@@ -83,11 +121,12 @@ std::string DescribeReach(const Shard& total, bool verbose) {
                ? ""
                : " and changed the plan in " + share((oracle + "_changes_plan").c_str());
   };
-  absl::StrAppend(&text, "  of cases: reorder moved a node in ",
-                  share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
-                  ";\n            partition cut ", share("rule/graph_partition/cut"),
-                  changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
-                  " reduce across waves; ", share("training"), " train\n");
+  if (target.empty())
+    absl::StrAppend(&text, "  of cases: reorder moved a node in ",
+                    share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
+                    ";\n            partition cut ", share("rule/graph_partition/cut"),
+                    changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
+                    " reduce across waves; ", share("training"), " train\n");
   if (!verbose) return text;
   for (const auto& [op, names] : dtypes)
     absl::StrAppendFormat(&text, "  %-28s %s\n", op, Join(names, " "));
@@ -95,28 +134,38 @@ std::string DescribeReach(const Shard& total, bool verbose) {
   return text;
 }
 
-Json::Members TotalsAsJson(const Shard& total, const std::string& folder) {
+Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
+                           const std::string& target) {
+  const std::string prefix = folder.empty() ? "" : folder + "/";
   std::vector<Json> findings;
   for (const Finding& f : total.findings) {
+    std::vector<std::string> attachments;
+    for (const std::string& file : f.attachments) attachments.push_back(prefix + file);
     findings.push_back(Json::Object({{"oracle", f.oracle},
                                      {"signature", f.signature},
-                                     {"case", folder.empty() ? f.file : folder + "/" + f.file},
+                                     {"case", prefix + f.file},
                                      {"nodes", f.nodes},
                                      {"culprits", f.culprits},
                                      {"count", f.count},
                                      {"detail", f.detail},
                                      {"flaky", f.flaky},
-                                     {"workaround", f.workaround}}));
+                                     {"workaround", f.workaround},
+                                     {"label", LabelOf(f)},
+                                     {"target_version", f.target_version},
+                                     {"ops", f.ops},
+                                     {"attachments", attachments},
+                                     {"muted", !f.muted_by.empty()}}));
   }
   Json::Members members = {{"cases", total.cases},
                            {"skipped", total.skipped},
                            {"seconds", total.seconds},
-                           {"findings", findings}};
+                           {"findings", findings},
+                           {"muted", CountMuted(total.findings)}};
   if (folder.empty()) return members;
   members.insert(members.end(),
                  {{"folder", folder},
                   {"reached", Json::Object({total.reached.begin(), total.reached.end()})},
-                  {"rules_never_fired", RulesNeverFired(total)}});
+                  {"rules_never_fired", RulesNeverFired(total, target)}});
   return members;
 }
 

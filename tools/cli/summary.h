@@ -6,18 +6,31 @@
 #include <string>
 
 #include "harness/campaign/run.h"
+#include "harness/campaign/suppressions.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/json.h"
 
 namespace lockstep {
 
-// `path` is where its case is.
-std::string DescribeFinding(const Finding& finding, const std::string& path);
+// Those of the flags that `check` needs too, with paths made absolute.
+std::vector<std::string> ReplayFlags(const Flags& flags);
+
+// `path` is where its case is. Without one, the command to replay it is left out.
+std::string DescribeFinding(const Finding& finding, const std::string& path,
+                            const std::vector<std::string>& replay_flags = {});
+
+// "2 findings", or "2 findings and 1 muted".
+std::string CountFindings(const std::vector<Finding>& findings);
+
+// Points out the suppressions that muted nothing, and gives the exit code for these findings.
+int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppressions);
 
 // What was checked and reached. `verbose` lists the ops and the rules.
-std::string DescribeReach(const Shard& total, bool verbose);
+std::string DescribeReach(const Shard& total, const std::string& target, bool verbose);
 
 // `folder` is put before each finding's file, unless it is empty.
-Json::Members TotalsAsJson(const Shard& total, const std::string& folder);
+Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
+                           const std::string& target = "");
 
 }  // namespace lockstep
 
