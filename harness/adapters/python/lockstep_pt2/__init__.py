@@ -1,0 +1,1 @@
+"""Turns a program saved by `torch.export.save` into a Lockstep case. See docs/torch-export.md."""
