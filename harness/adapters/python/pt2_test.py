@@ -191,6 +191,8 @@ class Pt2Test(unittest.TestCase):
         def body(x: Tensor, i: Tensor) -> Any:
             offsets, edges = torch.tensor([0, 1, 1]), torch.tensor([-1.0, 0, 1])
             bags = [F.embedding_bag(i, x, offsets, mode=mode) for mode in ("sum", "mean", "max")]
+            bags += [F.embedding_bag(i, x, offsets, padding_idx=-1)]
+            bags += [torch.linspace(4.7, 9, 6, dtype=torch.int32)]
             picks = x.masked_scatter(x > 0, x * 2), x.take(i), torch.bucketize(x, edges)
             return bags, picks, x.log2().fmax(x), x.exp2(), x.signbit(), torch.cdist(x, x + 1, 1)
 

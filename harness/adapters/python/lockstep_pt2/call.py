@@ -32,7 +32,7 @@ class Call:
         }
 
     def __getitem__(self, key: int | str) -> Any:
-        """An argument, by its position or name in the op's schema. None if the overload lacks it."""
+        """An argument, by its position or name in the schema. None if the overload lacks it."""
         return list(self.named.values())[key] if isinstance(key, int) else self.named.get(key)
 
     def tensors(self) -> list[Tensor]:

@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .call import Call, Rule, table
-from .errors import Unsupported
 
 
 def ignoring_nan(choose: Any) -> Rule:
@@ -45,14 +44,15 @@ def search(c: Call) -> Any:
 
 
 def embedding_bag(c: Call) -> Any:
-    if c["padding_idx"] not in (None, -1):
-        raise Unsupported("padding_idx")
     rows, offsets, bags = F.embedding(c["indices"], c["weight"]), c["offsets"], len(c.out[0])
     if c["per_sample_weights"] is not None:
         rows = rows * c["per_sample_weights"].unsqueeze(1)
     bag = torch.bucketize(torch.arange(len(rows)), offsets, right=True) - 1
-    # A spare row takes what lies past the last offset.
-    totals = rows.new_zeros(len(offsets), rows.shape[1]).scatter_reduce(
+    # To the ops whose names start with _, a padding index of -1 means that there is none.
+    if c["padding_idx"] is not None and (c.name == "embedding_bag" or c["padding_idx"] >= 0):
+        bag = bag.masked_fill(c["indices"] == c["padding_idx"] % len(c["weight"]), bags)
+    # A spare row takes the padding, and what lies past the last offset.
+    totals = rows.new_zeros(bags + 1, rows.shape[1]).scatter_reduce(
         0,
         bag.unsqueeze(1).expand_as(rows),
         rows,

@@ -24,6 +24,12 @@ def arange(c: Call) -> Tensor:
     return x if start == 0 else x + start
 
 
+def linspace(c: Call) -> Any:
+    """For integers, eager truncates the ends first, and the decomposition does not."""
+    ends = {key: int(c[key]) for key in ("start", "end") if isinstance(c[key], float)}
+    return c.again(**ends) if ends and not c.out.is_floating_point() else NotImplemented
+
+
 def folded(c: Call) -> Any:
     """For an op whose shape or Python result depends on the contents of its operands."""
     if not all(map(c.is_constant, c.tensors())):
@@ -83,6 +89,7 @@ RULES = table(
         "fill": lambda c: filled(c, c["value"]),
         "scalar_tensor": lambda c: filled(c, c[0]),
         "arange": arange,
+        "linspace": linspace,
         "rand rand_like": lambda c: draw(c, "rand", c.out),
         "randn randn_like": lambda c: draw(c, "randn", c.out),
         "randint randint_like": randint,
