@@ -1,4 +1,27 @@
-exports_files(["README.md"])
+exports_files([
+    "README.md",
+    "ci/bisect-step",
+])
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/**/*.md"]),
+    visibility = ["//tools:__pkg__"],
+)
+
+# What the archive holds beside the command.
+filegroup(
+    name = "shipped",
+    srcs = [
+        "LICENSE",
+        "README.md",
+    ] + glob([
+        "ci/kubernetes/*",
+        "ci/slurm/*.sbatch",
+        "docs/**",
+    ]),
+    visibility = ["//tools:__pkg__"],
+)
 
 # Who may depend on what. The compiler knows nothing of the harness.
 

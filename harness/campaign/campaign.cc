@@ -1,6 +1,8 @@
 #include "harness/campaign/campaign.h"
 
 #include <algorithm>
+#include <csignal>
+#include <filesystem>
 
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
@@ -14,6 +16,18 @@ constexpr double kSaveSeconds = 2;
 constexpr int64_t kMostBatchCases = 64;
 // How far workers may run ahead of one slow case.
 constexpr size_t kMostWaitingBatches = 4096;
+
+constexpr uintmax_t kLeastScratchBytes = 8 << 20;
+
+// Without room for its files, a sound compiler fails, and a bisection loses its list of sites.
+absl::Status CheckRoom(const std::string& scratch) {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(scratch, error);
+  if (error || space.capacity == 0 || space.available >= kLeastScratchBytes)
+    return absl::OkStatus();
+  return Unavailable("no space is left for temporary files in ", FolderOf(scratch),
+                     "; TMPDIR chooses the folder");
+}
 
 class Campaign {
  public:
@@ -91,6 +105,8 @@ class Campaign {
 
   void Work(int socket) const {
     prober_.EnterChild();
+    // A scheduler sends it to every process of a job. Only the parent decides what it means.
+    std::signal(SIGTERM, SIG_IGN);
     Serve(socket, [&](const std::string& request) {
       const auto [first, count] = *Decode<Range>(request);
       return EncodeResult(Check(first, count));
@@ -130,14 +146,22 @@ class Campaign {
     return absl::OkStatus();
   }
 
+  // Changes nothing after an error, so that a resumed run meets the failure again.
+  absl::Status Record(const BatchResult& batch) {
+    LS_RETURN_IF_ERROR(CheckRoom(prober_.scratch()));
+    std::vector<Finding> before = shard_.findings;
+    absl::Status status = keeper_.Record(IndexAt(shard_.cases + batch.cases - 1), batch, shard_);
+    status.Update(CheckRoom(prober_.scratch()));
+    if (!status.ok()) shard_.findings = std::move(before);
+    Mute();
+    return status;
+  }
+
   absl::Status CommitNext() {
     const auto entry = done_.extract(shard_.cases);
     if (!entry) return absl::OkStatus();
     const BatchResult& batch = entry.mapped();
-    if (batch.failure.failed()) {
-      LS_RETURN_IF_ERROR(keeper_.Record(IndexAt(shard_.cases + batch.cases - 1), batch, shard_));
-      Mute();
-    }
+    if (batch.failure.failed()) LS_RETURN_IF_ERROR(Record(batch));
     shard_.cases += batch.cases;
     shard_.skipped += batch.skipped;
     for (const auto& [name, count] : batch.reached) shard_.reached[name] += count;

@@ -51,6 +51,17 @@ bool IsSound(const Shard& shard) {
              });
 }
 
+// Those that a killed writer left.
+void RemovePartialFiles(const std::string& path) {
+  std::vector<std::string> files = ListFolder(path + "/findings");
+  for (const std::string& file : ListFolder(path)) {
+    if (FileNameOf(file).starts_with("run.json.")) files.push_back(file);
+  }
+  for (const std::string& file : files) {
+    if (ExtensionOf(file) == ".partial") unlink(file.c_str());
+  }
+}
+
 absl::Status Adopt(const Shard& shard, const std::string& from, const std::string& to) {
   for (const Finding& finding : shard.findings) {
     LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + finding.file));
@@ -93,6 +104,7 @@ absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Lock(const std::string& pa
   // A record lock is not inherited, so no child can keep it alive.
   if (lockf(lock, F_TLOCK, 0) != 0 && (errno == EACCES || errno == EAGAIN))
     return Invalid("another process is writing to ", path);
+  RemovePartialFiles(path);
   return folder;
 }
 

@@ -19,6 +19,7 @@ lockstep_library(
         "//harness/bisect",
         "//harness/campaign",
         "//harness/reduce",
+        "//harness/report",
         "//harness/target:lockstep",
         "//harness/triage",
     ],
@@ -28,8 +29,10 @@ lockstep_library(
 [sh_test(
     name = script.removesuffix(".sh"),
     srcs = [script],
-    data = [
+    data = glob(["*_test.js"]) + [
+        "//:ci/bisect-step",
         "//golden:cases",
+        "//golden:findings_test",
         "//golden:formats",
         "//tools:lockstep",
         "//tools:testing.sh",

@@ -17,7 +17,7 @@ END
 }
 
 test_usage() {
-  for command in fuzz check reduce bisect run compile gen convert merge config faults doctor; do
+  for command in fuzz check reduce bisect run compile gen convert merge report promote config faults doctor; do
     exits 0 lockstep $command --help && says --json
   done
   exits 0 lockstep --version

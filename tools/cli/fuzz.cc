@@ -2,15 +2,16 @@
 
 #include <unistd.h>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/process/memory.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/cases.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/shard.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
 
@@ -19,16 +20,8 @@ namespace {
 
 constexpr double kDefaultSeconds = 30, kDefaultTimeoutSeconds = 60;
 
-absl::StatusOr<Shard> ParseShard(const std::string& text) {
-  Shard shard;
-  const std::vector<std::string> parts = Split(text, '/');
-  const bool numbers = parts.size() == 2 && absl::SimpleAtoi(parts[0], &shard.index) &&
-                       absl::SimpleAtoi(parts[1], &shard.count);
-  if (text.empty() ||
-      (numbers && shard.index >= 0 && shard.index < shard.count && shard.count <= 1'000'000))
-    return shard;
-  return Invalid("--shard takes I/N with 0 <= I < N, not ", Quoted(text));
-}
+// Every job may reach the limit at once, so it is lower than for one check.
+constexpr int64_t kDefaultMemoryBytes = int64_t{8} << 30;
 
 std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
                          const FuzzOptions& options) {
@@ -36,26 +29,29 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
   const int64_t cases_left = options.cases / shard.count - shard.cases;
   const double left = std::min(options.seconds - elapsed, static_cast<double>(cases_left) / rate);
   return absl::StrFormat(
-      "%d cases, %.0f a second, %s%s", shard.cases, rate, CountFindings(shard.findings),
+      "%s, %.*f a second, %s%s", Counted(shard.cases, "case"), rate < 10 ? 1 : 0, rate,
+      CountFindings(shard.findings),
       left < 1e9
           ? ", " + absl::FormatDuration(absl::Seconds(std::max<int64_t>(std::llround(left), 0))) +
                 " left"
           : "");
 }
 
-absl::StatusOr<int> Report(const FuzzRun& run, const std::string& folder, const Flags& flags,
-                           Suppressions suppressions) {
+void Print(const Shard& total, const std::string& target, const std::string& folder,
+           const Flags& flags) {
+  if (flags.json) return Json::Object(TotalsAsJson(total, folder, target)).Print();
+  for (const Finding& finding : BySeverity(total.findings))
+    Say(DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags), "\n");
+  Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
+                      CountFindings(total.findings), folder),
+      DescribeReach(total, target, flags.verbose));
+}
+
+absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, const Flags& flags,
+                             Suppressions suppressions) {
   Shard total = Totals(run);
   for (Finding& finding : total.findings) suppressions.Mute(finding, run.spec.target);
-  if (flags.json) {
-    Json::Object(TotalsAsJson(total, folder, run.spec.target)).Print();
-  } else {
-    for (const Finding& finding : BySeverity(total.findings))
-      Say(DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags), "\n");
-    Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
-                        CountFindings(total.findings), folder),
-        DescribeReach(total, run.spec.target, flags.verbose));
-  }
+  Print(total, run.spec.target, folder, flags);
   if (total.cases == total.skipped) return Invalid("no case was checked");
   return ExitCodeFor(total.findings, suppressions);
 }
@@ -63,8 +59,17 @@ absl::StatusOr<int> Report(const FuzzRun& run, const std::string& folder, const 
 }  // namespace
 
 absl::StatusOr<int> FuzzCommand(const Flags& flags) {
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
-  LS_ASSIGN_OR_RETURN(const Shard own, ParseShard(flags.shard));
+  LS_ASSIGN_OR_RETURN(const Shard own, ChooseShard(flags.shard, CurrentEnvironment()));
+  // Triage asks often whether to stop, which keeps the progress line alive during a long one.
+  std::function<void()> show_progress = [] {};
+  Flags limited = flags;
+  if (flags.memory.empty())
+    limited.memory =
+        absl::StrCat(std::min(kDefaultMemoryBytes, UsableMemoryBytes() / 4 * 3) >> 20, "M");
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(limited, kDefaultTimeoutSeconds, [&, self = getpid()] {
+                        if (getpid() == self) show_progress();
+                        return Interrupted();
+                      }));
   RunSpec spec = {flags.seed.value_or(0),
                   flags.nodes,
                   flags.ops,
@@ -100,13 +105,21 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(path));
   LS_ASSIGN_OR_RETURN(FuzzRun run, folder->Resume(spec, own.index, own.count));
   run.shards[0].replay_flags = ReplayFlags(flags);
+  if (flags.shard.empty() && own.count > 1)
+    Warn(absl::StrCat("this task is shard ", own.index, "/", own.count));
   Progress progress;
-  options.on_progress = [&, at_start = run.shards[0].cases](const Shard& shard) {
-    if (progress.due()) progress.Show(ProgressLine(shard, at_start, progress.elapsed(), options));
+  show_progress = [&, at_start = run.shards[0].cases] {
+    if (progress.due())
+      progress.Show(ProgressLine(run.shards[0], at_start, progress.elapsed(), options));
   };
-  LS_RETURN_IF_ERROR(Fuzz(run, *folder, bench.prober, options));
+  const absl::Status status = Fuzz(run, *folder, bench.prober, options);
   progress.Clear();
-  return Report(run, path, flags, options.suppressions);
+  if (status.ok()) return Conclude(run, path, flags, options.suppressions);
+  if (run.shards[0].cases == 0) return status;
+  // What could not be saved is at least shown.
+  Print(Totals(run), run.spec.target, path, flags);
+  return absl::Status(status.code(), absl::StrCat(status.message(), "\nthe run resumes with --out ",
+                                                  ShellQuoted(path)));
 }
 
 absl::StatusOr<int> MergeCommand(const Flags& flags) {
@@ -114,7 +127,7 @@ absl::StatusOr<int> MergeCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const FuzzRun run, MergeRuns(flags.arguments, flags.out));
   if (std::ssize(run.shards) < run.shards[0].count)
     Warn(absl::StrCat("this has ", run.shards.size(), " of ", run.shards[0].count, " shards"));
-  return Report(run, flags.out, flags, suppressions);
+  return Conclude(run, flags.out, flags, suppressions);
 }
 
 }  // namespace lockstep

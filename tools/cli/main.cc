@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdlib>
 
 #include "absl/strings/numbers.h"
@@ -146,7 +147,8 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Suppress()
       .Count("--cases", f.cases, 0, INT64_MAX, "How many cases, over all shards")
       .Count("--findings", f.findings, 1, INT64_MAX, "Stop at this many findings")
-      .Option("--shard", f.shard, "I/N", "Take every Nth case, from number I")
+      .Option("--shard", f.shard, "I/N",
+              "Take every Nth case, from number I (default: from a Slurm array or an indexed Job)")
       .Option("--mutate", f.mutate, "MODEL", "Mutate this model instead of generating")
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
       .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
@@ -218,6 +220,13 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Suppress()
       .Option("-o,--out", f.out, "DIR", "The joined run")
       .Require("--out");
+  add(app, "report", "Write a run as an HTML page and as JUnit XML", ReportCommand)
+      .Arguments("DIR", 1, 1, "A run's folder")
+      .Suppress()
+      .Option("-o,--out", f.out, "DIR", "Write report.html and junit.xml there instead");
+  add(app, "promote", "Keep a finding as a regression test", PromoteCommand)
+      .Arguments("CASE", 1, 1, "A finding's .case file")
+      .Option("-o,--out", f.out, "PATH", "A folder or a .case file (default: golden/findings)");
   add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)
       .Settings()
       .Switch("-v,--verbose", f.verbose, "Explain each");
@@ -245,6 +254,8 @@ int Main(int argc, char** argv) {
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY");
       folder != nullptr && chdir(folder) != 0)
     return kExitEnvironment;
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   Flags flags;
   std::vector<std::string> words(argv + 1, argv + argc);
   flags.command_line = CommandLine(words);

@@ -1,11 +1,9 @@
 #include "tools/cli/summary.h"
 
-#include <set>
-
 #include "absl/strings/str_format.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
-#include "compiler/passes/rules.h"
+#include "harness/report/reach.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
@@ -18,30 +16,10 @@ int64_t CountOf(const Shard& total, const std::string& name) {
   return found == total.reached.end() ? 0 : found->second;
 }
 
-// The counters under a prefix, without it.
-Counters Under(const Shard& total, const std::string& prefix) {
-  Counters found;
-  for (const auto& [name, count] : total.reached) {
-    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = count;
-  }
-  return found;
-}
-
 std::string ListCounts(const Counters& counters) {
   std::vector<std::string> parts;
   for (const auto& [name, count] : counters) parts.push_back(absl::StrCat(name, " ", count));
   return Join(parts);
-}
-
-std::vector<std::string> RulesNeverFired(const Shard& total, const std::string& target) {
-  std::vector<std::string> never;
-  if (!target.empty()) return never;
-  for (const PassInfo& pass : BuiltinPasses()) {
-    for (const std::string& rule : RuleNames(pass)) {
-      if (CountOf(total, "rule/" + rule) == 0) never.push_back(rule);
-    }
-  }
-  return never;
 }
 
 }  // namespace
@@ -57,6 +35,12 @@ std::vector<std::string> ReplayFlags(const Flags& flags) {
   add("--timeout", flags.timeout);
   add("--memory", flags.memory);
   return words;
+}
+
+std::string ReplayCommand(const std::string& path, const std::vector<std::string>& replay_flags) {
+  std::vector<std::string> words = {"check", path};
+  words.insert(words.end(), replay_flags.begin(), replay_flags.end());
+  return CommandLine(words);
 }
 
 std::string DescribeFinding(const Finding& finding, const std::string& path,
@@ -78,9 +62,7 @@ std::string DescribeFinding(const Finding& finding, const std::string& path,
   if (path.empty()) return text;
   for (const std::string& file : finding.attachments)
     absl::StrAppend(&text, "  attached:   ", FolderOf(path), "/", FileNameOf(file), "\n");
-  std::vector<std::string> replay = {"check", path};
-  replay.insert(replay.end(), replay_flags.begin(), replay_flags.end());
-  return absl::StrCat(text, "  replay:     ", CommandLine(replay), "\n");
+  return absl::StrCat(text, "  replay:     ", ReplayCommand(path, replay_flags), "\n");
 }
 
 std::string CountFindings(const std::vector<Finding>& findings) {
@@ -95,17 +77,15 @@ int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppre
 }
 
 std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
-  std::map<std::string, std::vector<std::string>> dtypes;
-  const Counters pairs = Under(total, "op/"), rules = Under(total, "rule/"),
-                 skips = Under(total, "skip/");
-  for (const auto& [name, count] : pairs)
-    dtypes[name.substr(0, name.find('/'))].push_back(name.substr(name.find('/') + 1));
-  std::string text = absl::StrCat("  oracles:  ", ListCounts(Under(total, "oracle/")), "\n");
-  if (!skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(skips), "\n");
-  absl::StrAppend(&text, "  reached:  ", dtypes.size(), " ops, ", pairs.size(),
+  const Reach reach = ReachOf(total, target);
+  size_t pairs = 0;
+  for (const auto& [op, dtypes] : reach.ops) pairs += dtypes.size();
+  std::string text = absl::StrCat("  oracles:  ", ListCounts(reach.oracles), "\n");
+  if (!reach.skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(reach.skips), "\n");
+  absl::StrAppend(&text, "  reached:  ", reach.ops.size(), " ops, ", pairs,
                   " pairs of op and dtype",
-                  target.empty() ? absl::StrCat(", ", rules.size(), " rules\n") : "\n");
-  const std::vector<std::string> never = RulesNeverFired(total, target);
+                  target.empty() ? absl::StrCat(", ", reach.rules.size(), " rules\n") : "\n");
+  const std::vector<std::string>& never = reach.unfired_rules;
   if (!never.empty())
     absl::StrAppend(&text, "  unfired:  ",
                     verbose || never.size() <= 4
@@ -128,9 +108,13 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
                     changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
                     " reduce across waves; ", share("training"), " train\n");
   if (!verbose) return text;
-  for (const auto& [op, names] : dtypes)
-    absl::StrAppendFormat(&text, "  %-28s %s\n", op, Join(names, " "));
-  for (const auto& [rule, count] : rules) absl::StrAppendFormat(&text, "  %-36s %d\n", rule, count);
+  for (const auto& [op, dtypes] : reach.ops) {
+    absl::StrAppendFormat(&text, "  %-28s", op);
+    for (const auto& [dtype, count] : dtypes) absl::StrAppend(&text, " ", dtype);
+    text += "\n";
+  }
+  for (const auto& [rule, count] : reach.rules)
+    absl::StrAppendFormat(&text, "  %-36s %d\n", rule, count);
   return text;
 }
 
@@ -165,7 +149,7 @@ Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
   members.insert(members.end(),
                  {{"folder", folder},
                   {"reached", Json::Object({total.reached.begin(), total.reached.end()})},
-                  {"rules_never_fired", RulesNeverFired(total, target)}});
+                  {"rules_never_fired", ReachOf(total, target).unfired_rules}});
   return members;
 }
 

@@ -15,6 +15,8 @@ namespace lockstep {
 // Those of the flags that `check` needs too, with paths made absolute.
 std::vector<std::string> ReplayFlags(const Flags& flags);
 
+std::string ReplayCommand(const std::string& path, const std::vector<std::string>& replay_flags);
+
 // `path` is where its case is. Without one, the command to replay it is left out.
 std::string DescribeFinding(const Finding& finding, const std::string& path,
                             const std::vector<std::string>& replay_flags = {});

@@ -105,11 +105,12 @@ void Progress::Show(const std::string& line) {
   Clear();
   std::fprintf(stderr, on_terminal_ ? "%s" : "%s\n", line.c_str());
   shown_at_ = Now();
-  visible_ = on_terminal_;
+  visible_columns_ = on_terminal_ ? static_cast<int>(line.size()) : 0;
 }
 
 void Progress::Clear() {
-  if (std::exchange(visible_, false)) std::fputs("\r\033[K", stderr);
+  // With no escape sequence, so that it suits any terminal, and NO_COLOR.
+  if (visible_columns_ > 0) std::fprintf(stderr, "\r%*s\r", std::exchange(visible_columns_, 0), "");
 }
 
 }  // namespace lockstep

@@ -55,7 +55,7 @@ class Progress {
   const bool on_terminal_;
   const double start_;
   double shown_at_;
-  bool visible_ = false;
+  int visible_columns_ = 0;
 };
 
 }  // namespace lockstep

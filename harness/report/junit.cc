@@ -1,0 +1,74 @@
+// The run as JUnit XML, which CI systems show.
+
+#include "absl/strings/str_format.h"
+#include "harness/report/markup.h"
+#include "harness/report/reach.h"
+#include "harness/report/report.h"
+
+namespace lockstep {
+namespace {
+
+struct Suite {
+  std::string name;
+  Markup tests;
+  int count = 0;
+  std::map<std::string, int> outcomes;
+
+  // `outcome` is "failure", "error", "skipped", or null for a pass.
+  void Add(const std::string& test, const char* outcome = nullptr,
+           const Attributes& attributes = {}, const std::string& text = "") {
+    ++count;
+    if (outcome != nullptr) ++outcomes[outcome];
+    tests += Element("testcase", {{"classname", name}, {"name", test}},
+                     {outcome == nullptr ? Markup() : Element(outcome, attributes, {text})});
+    tests += "\n";
+  }
+};
+
+std::string Explain(const Finding& finding, const ReportInput& input) {
+  std::string text = absl::StrCat(finding.detail, "\n", finding.change, "oracle: ", finding.oracle,
+                                  "\nops: ", finding.nodes, "\ncases: ", finding.count, "\n");
+  if (!finding.target_version.empty())
+    absl::StrAppend(&text, "version: ", finding.target_version, "\n");
+  for (const std::string& file : finding.attachments)
+    absl::StrAppend(&text, "attached: ", input.folder, "/", file, "\n");
+  return absl::StrCat(text, "replay: ", input.replay_command(finding), "\n");
+}
+
+}  // namespace
+
+std::string JUnitReport(const ReportInput& input) {
+  const Shard& total = input.total;
+  const std::string& target = input.run.spec.target;
+  Suite suite = {"lockstep.fuzz" + (target.empty() ? "" : "." + target)};
+  Counters clean = ReachOf(total, target).oracles;
+  for (const Finding& finding : BySeverity(total.findings)) {
+    clean.erase(finding.oracle);
+    // A group is the same from run to run, so a CI system can follow a bug's history.
+    if (finding.muted_by.empty()) {
+      suite.Add(finding.groups[0], "failure",
+                {{"type", LabelOf(finding)}, {"message", finding.signature}},
+                Explain(finding, input));
+    } else {
+      suite.Add(finding.groups[0], "skipped", {{"message", "muted by " + finding.muted_by}});
+    }
+  }
+  if (total.cases == total.skipped) {
+    suite.Add("cases", "error", {{"message", "no case was checked"}});
+  } else {
+    for (const auto& [oracle, count] : clean) suite.Add("oracle " + oracle);
+  }
+  const Attributes attributes = {{"name", suite.name},
+                                 {"tests", suite.count},
+                                 {"failures", suite.outcomes["failure"]},
+                                 {"errors", suite.outcomes["error"]},
+                                 {"skipped", suite.outcomes["skipped"]},
+                                 {"time", absl::StrFormat("%.3f", total.seconds)}};
+  return absl::StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n",
+                      Element("testsuites", attributes,
+                              {"\n", Element("testsuite", attributes, {"\n", suite.tests}), "\n"})
+                          .source(),
+                      "\n");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#include "harness/report/reach.h"
+
+#include <algorithm>
+
+#include "compiler/passes/rules.h"
+#include "harness/oracles/oracle.h"
+
+namespace lockstep {
+namespace {
+
+// The counters under a prefix, without it.
+Counters Under(const Shard& total, const std::string& prefix) {
+  Counters found;
+  for (const auto& [name, count] : total.reached) {
+    if (name.starts_with(prefix) && count > 0) found[name.substr(prefix.size())] = count;
+  }
+  return found;
+}
+
+}  // namespace
+
+Reach ReachOf(const Shard& total, const std::string& target) {
+  Reach reach = {Under(total, "oracle/"), Under(total, "skip/"), Under(total, "rule/")};
+  for (const auto& [name, count] : Under(total, "op/")) {
+    const size_t slash = name.rfind('/');
+    reach.ops[name.substr(0, slash)][name.substr(slash + 1)] = count;
+  }
+  for (const OpDef& op : BuiltinOps()) {
+    if (!op.is_leaf() && op.kind != OpKind::kForeign && !reach.ops.contains(op.name))
+      reach.unreached_ops.push_back(op.name);
+  }
+  std::ranges::sort(reach.unreached_ops);
+  if (!target.empty()) return reach;
+  for (const Oracle& oracle : AllOracles()) {
+    if (!reach.oracles.contains(oracle.name)) reach.idle_oracles.emplace_back(oracle.name);
+  }
+  for (const PassInfo& pass : BuiltinPasses()) {
+    for (const std::string& rule : RuleNames(pass)) {
+      if (!reach.rules.contains(rule)) reach.unfired_rules.push_back(rule);
+    }
+  }
+  return reach;
+}
+
+}  // namespace lockstep

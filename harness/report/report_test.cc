@@ -1,0 +1,71 @@
+// tools/cli/report_test.sh looks at whole pages in a browser.
+
+#include "harness/report/report.h"
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "harness/report/reach.h"
+
+namespace lockstep {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+ReportInput InputOf(const Shard& shard) {
+  return {{{}, {shard}}, shard, "missing", {}, [](const Finding& f) { return "check " + f.file; }};
+}
+
+TEST(Report, OrdersFindingsBySeverity) {
+  const std::vector<std::string> worst_first = {
+      "crash: SIGSEGV", "hang",         "verifier: bad edge",           "wrong bits",
+      "wrong type",     "sign of zero", "bits changed within rounding", "flaky: crash: SIGBUS"};
+  Shard shard = {.cases = 9, .findings = {{.signature = "crash: muted", .muted_by = "f:2"}}};
+  for (const std::string& signature : worst_first)
+    shard.findings.insert(shard.findings.begin(),
+                          {.signature = signature, .flaky = signature.starts_with("flaky")});
+  const std::string page = HtmlReport(InputOf(shard));
+  for (size_t i = 0; i < worst_first.size(); ++i)
+    EXPECT_THAT(page, HasSubstr(absl::StrCat("<h3>", i + 1, ". ", worst_first[i], "</h3>")));
+  EXPECT_THAT(page, HasSubstr("<h3>9. crash: muted</h3>"));
+  EXPECT_THAT(page, HasSubstr("<h1>8 findings</h1>"));
+}
+
+TEST(Report, ShowsWhatXmlCannotHoldAsEscapes) {
+  const Shard shard = {
+      .cases = 1,
+      .findings = {{.groups = {"g"}, .detail = "<é\x1b\xff\xc0\x80\xed\xa0\x80\xe2\x82"}}};
+  EXPECT_THAT(JUnitReport(InputOf(shard)),
+              HasSubstr(R"(&lt;é\x1b\xff\xc0\x80\xed\xa0\x80\xe2\x82)"));
+}
+
+TEST(Report, ARunThatCheckedNothingIsNoPass) {
+  const ReportInput input = InputOf({.cases = 2, .skipped = 2, .reached = {{"oracle/eager", 2}}});
+  EXPECT_THAT(JUnitReport(input), HasSubstr(R"(tests="1" failures="0" errors="1")"));
+  EXPECT_THAT(HtmlReport(input), HasSubstr("<h1>No case was checked</h1>"));
+}
+
+TEST(Reach, RulesAreOnlyOurOwnCompilers) {
+  const Shard shard = {.reached = {{"op/add/f32", 3}, {"rule/simplify/add_zero", 1}}};
+  const Reach reach = ReachOf(shard, "");
+  EXPECT_THAT(reach.unreached_ops, testing::AllOf(Contains("mul"), Not(Contains("add"))));
+  EXPECT_THAT(reach.unfired_rules,
+              testing::AllOf(Contains("simplify/abs_neg"), Not(Contains("simplify/add_zero"))));
+  EXPECT_THAT(ReachOf(shard, "inductor").unfired_rules, IsEmpty());
+}
+
+TEST(Timeline, StaysBoundedAndEvenlySpread) {
+  Shard shard;
+  for (; shard.cases < 20'000; ++shard.cases, ++shard.seconds) NoteMilestone(shard);
+  ASSERT_EQ(shard.timeline.size(), kMostMilestones);
+  EXPECT_EQ(shard.timeline.back().cases, 19'999);
+  for (size_t i = 1; i < kMostMilestones; ++i)
+    EXPECT_LT(shard.timeline[i].seconds - shard.timeline[i - 1].seconds,
+              3 * shard.seconds / kMostMilestones);
+}
+
+}  // namespace
+
+}  // namespace lockstep

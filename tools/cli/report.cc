@@ -1,0 +1,39 @@
+// `report`.
+
+#include "harness/report/report.h"
+
+#include "compiler/base/files.h"
+#include "harness/campaign/run_folder.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/summary.h"
+#include "tools/cli/terminal.h"
+
+namespace lockstep {
+
+absl::StatusOr<int> ReportCommand(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));
+  ReportInput input = {.folder = flags.arguments[0]};
+  LS_ASSIGN_OR_RETURN(input.run, ReadRun(input.folder));
+  Shard& total = input.total = Totals(input.run);
+  for (Finding& finding : total.findings) suppressions.Mute(finding, input.run.spec.target);
+  input.warnings = suppressions.Unused();
+  input.replay_command = [&](const Finding& finding) {
+    return ReplayCommand(input.folder + "/" + finding.file, total.replay_flags);
+  };
+  const std::string out = flags.out.empty() ? input.folder : flags.out;
+  const std::string html = out + "/report.html", junit = out + "/junit.xml";
+  LS_RETURN_IF_ERROR(WriteFile(html, HtmlReport(input)));
+  LS_RETURN_IF_ERROR(WriteFile(junit, JUnitReport(input)));
+  if (flags.json) {
+    Json::Members members = TotalsAsJson(total, input.folder, input.run.spec.target);
+    members.insert(members.end(), {{"html", html}, {"junit", junit}});
+    Json::Object(members).Print();
+  } else {
+    Say(Counted(total.cases, "case"), ", ", CountFindings(total.findings), "\n", html, "\n", junit,
+        "\n");
+  }
+  if (total.cases == total.skipped) return Invalid("no case was checked");
+  return ExitCodeFor(total.findings, suppressions);
+}
+
+}  // namespace lockstep

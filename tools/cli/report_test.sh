@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# The report as a browser and an XML parser see it.
+source tools/testing.sh
+
+# look PAGE FUNCTION [WIDTH]: runs one function of report_test.js in the page.
+look() {
+  local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
+    --disable-background-networking --disable-component-update "--host-resolver-rules=MAP * ~NOTFOUND"
+    "--user-data-dir=$PWD/profile" "--window-size=${3:-1280},900" --virtual-time-budget=5000)
+  ((EUID != 0)) || flags+=(--no-sandbox)
+  { cat "$1" && echo '<script>' && cat "$root/tools/cli/report_test.js" && echo "look($2)</script>"; } >probe.html
+  HOME=$PWD TMPDIR=/tmp exits 0 chromium "${flags[@]}" --dump-dom "file://$PWD/probe.html"
+  output=$(grep -a '^verdict: ' <<<"$output" || echo "$output")
+  says '^verdict: sound$'
+}
+
+xpath() { exits 0 xmllint --xpath "$1" "$2"; }
+
+test_three_faults() {
+  exits 1 lockstep fuzz --seed 5 --cases 200 --inject add_zero,log_exp,gather_no_wrap --out "a run"
+  printf 'lockstep suppressions 1\nculprit=lowerings/*\noracle=none\n' >known
+  exits 1 lockstep report "a run" --suppress known && says '2 findings and 1 muted'
+  look "a run/report.html" threeFaults
+  look "a run/report.html" threeFaults 500
+  xpath 'concat(count(//failure), /*/@failures, count(//skipped), /*/@tests = count(//testcase))' "a run/junit.xml"
+  says '^221true$'
+  xpath 'string(//failure)' "a run/junit.xml"
+  exits 1 bash -c "$(sed -n 's/^replay: //p' <<<"$output")" && says '^FAIL'
+}
+
+test_text_stays_text() {
+  cp -rL "$root/golden/formats/run-1" run
+  chmod -R u+w run
+  local text='</pre></title></script>]]><img src=x onerror=document.title=1>\&amp;'
+  sed -i -E "s#(\"(detail|change|signature|workaround|command|pass|oracle|build)\": \")#\1$text\\\\\"\\\\u001b#" run/run.json
+  sed -i "s#\"op/abs/#\"op/$text\\\\\"/#" run/run.json
+  sed -i "/^culprit/!s#x3#\"$text\"#g" run/findings/*.case
+  exits 1 lockstep report run
+  look run/report.html textStaysText
+  xpath 'string(//failure/@message)' run/junit.xml && says '<img src=x'
+}
+
+test_what_is_missing_is_said() {
+  exits 1 env PATH="$root/tools" lockstep report "$root/golden/formats/run-1" --out out
+  exits 0 grep 'needs Graphviz' out/report.html
+  mkdir lost && cp "$root/golden/formats/run-1/run.json" lost
+  exits 1 lockstep report lost --json && says '"html": "lost/report.html"'
+  exits 0 grep 'cannot read' lost/report.html
+  exits 2 lockstep report out && says 'holds no run'
+}
+
+run_tests

@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# A run under hardship: limits, a full disk, a second writer, clusters, and what becomes of findings.
+source tools/testing.sh
+
+test_shard_comes_from_the_scheduler() {
+  local run=(lockstep fuzz --cases 9 --oracle reference)
+  slurm() { env SLURM_ARRAY_TASK_{ID="$1",MIN="$2",MAX="$3",STEP="$4",COUNT="$5"} "${run[@]}" "${@:6}"; }
+  exits 0 slurm 0 0 3 1 4 && says 'shard 0/4' && says '^3 cases'
+  exits 0 slurm 4 1 4 1 4 && says 'shard 3/4' && says '^2 cases'
+  exits 0 slurm 15 10 20 5 3 && says 'shard 1/3'
+  exits 2 slurm 7 1 7 1 3 && says 'evenly spaced'
+  exits 0 slurm 7 1 7 1 3 --shard 0/1 && says '^9 cases'
+  JOB_COMPLETION_INDEX=2 JOB_COMPLETIONS=3 exits 0 "${run[@]}" && says 'shard 2/3'
+  JOB_COMPLETION_INDEX=2 exits 2 "${run[@]}" && says 'set JOB_COMPLETIONS'
+}
+
+test_too_much_memory_is_one_finding() {
+  cat >big.case <<'END'
+lockstep 1
+input x: f32[4096,4096] = 1
+y = exp(x)
+z = sum(y)
+return z
+END
+  exits 1 lockstep check big.case --oracle reference --memory 32M && says 'crash: out of memory'
+  exits 1 lockstep fuzz --cases 3 --nodes 3000 --oracle reference --no-triage --memory 1M --out run
+  says '^crash: out of memory .* seen 3 times' && says 'replay: .* --memory 1M' && says '^3 cases'
+  exits 2 lockstep fuzz --memory 8 && says 'like 512M'
+}
+
+test_a_full_disk_loses_nothing() {
+  local run=(lockstep fuzz --cases 60 --inject "add_zero,gather_no_wrap" --jobs 1 --set cache=off)
+  exits 1 "${run[@]}" --out whole
+  exits 1 "${run[@]}" --out full --findings 1
+  cp full/run.json saved.json
+  # No file may grow past 1 KiB.
+  (ulimit -f 1 && exits 3 "${run[@]}" --out full && says 'cannot write' && says 'resumes with --out full')
+  exits 0 cmp saved.json full/run.json
+  touch full/run.json.1.partial
+  exits 1 "${run[@]}" --out full && says '^60 cases'
+  exits 0 diff -r whole full --exclude run.json
+}
+
+test_one_writer_and_ctrl_c() {
+  lockstep fuzz --time 10m --jobs 1 --oracle reference --out run >log 2>&1 &
+  until [[ -e run/run.json ]]; do sleep 0.1; done
+  exits 2 lockstep fuzz --oracle reference --out run && says 'another process'
+  exits 0 lockstep report run
+  kill -INT $!
+  wait $!
+  exits 0 grep ' cases* in ' log
+  exits 1 grep -P '[\r\e]' log
+}
+
+test_promote() {
+  exits 1 lockstep fuzz --inject add_zero --out run
+  exits 2 lockstep promote run/findings/*.case && says 'no golden/findings'
+  mkdir -p golden/findings
+  exits 0 lockstep promote run/findings/*.case && says '^golden/findings/add_zero_.*\.case$'
+  local case=$output
+  exits 0 lockstep promote run/findings/*.case && says "^$case\$"
+  exits 0 grep '^expect ' "$case"
+  exits 0 "$root/golden/findings_test" "$case"
+  LOCKSTEP_INJECT=add_zero exits 1 "$root/golden/findings_test" "$case"
+  echo mine >mine.case
+  exits 2 lockstep promote "$case" -o mine.case && says 'holds something else'
+  exits 0 grep -x mine mine.case
+  exits 2 lockstep promote run && says 'name one case'
+}
+
+# A history in which the build breaks for one commit, and a later commit switches a fault on.
+test_git_bisect() {
+  exits 1 lockstep fuzz --inject add_zero --out run
+  exits 0 lockstep promote run/findings/*.case -o bug.case
+  cp "$root/ci/bisect-step" .
+  mkdir -p history/tools history/bazel-bin/tools
+  cd history
+  export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=test
+  git init -q
+  printf '#!/bin/sh\n! grep -q broken fault && cp driver bazel-bin/tools/lockstep\n' >tools/bazel
+  printf '#!/bin/sh\nLOCKSTEP_INJECT=$(cat fault) exec lockstep "$@"\n' >driver
+  chmod +x tools/bazel driver
+  git add tools driver
+  local number=0 fault
+  for fault in '' '' '' broken '' add_zero add_zero add_zero; do
+    echo "$fault" >fault
+    git add fault
+    git commit -q --allow-empty -m "commit $((number += 1))"
+  done
+  exits 0 git bisect start HEAD HEAD~7
+  exits 0 git bisect run ../bisect-step ../bug.case
+  exits 0 git log -1 --format=%s bisect/bad && says '^commit 6$'
+  exits 0 git bisect log && says '^# skip: .* commit 4$'
+  exits 255 ../bisect-step ../missing.case
+}
+
+run_tests
