@@ -6,4 +6,36 @@ lockstep_binary(
     deps = ["//tools/cli"],
 )
 
+# The same bytes from the same sources. The binary holds everything that it needs.
+genrule(
+    name = "archive",
+    srcs = [
+        ":lockstep",
+        "//:shipped",
+    ],
+    outs = ["lockstep.tar.gz"],
+    cmd = """tar --create --gzip --file $@ --dereference --hard-dereference --mode=u+w,go-w \\
+        --owner=0 --group=0 --numeric-owner --mtime=@1600000000 \\
+        --transform 's,^$(location :lockstep)$$,bin/lockstep,;s,^,lockstep/,' $(SRCS)""",
+)
+
+sh_test(
+    name = "archive_test",
+    srcs = ["archive_test.sh"],
+    data = [
+        "testing.sh",
+        ":archive",
+    ],
+)
+
+sh_test(
+    name = "docs_test",
+    srcs = ["docs_test.py"],
+    args = ["$(rootpaths //:manual)"],
+    data = [
+        ":lockstep",
+        "//:manual",
+    ],
+)
+
 exports_files(["testing.sh"])

@@ -36,12 +36,14 @@ install_debian() {
   missing_debian=()
 }
 
+conda_program() { command -v micromamba || command -v mamba || command -v conda; }
+
 # need_conda NAME WHY SPEC...: makes the environment $programs/NAME unless it is complete.
 need_conda() {
   local prefix="$programs/$1" why=$2 tool
   shift 2
   [[ -e "$prefix/.complete" || -n "${LOCKSTEP_NO_INSTALL:-}" ]] && return
-  if ! tool=$(command -v micromamba || command -v mamba || command -v conda); then
+  if ! tool=$(conda_program); then
     echo "lockstep: $* (for $why) comes from conda-forge." \
       "Install micromamba, mamba or conda, then run this again." >&2
     exit 3
