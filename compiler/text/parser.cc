@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/names.h"
@@ -138,6 +139,20 @@ class Parser {
       error_line_ = line;
       return Invalid("no write or custom op orders this line after ",
                      Quoted(program_.graph.nodes[earlier].name()), "; remove it from 'after'");
+    }
+    return CheckExpectedGradients();
+  }
+
+  absl::Status CheckExpectedGradients() {
+    const Graph& graph = program_.graph;
+    absl::flat_hash_set<std::string> computed;
+    for (int input : graph.GradientInputs()) computed.insert(graph.nodes[input].name());
+    for (const auto& [line, name] : gradients_) {
+      if (computed.contains(name)) continue;
+      error_line_ = line;
+      return Invalid("the graph does not compute the gradient of ", Quoted(name),
+                     graph.Has(OpKind::kBackward) ? ", which is not an input with 'grad'"
+                                                  : ": it has no 'backward' line");
     }
     return absl::OkStatus();
   }
@@ -403,10 +418,12 @@ class Parser {
       Advance();
     }
     const std::string name = token_.text;
+    const int line = token_.line;
     LS_ASSIGN_OR_RETURN(const Expr value, ParseUse());
     if (gradient) LS_RETURN_IF_ERROR(Require(")"));
     LS_RETURN_IF_ERROR(Require("="));
     LS_ASSIGN_OR_RETURN(Tensor data, ParseData(value.type()));
+    if (gradient) gradients_.emplace_back(line, name);
     program_.expectations.push_back({name, gradient, std::move(data)});
     return absl::OkStatus();
   }
@@ -418,6 +435,8 @@ class Parser {
   Builder builder_;
   absl::flat_hash_map<std::string, Expr> values_;
   std::vector<std::tuple<int, int, int>> edges_;  // Line, node, and the node that it follows.
+  std::vector<std::pair<int, std::string>>
+      gradients_;  // Those that are expected, with their lines.
   std::optional<Exprs> outputs_;
   int64_t literal_bytes_ = 0;
   Program program_;
