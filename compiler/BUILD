@@ -1,12 +1,26 @@
 load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 lockstep_library(
+    name = "interpret",
+    srcs = ["interpret.cc"],
+    hdrs = ["interpret.h"],
+    visibility = ["//:compiler_users"],
+    deps = [
+        "//compiler/lowering:plan",
+        "//compiler/passes",
+        "//compiler/reference",
+    ],
+)
+
+lockstep_library(
     name = "compiler",
     srcs = ["compiler.cc"],
     hdrs = ["compiler.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":interpret",
         "//compiler/base",
+        "//compiler/codegen",
         "//compiler/ir",
         "//compiler/passes",
         "//compiler/reference",

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "compiler/base/names.h"
+#include "compiler/codegen/generate.h"
+#include "compiler/interpret.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/runtime/autotune.h"
@@ -24,6 +26,33 @@ class ReferenceExecutable : public Executable {
 
  private:
   Graph graph_;
+  OpRegistry ops_;
+};
+
+// A program whose compile the gate has stopped.
+class StoppedExecutable : public Executable {
+ public:
+  StoppedExecutable(const Graph& source, PlannedProgram program, OpRegistry ops)
+      : outputs_(std::ssize(source.outputs)),
+        gradients_(std::ssize(source.GradientInputs())),
+        program_(std::move(program)),
+        ops_(std::move(ops)) {}
+
+  absl::StatusOr<RunResult> Run(const std::vector<Tensor>& inputs) override {
+    LS_RETURN_IF_ERROR(CheckInputs(program_.graphs.forward, inputs));
+    LS_ASSIGN_OR_RETURN(const std::vector<Tensor> all,
+                        program_.plans.empty() ? InterpretGraphs(program_.graphs, inputs, ops_)
+                                               : InterpretPlans(program_.plans, inputs));
+    if (std::ssize(all) < outputs_ + gradients_) return Internal("results are missing");
+    const auto mutated = all.begin() + outputs_, gradients = all.end() - gradients_;
+    return RunResult{.outputs = {all.begin(), mutated},
+                     .mutated = {mutated, gradients},
+                     .gradients = {gradients, all.end()}};
+  }
+
+ private:
+  const int64_t outputs_, gradients_;
+  PlannedProgram program_;
   OpRegistry ops_;
 };
 
@@ -56,6 +85,23 @@ Config ConfigFor(Config config, const Toolchain& toolchain) {
   return config;
 }
 
+// The kernel IR of each step. `picks` says which candidate of each spec, if not the first.
+std::string PrintKernels(const Plan& plan, const PlanKernels& kernels, const Config& config,
+                         Faults faults, const std::map<int, int>& picks = {}) {
+  std::string text;
+  for (size_t i = 0; i < kernels.calls.size(); ++i) {
+    const int spec = kernels.calls[i].spec;
+    if (spec < 0) continue;
+    const std::vector<Kernel> candidates = GenerateCandidates(kernels.specs[spec], config, faults);
+    const size_t pick = picks.contains(spec) ? picks.at(spec) : 0;
+    // A worker or the cache may have had other candidates, if it is at fault.
+    Kernel kernel = candidates[std::min(pick, candidates.size() - 1)];
+    kernel.name = plan.steps[i].name();
+    text += PrintKernel(kernel);
+  }
+  return text;
+}
+
 absl::StatusOr<PlannedProgram> PlanProgram(const Graph& graph,
                                            const std::vector<CustomPass>& passes,
                                            const Context& context, const CompileHooks& hooks) {
@@ -63,15 +109,18 @@ absl::StatusOr<PlannedProgram> PlanProgram(const Graph& graph,
   LS_ASSIGN_OR_RETURN(program.graphs, RunGraphPasses(graph, passes, context, hooks.on_stage));
   const auto add = [&](const Graph& part, const Context& own) -> absl::Status {
     LS_ASSIGN_OR_RETURN(program.plans.emplace_back(), MakePlan(part, own));
+    const Plan& plan = program.plans.back();
+    PlanKernels& kernels = program.kernels.emplace_back();
     LS_RETURN_IF_ERROR(own.Run(
-        "generate", [] { return ""; },
+        "generate", [&] { return PrintKernels(plan, kernels, own.config, own.faults); },
         [&](Gate&) {
-          program.kernels.push_back(SpecifyKernels(program.plans.back(), own));
+          kernels = SpecifyKernels(plan, own);
           return absl::OkStatus();
         }));
-    if (hooks.on_plan) hooks.on_plan(program.plans.back());
+    if (hooks.on_plan) hooks.on_plan(plan);
     return absl::OkStatus();
   };
+  if (!context.Reaches(*FindPass("lower"))) return program;
   LS_RETURN_IF_ERROR(add(program.graphs.forward, context));
   if (program.graphs.backward)
     LS_RETURN_IF_ERROR(add(*program.graphs.backward, BackwardContext(context)));
@@ -93,6 +142,8 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
   LS_ASSIGN_OR_RETURN(const Faults faults, Faults::Parse(config.inject));
   LS_RETURN_IF_ERROR(CheckListedOps(config, options_.ops));
   LS_RETURN_IF_ERROR(CheckRunnable(graph, options_.ops));
+  if (pattern.logs_ir() && config.site_log.empty())
+    return Invalid("the gate term log=ir needs the setting site_log");
   Trace own;
   Trace& trace = hooks.trace != nullptr ? *hooks.trace : own;
   LS_RETURN_IF_ERROR(trace.decisions.AppendTo(config.site_log));
@@ -159,11 +210,12 @@ absl::StatusOr<std::vector<Launcher>> Compiler::LoadKernels(Device& device, cons
                                                             PlanKernels& kernels,
                                                             const Context& context,
                                                             const CompileHooks& hooks) {
+  const Config config = ConfigFor(context.config, device.toolchain());
+  const PlanKernels shown = context.WantsIr("autotune") ? kernels : PlanKernels();
   std::vector<std::vector<Candidate>> candidates;
   LS_RETURN_IF_ERROR(context.Run(
       "emit", [] { return ""; },
       [&](Gate&) -> absl::Status {
-        const Config config = ConfigFor(context.config, device.toolchain());
         LS_ASSIGN_OR_RETURN(std::vector<Module> modules,
                             module_builder_.Build(std::move(kernels.specs), kSpecsPerJob, config,
                                                   device.toolchain()));
@@ -181,20 +233,27 @@ absl::StatusOr<std::vector<Launcher>> Compiler::LoadKernels(Device& device, cons
         }
         return absl::OkStatus();
       }));
-  Gate gate = context.GateOf("autotune");
-  std::vector<Launcher> chosen(candidates.size());
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const KernelCall& call = kernels.calls[i];
-    if (call.spec < 0 || chosen[call.spec]) continue;
-    int pick = 0;
-    if (candidates[call.spec].size() > 1 && gate.Allow("pick", plan.steps[i].name())) {
+  std::map<int, int> picks;
+  const auto tune = [&](Gate& gate) -> absl::Status {
+    for (size_t i = 0; i < plan.steps.size(); ++i) {
+      const KernelCall& call = kernels.calls[i];
+      if (call.spec < 0 || !picks.emplace(call.spec, 0).second) continue;
+      if (candidates[call.spec].size() == 1 || !gate.Allow("pick", plan.steps[i].name())) continue;
       std::vector<int64_t> bytes;
       for (int buffer : call.buffers) bytes.push_back(plan.buffers[buffer].bytes());
-      LS_ASSIGN_OR_RETURN(
-          pick, PickFastest(device, candidates[call.spec], bytes, context.config.autotune_seed));
+      LS_ASSIGN_OR_RETURN(picks[call.spec],
+                          PickFastest(device, candidates[call.spec], bytes, config.autotune_seed));
     }
-    chosen[call.spec] = std::move(candidates[call.spec][pick].launch);
+    return absl::OkStatus();
+  };
+  if (config.autotune) {
+    LS_RETURN_IF_ERROR(context.Run(
+        "autotune", [&] { return PrintKernels(plan, shown, config, context.faults, picks); },
+        tune));
   }
+  std::vector<Launcher> chosen(candidates.size());
+  for (int spec = 0; spec < std::ssize(chosen); ++spec)
+    chosen[spec] = std::move(candidates[spec][picks[spec]].launch);
   return chosen;
 }
 
@@ -209,6 +268,10 @@ absl::StatusOr<std::unique_ptr<Executable>> Compiler::CompilePiece(const Graph& 
     LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(context.config.backend));
     LS_ASSIGN_OR_RETURN(PlannedProgram program,
                         PlanProgram(graph, options_.passes, context, hooks));
+    if (context.pattern.stop()) {
+      executable = std::make_unique<StoppedExecutable>(graph, std::move(program), options_.ops);
+      return absl::OkStatus();
+    }
     std::vector<LoadedPlan> loaded;
     for (size_t i = 0; i < program.plans.size(); ++i) {
       LS_ASSIGN_OR_RETURN(auto launchers,

@@ -46,7 +46,8 @@ struct CompileHooks {
   std::function<void(const Module&)> on_module;
 };
 
-// A program up to the point where a device matters.
+// A program up to the point where a device matters. If the gate stops the compile, it has no
+// kernels, and before lowering no plans.
 struct PlannedProgram {
   Graphs graphs;
   std::vector<Plan> plans;  // Forward, then perhaps backward.
@@ -63,8 +64,8 @@ class Compiler {
   // Through the custom backend, if there is one.
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
                                                       const CompileHooks& hooks = {});
-  // With the backend that the settings name. Unless that is `reference`, the result is a
-  // DeviceExecutable.
+  // With the backend that the settings name. Unless that is `reference`, or the gate stops the
+  // compile early, the result is a DeviceExecutable.
   absl::StatusOr<std::unique_ptr<Executable>> CompilePiece(const Graph& graph,
                                                            const CompileHooks& hooks = {});
 

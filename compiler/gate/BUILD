@@ -7,14 +7,18 @@ lockstep_library(
     srcs = [
         "context.cc",
         "gate.cc",
+        "ir_log.cc",
         "passes.cc",
         "pattern.cc",
+        "stops.cc",
     ],
     hdrs = [
         "context.h",
         "gate.h",
+        "ir_log.h",
         "passes.h",
         "pattern.h",
+        "stops.h",
     ],
     deps = [
         "//compiler/base",

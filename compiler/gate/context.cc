@@ -3,6 +3,8 @@
 #include <map>
 
 #include "absl/strings/str_format.h"
+#include "compiler/gate/ir_log.h"
+#include "compiler/gate/stops.h"
 #include "compiler/process/child.h"
 
 namespace lockstep {
@@ -31,8 +33,18 @@ Gate Context::GateOf(absl::string_view pass) const {
   return {pattern, trace.decisions, graph, Builtin(pass)};
 }
 
+bool Context::Reaches(const PassInfo& pass) const {
+  const std::optional<int> stop = pattern.stop();
+  return !stop || StopAfter(pass.subsystem, pass.name) <= *stop;
+}
+
+bool Context::WantsIr(absl::string_view pass) const {
+  return pattern.logs_ir() || (trace.dump && trace.dump(pass));
+}
+
 absl::Status Context::Run(const PassInfo& pass, const std::function<std::string()>& print,
                           const std::function<absl::Status(Gate&)>& body) const {
+  if (!Reaches(pass)) return absl::OkStatus();
   PassRecord record = {graph, pass.subsystem, pass.name};
   const bool dump = trace.dump && trace.dump(pass.name);
   if (dump) record.before = print();
@@ -52,6 +64,8 @@ absl::Status Context::Run(const PassInfo& pass, const std::function<std::string(
   for (const auto& [info, changes] : inner)
     trace.passes.push_back({graph, info->subsystem, info->name, changes});
   trace.passes.push_back(std::move(record));
+  if (pattern.logs_ir() && status.ok())
+    return AppendToIrLog(IrLogBeside(config.site_log), graph, pass.name, print());
   return absl::IsInternal(status) ? Annotate(status, pass.name) : status;
 }
 

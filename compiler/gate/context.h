@@ -48,8 +48,13 @@ struct Context {
   // The gate of a built-in pass.
   Gate GateOf(absl::string_view pass) const;
 
-  // Runs `body` as a pass and records it. An Internal error gets the pass's name. `print` gives the
-  // IR that the pass works on.
+  // False if the gate stops the compile before this pass.
+  bool Reaches(const PassInfo& pass) const;
+  // Whether Run will call `print`.
+  bool WantsIr(absl::string_view pass) const;
+
+  // Runs `body` as a pass, if the compile reaches it, and records it. An Internal error gets the
+  // pass's name. `print` gives the IR that the pass works on.
   absl::Status Run(const PassInfo& pass, const std::function<std::string()>& print,
                    const std::function<absl::Status(Gate&)>& body) const;
   absl::Status Run(absl::string_view pass, const std::function<std::string()>& print,

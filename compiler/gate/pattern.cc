@@ -8,6 +8,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/gate/stops.h"
 
 namespace lockstep {
 namespace {
@@ -25,9 +26,23 @@ bool Matches(absl::string_view glob, absl::string_view text) {
   return absl::EndsWith(text, glob);
 }
 
+absl::Status NoSuchStop(absl::string_view name) {
+  std::vector<std::string> names;
+  for (const Stop& stop : Stops()) names.push_back(stop.name);
+  return Invalid("a compile cannot stop after ", Quoted(name), "; it can after ", Join(names));
+}
+
 }  // namespace
 
 absl::Status GatePattern::Add(const std::string& term) {
+  if (term == "log=ir") {
+    logs_ir_ = true;
+    return absl::OkStatus();
+  }
+  if (absl::string_view name = term; absl::ConsumePrefix(&name, "stop=")) {
+    stop_ = StopNamed(name);
+    return *stop_ >= 0 ? absl::OkStatus() : NoSuchStop(name);
+  }
   const int position = static_cast<int>(terms_.size());
   uint64_t seed = 0;
   if (term.starts_with("chaos=") && absl::SimpleAtoi(term.substr(6), &seed)) {
@@ -35,7 +50,8 @@ absl::Status GatePattern::Add(const std::string& term) {
   } else if (term.size() > 1 && (term[0] == '+' || term[0] == '-')) {
     terms_.push_back({term[0] == '+', term.substr(1)});
   } else {
-    return Invalid("a gate term is -GLOB, +GLOB, chaos=N or @FILE, not ", Quoted(term));
+    return Invalid("a gate term is -GLOB, +GLOB, chaos=N, stop=PASS, log=ir or @FILE, not ",
+                   Quoted(term));
   }
   const std::string& glob = terms_.back().glob;
   if (glob.empty() || glob.find('*') != glob.npos) {

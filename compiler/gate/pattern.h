@@ -7,10 +7,16 @@
 //   +GLOB      allows them
 //   chaos=N    refuses a part of all sites, chosen by hashing each with N
 //   @FILE      the terms in that file, which may also be on separate lines
+//
+// Two more terms decide no site. They are here so that one file can steer each run of a bisection.
+//
+//   stop=NAME  ends the compile at that point of compiler/gate/stops.h
+//   log=ir     writes the log of compiler/gate/ir_log.h
 
 #ifndef LOCKSTEP_COMPILER_GATE_PATTERN_H_
 #define LOCKSTEP_COMPILER_GATE_PATTERN_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +31,9 @@ class GatePattern {
 
   bool Allows(absl::string_view site) const;
   bool allows_all() const { return terms_.empty(); }
+  // A position in Stops().
+  std::optional<int> stop() const { return stop_; }
+  bool logs_ir() const { return logs_ir_; }
 
  private:
   struct Term {
@@ -39,6 +48,8 @@ class GatePattern {
   // A bisection lists thousands of whole sites, so those are looked up and not scanned.
   absl::flat_hash_map<std::string, int> exact_;
   std::vector<int> inexact_;
+  std::optional<int> stop_;
+  bool logs_ir_ = false;
 };
 
 // The pattern that allows only these sites.

@@ -11,15 +11,12 @@ lockstep_library(
 
 lockstep_library(
     name = "lockstep",
-    srcs = [
-        "interpret.cc",
-        "interpret.h",
-        "lockstep_target.cc",
-    ],
+    srcs = ["lockstep_target.cc"],
     hdrs = ["lockstep_target.h"],
     deps = [
         ":target",
         "//compiler",
+        "//compiler:interpret",
         "//compiler/base",
         "//compiler/lowering:plan",
         "//compiler/passes",

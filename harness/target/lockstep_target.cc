@@ -5,8 +5,8 @@
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/base/wire.h"
+#include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
-#include "harness/target/interpret.h"
 
 namespace lockstep {
 namespace {
@@ -125,21 +125,26 @@ class LockstepTarget : public Target {
       wrong = {trace.passes.back().subsystem, trace.passes.back().pass};
     if (wrong) return wrong;
     LS_RETURN_IF_ERROR(program.status());
-    check(*FindPass("lower"), InterpretPlans(program->plans, request.calls[0]));
+    if (!program->plans.empty())
+      check(*FindPass("lower"), InterpretPlans(program->plans, request.calls[0]));
     return wrong;
   }
 
   absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
 
-    Trace trace = {.dump = [&](absl::string_view name) { return name == ShownBy(pass); }};
-    const auto program = compiler_.MakePlans(request.graph, {.name = Name(), .trace = &trace});
+    // A site in code generation shows in the kernels, and the autotuner's in those that it chose.
+    const PassInfo* info = FindPass(pass);
+    const std::string shown =
+        info != nullptr && info->subsystem == "codegen" ? "generate" : ShownBy(pass);
+    Trace trace = {.dump = [&](absl::string_view name) { return name == shown; }};
+    const CompileHooks hooks = {.name = Name(), .trace = &trace};
+    const absl::Status status = shown == "autotune"
+                                    ? compiler_.CompilePiece(request.graph, hooks).status()
+                                    : compiler_.MakePlans(request.graph, hooks).status();
     std::string text;
     for (const PassRecord& record : trace.passes) text += record.after;
-    if (!text.empty()) return text;
-    LS_RETURN_IF_ERROR(program.status());
-    LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(*program, {}));
-    for (const Kernel& kernel : module.kernels) text += PrintKernel(kernel);
+    if (text.empty()) LS_RETURN_IF_ERROR(status);
     return text;
   }
 
@@ -151,6 +156,8 @@ class LockstepTarget : public Target {
     LS_ASSIGN_OR_RETURN(Config config, ConfigOf(settings));
     if (!settings.contains("backend")) config.backend = "sim";
     if (!settings.contains("poison_memory")) config.poison_memory = true;
+    // How long sim takes means nothing, and a verdict that hung on it would not replay.
+    if (config.backend == "sim" && config.autotune_seed == 0) config.autotune_seed = 1;
     // The harness runs cases in parallel itself.
     if (!settings.contains("compile_workers")) config.compile_workers = 0;
     if (config.cache_dir.empty()) config.cache = false;

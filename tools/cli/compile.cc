@@ -1,6 +1,7 @@
 // `run` and `compile`, which use the compiler directly.
 
 #include <algorithm>
+#include <cstring>
 
 #include "compiler/base/names.h"
 #include "compiler/codegen/hip_text.h"
@@ -41,6 +42,9 @@ absl::StatusOr<std::string> Draw(const Graph& graph) {
 absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& program,
                                  const std::string& stage, const std::string& arch) {
   const bool trains = program.graphs.backward.has_value();
+  LS_ASSIGN_OR_RETURN(const GatePattern gate, GatePattern::Parse(compiler.options().config.gate));
+  if (gate.stop() && stage != "graph" && (stage != "plan" || program.plans.empty()))
+    return Invalid("the gate stops the compile before there is anything for --emit ", stage);
   if (stage == "graph")
     return PrintGraphBriefly(program.graphs.forward) +
            (trains ? "\n# backward\n" + PrintGraphBriefly(*program.graphs.backward) : "");
@@ -63,6 +67,24 @@ absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& progr
   std::string text;
   for (const Kernel& kernel : module.kernels) text += PrintKernel(kernel);
   return text;
+}
+
+// An earlier run with more results would leave files that pass for this one's. Its files are
+// numbered without a gap, so any other number is not a run's.
+absl::Status RemoveResultsFrom(size_t number, const std::string& folder, const Flags& flags) {
+  for (;; ++number) {
+    const std::string file = absl::StrCat(folder, "/", number, ".npy");
+    if (!FileExists(file) || IsFolder(file)) return absl::OkStatus();
+    const auto reads_it = [&](const std::string& input) {
+      return SameFile(input.substr(input.find('=') + 1), file);
+    };
+    if (std::ranges::any_of(flags.inputs, reads_it)) {
+      std::fprintf(stderr, "%s is not a result of this run, and is kept since it is an input\n",
+                   file.c_str());
+    } else if (std::remove(file.c_str()) != 0) {
+      return Unavailable("cannot remove the earlier result ", file, ": ", std::strerror(errno));
+    }
+  }
 }
 
 }  // namespace
@@ -97,6 +119,7 @@ absl::StatusOr<int> RunModelCommand(const Flags& flags) {
       Say(file, file.empty() ? "" : "  ", name, ": ", ToString(tensor.type()), " = ",
           Preview(tensor), "\n");
   }
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(RemoveResultsFrom(results.size(), flags.out, flags));
   const std::string device = config.backend == "reference"
                                  ? "reference"
                                  : compiler.OpenDevice(config.backend).value()->Describe();

@@ -1,11 +1,11 @@
-#include "harness/target/interpret.h"
+#include "compiler/interpret.h"
 
 #include <algorithm>
 #include <bit>
 
+#include "compiler/base/names.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/reference/scalar.h"
-#include "harness/target/target.h"
 
 namespace lockstep {
 namespace {
@@ -16,7 +16,10 @@ using Tensors = std::vector<Tensor>;
 class NestInterpreter {
  public:
   NestInterpreter(const Terms& terms, const Nest& nest, Tensors& buffers)
-      : terms_(terms), nest_(nest), buffers_(buffers) {}
+      : terms_(terms), nest_(nest), buffers_(buffers) {
+    for (const Store& store : nest.stores)
+      touches_[store.buffer].resize(buffers[store.buffer].elements());
+  }
 
   absl::Status Run() {
     for (row_ = 0; row_ < nest_.rows && in_range_; ++row_) {
@@ -28,7 +31,8 @@ class NestInterpreter {
           if ((step > 0 && !store.each_step) ||
               (store.condition != kNoTerm && Value(store.condition, point) == 0))
             continue;
-          writes.emplace_back(store.buffer, Address(store.buffer, store.address, point),
+          writes.emplace_back(store.buffer,
+                              Address(store.buffer, store.address, point, /*writes=*/true),
                               Value(store.value, point));
         }
         if (nest_.form != Nest::Form::kSerial && step + 1 < nest_.steps) continue;
@@ -36,7 +40,8 @@ class NestInterpreter {
           buffers_[buffer].set_bits(address, bits);
       }
     }
-    return in_range_ ? absl::OkStatus() : Internal("an address is out of range");
+    if (!in_range_) return Internal("an address is out of range");
+    return races_ ? Internal("a row touches what another writes") : absl::OkStatus();
   }
 
  private:
@@ -45,10 +50,22 @@ class NestInterpreter {
     absl::flat_hash_map<TermId, Bits> known;
   };
 
-  int64_t Address(int64_t buffer, TermId id, Point& point) {
+  struct Touch {
+    int64_t row = -1;  // The last.
+    bool shared = false, written = false;
+  };
+
+  int64_t Address(int64_t buffer, TermId id, Point& point, bool writes) {
     const Bits address = Value(id, point);
     in_range_ &= address < static_cast<Bits>(buffers_[buffer].elements());
-    return in_range_ ? static_cast<int64_t>(address) : 0;
+    if (!in_range_) return 0;
+    if (const auto stored = touches_.find(buffer); stored != touches_.end()) {
+      Touch& touch = stored->second[address];
+      touch = {row_, touch.shared || (touch.row >= 0 && touch.row != row_),
+               touch.written || writes};
+      races_ |= touch.shared && touch.written;
+    }
+    return static_cast<int64_t>(address);
   }
 
   Bits Tree(const Term& term, int64_t first, int64_t count) {
@@ -86,7 +103,7 @@ class NestInterpreter {
       case Kind::kClamp:
         return std::clamp(static_cast<int64_t>(arg(0)), term.a, term.b);
       case Kind::kLoad:
-        return buffers_[term.a].bits(Address(term.a, term.args[0], point));
+        return buffers_[term.a].bits(Address(term.a, term.args[0], point, /*writes=*/false));
       case Kind::kOp:
         if (term.op == ScalarOp::kPhilox) return RandomBits(arg(0), arg(1), arg(2));
         if (term.op == ScalarOp::kCast)
@@ -117,10 +134,40 @@ class NestInterpreter {
   Tensors& buffers_;
   int64_t row_ = 0;
   std::map<TermId, Bits> of_row_;
-  bool in_range_ = true;
+  std::map<int64_t, std::vector<Touch>>
+      touches_;  // For each element of the buffers that it writes.
+  bool in_range_ = true, races_ = false;
 };
 
+absl::Status CheckArena(const Plan& plan) {
+  const std::vector<Lifetime> lifetimes = Lifetimes(plan);
+  std::vector<int> live;
+  for (int i = 0; i < std::ssize(plan.steps) && plan.arena_bytes > 0; ++i) {
+    std::erase_if(live, [&](int id) { return lifetimes[id].last < i; });
+    for (int id : plan.steps[i].Touched()) {
+      const Buffer& born = plan.buffers[id];
+      if (!born.temporary() || lifetimes[id].first != i) continue;
+      for (int other : live) {
+        const Buffer& old = plan.buffers[other];
+        if (std::max(born.offset, old.offset) <
+            std::min(born.offset + born.bytes(), old.offset + old.bytes()))
+          return Internal("two live buffers share memory: ", Quoted(born.name), " and ",
+                          Quoted(old.name));
+      }
+      live.push_back(id);
+    }
+  }
+  return absl::OkStatus();
+}
+
+Tensors InOrder(RunResult result) {
+  for (const Tensors* more : {&result.mutated, &result.gradients})
+    result.outputs.insert(result.outputs.end(), more->begin(), more->end());
+  return std::move(result.outputs);
+}
+
 absl::StatusOr<RunResult> InterpretPlan(const Plan& plan, const Tensors& inputs) {
+  LS_RETURN_IF_ERROR(CheckArena(plan));
   Tensors buffers;
   for (const Buffer& buffer : plan.buffers)
     buffers.push_back(buffer.data.has_value() ? buffer.data
@@ -165,7 +212,7 @@ absl::StatusOr<Tensors> InterpretGraphs(const Graphs& graphs, const Tensors& inp
                         Evaluate(*graphs.backward, TakeSaved(result, graphs.saved()), ops));
     result.gradients = backward.outputs;
   }
-  return Flatten(result);
+  return InOrder(std::move(result));
 }
 
 absl::StatusOr<Tensors> InterpretPlans(const std::vector<Plan>& plans, const Tensors& inputs) {
@@ -175,7 +222,7 @@ absl::StatusOr<Tensors> InterpretPlans(const std::vector<Plan>& plans, const Ten
                         InterpretPlan(plans[1], TakeSaved(result, plans[1].inputs.size())));
     result.gradients = backward.outputs;
   }
-  return Flatten(result);
+  return InOrder(std::move(result));
 }
 
 }  // namespace lockstep

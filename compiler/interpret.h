@@ -1,7 +1,7 @@
 // Works out what a program computes at a stage short of machine code, to find where it went wrong.
 
-#ifndef LOCKSTEP_HARNESS_TARGET_INTERPRET_H_
-#define LOCKSTEP_HARNESS_TARGET_INTERPRET_H_
+#ifndef LOCKSTEP_COMPILER_INTERPRET_H_
+#define LOCKSTEP_COMPILER_INTERPRET_H_
 
 #include <vector>
 
@@ -16,10 +16,12 @@ absl::StatusOr<std::vector<Tensor>> InterpretGraphs(const Graphs& graphs,
                                                     const OpRegistry& ops);
 
 // Runs the steps one row at a time with the reference's arithmetic, each buffer in memory of its
-// own. An address out of range is an Internal error.
+// own. What a device might get away with under one launch configuration and not under another is an
+// Internal error: an address out of range, a row that touches what another writes, and two live
+// buffers in one place.
 absl::StatusOr<std::vector<Tensor>> InterpretPlans(const std::vector<Plan>& plans,
                                                    const std::vector<Tensor>& inputs);
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_HARNESS_TARGET_INTERPRET_H_
+#endif  // LOCKSTEP_COMPILER_INTERPRET_H_
