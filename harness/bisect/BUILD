@@ -19,21 +19,35 @@ lockstep_test(
 lockstep_library(
     name = "bisect",
     srcs = [
+        "attribute.cc",
+        "attribute.h",
         "bisect_case.cc",
         "bisect_program.cc",
         "bisection.cc",
+        "struck_sites.cc",
     ],
     hdrs = [
         "bisect_case.h",
         "bisect_program.h",
         "bisection.h",
+        "struck_sites.h",
     ],
     deps = [
         ":search",
         "//compiler/base",
+        "//compiler/faults",
         "//compiler/gate",
         "//compiler/process",
         "//harness/case",
         "//harness/oracles",
+    ],
+)
+
+lockstep_test(
+    name = "blame_test",
+    srcs = ["blame_test.cc"],
+    deps = [
+        ":bisect",
+        "//harness/target:lockstep",
     ],
 )

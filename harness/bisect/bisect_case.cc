@@ -1,5 +1,7 @@
 #include "harness/bisect/bisect_case.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 
@@ -12,8 +14,7 @@
 namespace lockstep {
 namespace {
 
-// An oracle may compile several times. The last site that a failure needs is the one that goes
-// wrong only if all are in the order of the pipeline.
+// An oracle may compile several times, and blame goes by the order of the pipeline.
 std::vector<std::string> InPipelineOrder(std::vector<std::string> sites) {
   std::multimap<const PassInfo*, std::string> by_pass;
   const PassInfo* rank = BuiltinPasses().data();
@@ -28,24 +29,45 @@ std::vector<std::string> InPipelineOrder(std::vector<std::string> sites) {
   return sites;
 }
 
+// Beside the site log of Prober::CheckWithSites.
+std::string IrLogOf(const Prober& prober) { return IrLogBeside(prober.scratch() + "/sites"); }
+
 class CaseBisector {
  public:
   CaseBisector(Case failing, Prober& prober) : case_(std::move(failing)), prober_(prober) {}
 
-  absl::StatusOr<Bisection> Run(const BisectOptions& options) {
+  absl::StatusOr<Bisection> Run(BisectOptions options) {
     std::string& backend = case_.conditions.backend;
     std::string simplest;
     if (!backend.empty() && backend != "sim") {
       LS_ASSIGN_OR_RETURN(const bool on_sim, FailsIf([](Conditions& c) { c.backend = "sim"; }));
       if (on_sim) simplest = backend = "sim";
     }
-    LS_ASSIGN_OR_RETURN(Bisection result,
-                        BisectSites(std::bind_front(&CaseBisector::ProbeGate, this),
-                                    case_.conditions.gate, options));
-    if (result.verdict == Bisection::Verdict::kFound && result.blames.empty())
-      LS_RETURN_IF_ERROR(BlameMandatory(result));
+    // Nothing on sim depends on timing.
+    options.keep_to_budget |=
+        (backend.empty() || backend == "sim") && case_.conditions.oracle != "backends";
+    const Experiments experiments = {.run =
+                                         [&](const std::string& pattern, const Settings& changes) {
+                                           ++more_probes_;
+                                           unlink(IrLog().c_str());
+                                           return ProbeGate(pattern, changes);
+                                         },
+                                     .last_ir = [&] { return ReadIrLog(IrLog()); },
+                                     // It changes the case's gate, which the search still needs.
+                                     .blame_mandatory =
+                                         [&](const std::string& gate, Bisection& found) {
+                                           CaseBisector narrowed(case_, prober_);
+                                           const absl::Status status =
+                                               narrowed.BlameMandatory(gate, found);
+                                           more_probes_ += narrowed.more_probes_;
+                                           return status;
+                                         },
+                                     .probes = [&] { return more_probes_; }};
+    LS_ASSIGN_OR_RETURN(
+        Bisection result,
+        BisectSites([&](const std::string& pattern) { return ProbeGate(pattern, {}); },
+                    case_.conditions.gate, options, &experiments));
     result.backend = simplest;
-    result.probes += more_probes_;
     return result;
   }
 
@@ -54,14 +76,20 @@ class CaseBisector {
     return verdict.failed() && verdict.signature == case_.conditions.signature;
   }
 
-  absl::StatusOr<ProbeResult> ProbeGate(const std::string& pattern) {
+  std::string IrLog() const { return IrLogOf(prober_); }
+
+  absl::StatusOr<ProbeResult> ProbeGate(const std::string& pattern, const Settings& changes) {
     Case probed = case_;
+    probed.conditions.settings = With(probed.conditions.settings, changes);
     probed.conditions.gate = pattern;
     LS_ASSIGN_OR_RETURN(Probe probe, prober_.CheckWithSites(std::move(probed)));
-    return ProbeResult{probe.verdict.passed()  ? Outcome::kPass
-                       : IsSame(probe.verdict) ? Outcome::kFail
-                                               : Outcome::kOther,
-                       InPipelineOrder(std::move(probe.sites))};
+    return ProbeResult{
+        probe.verdict.passed()  ? Outcome::kPass
+        : IsSame(probe.verdict) ? Outcome::kFail
+                                : Outcome::kOther,
+        InPipelineOrder(std::move(probe.sites)),
+        // A run that is only slow tells nothing.
+        probe.verdict.failed() && !IsSame(probe.verdict) && probe.verdict.signature != "hang"};
   }
 
   absl::StatusOr<bool> FailsIf(const std::function<void(Conditions&)>& change,
@@ -93,13 +121,26 @@ class CaseBisector {
   }
 
   absl::Status BlameSettings(Bisection& result) {
-    for (const auto& [name, value] : Settings(case_.conditions.vary)) {
-      LS_ASSIGN_OR_RETURN(const bool fails, FailsIf([&](Conditions& c) { c.vary.erase(name); }));
-      if (fails) {
-        case_.conditions.vary.erase(name);
-      } else {
-        result.blames.push_back({{"settings", name}});
-      }
+    std::vector<std::string> names;
+    for (const auto& [name, value] : case_.conditions.vary) names.push_back(name);
+    absl::Status error;
+    const auto vary_only = [&](const AllowedSites& kept) -> std::optional<ProbeResult> {
+      const auto drop_others = [&](Conditions& c) {
+        std::erase_if(c.vary, [&](const auto& setting) {
+          return std::ranges::count(kept.sites, setting.first) == 0;
+        });
+      };
+      const absl::StatusOr<bool> fails =
+          kept.all || kept.sites == names ? true : FailsIf(drop_others);
+      error = fails.status();
+      if (!fails.ok()) return std::nullopt;
+      return ProbeResult{*fails ? Outcome::kFail : Outcome::kPass, names};
+    };
+    const SearchResult found =
+        SearchSites(vary_only, {.max_causes = 1, .assume_deterministic = true});
+    LS_RETURN_IF_ERROR(error);
+    for (const Cause& cause : found.causes) {
+      for (const std::string& name : cause.sites) result.blames.push_back({{"settings", name}});
     }
     const std::string& oracle = case_.conditions.oracle;
     if (result.blames.empty()) result.blames.push_back({{"settings", oracle}});
@@ -110,9 +151,9 @@ class CaseBisector {
     return absl::OkStatus();
   }
 
-  absl::Status BlameMandatory(Bisection& result) {
+  absl::Status BlameMandatory(const std::string& gate, Bisection& result) {
     Conditions& conditions = case_.conditions;
-    conditions.gate = "-*";
+    conditions.gate = gate;
     const std::string& oracle = conditions.oracle;
     if (oracle != "stages" && oracle != "backends") {
       LS_ASSIGN_OR_RETURN(const bool on_reference,
@@ -140,6 +181,13 @@ class CaseBisector {
 
 absl::StatusOr<Bisection> BisectCase(Case failing, Prober& prober, const BisectOptions& options) {
   return CaseBisector(std::move(failing), prober).Run(options);
+}
+
+absl::StatusOr<std::vector<LoggedIr>> IrOfCheck(Case c, Prober& prober) {
+  unlink(IrLogOf(prober).c_str());
+  c.conditions.gate += ",log=ir";
+  LS_RETURN_IF_ERROR(prober.CheckWithSites(std::move(c)).status());
+  return ReadIrLog(IrLogOf(prober));
 }
 
 std::string ShowChange(const Case& failing, const Blame& blame, Prober& prober) {

@@ -15,6 +15,9 @@ namespace lockstep {
 absl::StatusOr<Bisection> BisectCase(Case failing, Prober& prober,
                                      const BisectOptions& options = {});
 
+// The IR log of all the compiles that the case's oracle makes.
+absl::StatusOr<std::vector<LoggedIr>> IrOfCheck(Case c, Prober& prober);
+
 // The lines of IR that the blamed site changes, with "-" and "+" before them. May be empty.
 std::string ShowChange(const Case& failing, const Blame& blame, Prober& prober);
 

@@ -4,25 +4,37 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
-#include "compiler/gate/context.h"
+#include "harness/bisect/attribute.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int kSkip = 125, kCannotRun = 126, kNotFound = 127, kLastSignal = 128 + 31,
               kTimedOut = -1;
-constexpr absl::string_view kAnswersHeader = "lockstep-bisect 1\n";
+constexpr char kHeader[] = "lockstep-bisect 2", kFirstHeader[] = "lockstep-bisect 1";
+constexpr size_t kHeaderLines = 2;
+constexpr int kMostSitesOfLoggedRun = 16;
 constexpr const char* kOutcomeWords[] = {"good", "bad", "skip"};
 
 Environment VariablesFor(const std::string& folder) {
   return {{"LOCKSTEP_GATE", "@" + folder + "/gate"}, {"LOCKSTEP_SITE_LOG", folder + "/sites"}};
 }
 
+std::string IrLogIn(const std::string& folder) { return IrLogBeside(folder + "/sites"); }
+
+// Of the run on this line of the answers.
+std::string KeptIrLog(const std::string& folder, size_t line) {
+  return absl::StrCat(IrLogIn(folder), ".", line + 1);
+}
+
 absl::Status PrepareRun(const std::string& folder, const std::string& pattern) {
   unlink((folder + "/sites").c_str());
+  unlink(IrLogIn(folder).c_str());
   // One file cannot name another.
   std::string terms;
   for (const std::string& term : Split(pattern)) {
@@ -38,12 +50,6 @@ absl::Status NoCompile() {
       "ConfigFromEnvironment");
 }
 
-// Nothing optional is at fault, and a program cannot be taken apart as a case can.
-void BlameMandatoryCode(Bisection& result) {
-  if (result.verdict == Bisection::Verdict::kFound && result.blames.empty())
-    result.blames.push_back({{"mandatory", "unknown"}});
-}
-
 class ProgramBisector {
  public:
   ProgramBisector(const ProgramTest& test, std::string folder)
@@ -52,32 +58,36 @@ class ProgramBisector {
   }
 
   absl::StatusOr<Bisection> Run(const BisectOptions& options) {
+    int more_probes = 0;
+    Experiments experiments = {.run =
+                                   [&](const std::string& pattern, const Settings& changes) {
+                                     ++more_probes;
+                                     return Probe(pattern, changes);
+                                   },
+                               .last_ir = [&] { return ReadIrLog(IrLogIn(folder_)); },
+                               .probes = [&] { return more_probes; }};
+    experiments.blame_mandatory =
+        std::bind_front(BlameFirstBadStop, std::cref(experiments), options.assume_deterministic);
     const auto given = test_.environment.find("LOCKSTEP_GATE");
-    LS_ASSIGN_OR_RETURN(
-        Bisection result,
-        BisectSites(std::bind_front(&ProgramBisector::Probe, this),
-                    given == test_.environment.end() ? "" : given->second, options));
-    if (result.verdict != Bisection::Verdict::kFound || !result.blames.empty()) return result;
-    for (const char* backend : {"reference", "sim"}) {
-      environment_["LOCKSTEP_BACKEND"] = backend;
-      ++result.probes;
-      LS_ASSIGN_OR_RETURN(const ProbeResult rung, Probe("-*"));
-      if (rung.outcome != Outcome::kFail) continue;
-      result.backend = backend;
-      break;
-    }
-    if (result.backend == "reference") result.verdict = Bisection::Verdict::kFailsOnReference;
-    if (result.backend.empty()) result.blames.push_back({{"codegen", "emit"}});
-    BlameMandatoryCode(result);
-    return result;
+    return BisectSites([&](const std::string& pattern) { return Probe(pattern, {}); },
+                       given == test_.environment.end() ? "" : given->second, options,
+                       &experiments);
+  }
+
+  std::vector<LoggedIr> IrUnder(const std::string& pattern) {
+    return Probe(pattern + ",log=ir", {}).ok() ? ReadIrLog(IrLogIn(folder_))
+                                               : std::vector<LoggedIr>{};
   }
 
  private:
-  absl::StatusOr<ProbeResult> Probe(const std::string& pattern) {
+  absl::StatusOr<ProbeResult> Probe(const std::string& pattern, const Settings& changes) {
     LS_RETURN_IF_ERROR(PrepareRun(folder_, pattern));
+    Environment environment = environment_;
+    for (const auto& [name, value] : changes)
+      environment["LOCKSTEP_" + absl::AsciiStrToUpper(name)] = value;
     LS_ASSIGN_OR_RETURN(
         const CommandResult run,
-        RunCommand(test_.command, environment_, test_.timeout_seconds, test_.should_stop));
+        RunCommand(test_.command, environment, test_.timeout_seconds, test_.should_stop));
     if (test_.should_stop && test_.should_stop()) return absl::CancelledError("interrupted");
     const int code = run.timed_out ? kTimedOut : run.exit_code;
     const absl::StatusOr<std::string> log = ReadFile(folder_ + "/sites");
@@ -87,11 +97,14 @@ class ProgramBisector {
     if (!log.ok() && !failure_ && code != kSkip)
       return run.timed_out ? Invalid("the program timed out before it compiled anything")
                            : NoCompile();
+    // A program whose library does not know a term refuses its settings, which is not the failure.
+    if (!log.ok() && absl::StrContains(pattern, "=")) return ProbeResult{Outcome::kOther};
     if (!failure_ && code != 0 && code != kSkip) failure_ = code;
     return ProbeResult{code == 0          ? Outcome::kPass
                        : code == failure_ ? Outcome::kFail
                                           : Outcome::kOther,
-                       Split(log.value_or(""), '\n')};
+                       Split(log.value_or(""), '\n'),
+                       code != 0 && code != failure_ && code != kSkip && code != kTimedOut};
   }
 
   const ProgramTest& test_;
@@ -99,6 +112,87 @@ class ProgramBisector {
   Environment environment_;
   std::optional<int> failure_;
 };
+
+// Gives the recorded answers in turn, and at their end prepares the next run.
+class Replay {
+ public:
+  Replay(std::string folder, std::vector<std::string> lines, bool keeps_ir)
+      : folder_(std::move(folder)), lines_(std::move(lines)), keeps_ir_(keeps_ir) {}
+
+  absl::StatusOr<ProbeResult> Run(const std::string& pattern) {
+    // The last good and the first bad run are not known as such when they are made, but they allow
+    // few sites.
+    const bool logs =
+        keeps_ir_ && !pattern.empty() && std::ranges::count(pattern, ',') <= kMostSitesOfLoggedRun;
+    if (next_ == lines_.size()) {
+      LS_RETURN_IF_ERROR(PrepareRun(folder_, logs ? pattern + ",log=ir" : pattern));
+      return absl::CancelledError("another run is needed");
+    }
+    if (logs) logged_[pattern] = next_;
+    const std::vector<std::string> words = Split(lines_[next_++], ' ');
+    const auto* word = std::ranges::find(kOutcomeWords, words[0]);
+    if (word == std::end(kOutcomeWords))
+      return Invalid(folder_, "/answers:", next_, ": expected good, bad or skip, found ",
+                     Quoted(words[0]));
+    return ProbeResult{static_cast<Outcome>(word - kOutcomeWords),
+                       {words.begin() + 1, words.end()}};
+  }
+
+  std::vector<LoggedIr> LastIr() const { return ReadIrLog(KeptIrLog(folder_, next_ - 1)); }
+
+  absl::StatusOr<std::vector<LoggedIr>> IrUnder(const std::string& pattern) {
+    if (logged_.contains(pattern)) return ReadIrLog(KeptIrLog(folder_, logged_[pattern]));
+    LS_RETURN_IF_ERROR(Run(pattern + ",log=ir").status());
+    return LastIr();
+  }
+
+  int runs() const { return static_cast<int>(next_ - kHeaderLines); }
+
+ private:
+  const std::string folder_;
+  const std::vector<std::string> lines_;
+  const bool keeps_ir_;
+  size_t next_ = kHeaderLines;
+  std::map<std::string, size_t> logged_;  // From a pattern to its line.
+};
+
+absl::StatusOr<ManualStep> Resume(const std::string& folder,
+                                  const std::vector<std::string>& lines) {
+  // Version 1 asked in another order, and nothing after the last site.
+  const bool is_first_version = lines[0] == kFirstHeader;
+  Replay replay(folder, lines, /*keeps_ir=*/!is_first_version);
+  int more_probes = 0;
+  Experiments experiments = {.run =
+                                 [&](const std::string& pattern, const Settings&) {
+                                   ++more_probes;
+                                   return replay.Run(pattern);
+                                 },
+                             .can_change_settings = false,
+                             .last_ir = [&] { return replay.LastIr(); },
+                             .probes = [&] { return more_probes; }};
+  experiments.blame_mandatory =
+      std::bind_front(BlameFirstBadStop, std::cref(experiments), /*assume_deterministic=*/true);
+  ManualStep step;
+  LS_ASSIGN_OR_RETURN(step.result, BisectSites(std::bind_front(&Replay::Run, &replay), "",
+                                               {.from = lines[1].substr(5),
+                                                .assume_deterministic = true,
+                                                .max_causes = 1,
+                                                .halve_only = is_first_version},
+                                               is_first_version ? nullptr : &experiments));
+  if (step.result.verdict != Bisection::Verdict::kFound) return step;
+  if (step.result.blames.empty()) step.result.blames.push_back({{"mandatory", "unknown"}});
+  const Blame& blame = step.result.blames[0];
+  if (is_first_version || blame.culprit.site.empty()) return step;
+  std::vector<std::vector<LoggedIr>> logs;
+  for (const std::string& pattern : {blame.last_good, blame.first_bad}) {
+    const absl::StatusOr<std::vector<LoggedIr>> log = replay.IrUnder(pattern);
+    if (absl::IsCancelled(log.status())) return ManualStep();
+    LS_ASSIGN_OR_RETURN(logs.emplace_back(), log);
+  }
+  step.change = ShowFirstDifference(logs[0], logs[1]);
+  step.result.probes = replay.runs();
+  return step;
+}
 
 }  // namespace
 
@@ -110,19 +204,9 @@ absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOpt
 std::string ShowChange(const ProgramTest& test, const Blame& blame) {
   const absl::StatusOr<TemporaryFolder> folder = TemporaryFolder::Create();
   if (blame.culprit.site.empty() || !folder.ok()) return "";
-  Environment environment = VariablesFor(folder->path());
-  environment["LOCKSTEP_DUMP_PASS"] = blame.culprit.pass;
-  environment.merge(Environment(test.environment));
-  const auto dump = [&](const std::string& pattern) {
-    std::vector<std::string> lines;
-    if (!PrepareRun(folder->path(), pattern).ok()) return lines;
-    const auto run = RunCommand(test.command, environment, test.timeout_seconds, test.should_stop);
-    for (absl::string_view line : Split(run.ok() ? run->output : "", '\n')) {
-      if (absl::ConsumePrefix(&line, kDumpPrefix)) lines.emplace_back(line);
-    }
-    return lines;
-  };
-  return ShowDifference(dump(blame.last_good), dump(blame.first_bad));
+  ProgramBisector program(test, folder->path());
+  const std::vector<LoggedIr> good = program.IrUnder(blame.last_good);
+  return ShowFirstDifference(good, program.IrUnder(blame.first_bad));
 }
 
 ManualBisection::ManualBisection(const std::string& folder) : folder_(AbsolutePath(folder)) {}
@@ -130,54 +214,48 @@ ManualBisection::ManualBisection(const std::string& folder) : folder_(AbsolutePa
 Environment ManualBisection::environment() const { return VariablesFor(folder_); }
 
 // The file has a header, a line `from=NAME`, and for each run its outcome and the sites it asked
-// about.
-absl::StatusOr<std::string> ManualBisection::ReadAnswers() const {
+// about. It does not hold the questions, so a search that asks others needs a new version.
+absl::StatusOr<std::vector<std::string>> ManualBisection::ReadAnswers() const {
   if (!FileExists(folder_ + "/answers"))
     return Invalid("no bisection is under way here; begin with 'bisect start'");
-  LS_ASSIGN_OR_RETURN(std::string answers, ReadFile(folder_ + "/answers"));
-  if (!absl::StartsWith(answers, absl::StrCat(kAnswersHeader, "from=")))
+  LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(folder_ + "/answers"));
+  std::vector<std::string> lines = Split(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n');
+  if (lines.size() < kHeaderLines || (lines[0] != kHeader && lines[0] != kFirstHeader) ||
+      !lines[1].starts_with("from="))
     return Invalid(folder_, "/answers is damaged, or of a later version");
-  return answers;
+  return lines;
 }
 
 absl::Status ManualBisection::Start(const BisectOptions& options) const {
   if (FileExists(folder_ + "/answers"))
     return Invalid("a bisection is under way in ", folder_, "; finish it with 'bisect end'");
   LS_RETURN_IF_ERROR(PrepareRun(folder_, ""));
-  return WriteFile(folder_ + "/answers", absl::StrCat(kAnswersHeader, "from=", options.from, "\n"));
+  return WriteFile(folder_ + "/answers", absl::StrCat(kHeader, "\nfrom=", options.from, "\n"));
 }
 
-absl::StatusOr<Bisection> ManualBisection::Answer(Outcome outcome) const {
-  LS_ASSIGN_OR_RETURN(std::string answers, ReadAnswers());
+absl::StatusOr<ManualStep> ManualBisection::Advance(Outcome outcome) const {
+  LS_ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadAnswers());
   const absl::StatusOr<std::string> log = ReadFile(folder_ + "/sites");
   if (!log.ok() && outcome != Outcome::kOther)
     return Annotate(NoCompile(), "no run since the last answer");
-  absl::StrAppend(&answers, kOutcomeWords[static_cast<int>(outcome)], " ",
-                  Join(Split(log.value_or(""), '\n'), " "), "\n");
-  const std::vector<std::string> lines = Split(answers, '\n');
-  size_t next = 2;
-  const auto replay = [&](const std::string& pattern) -> absl::StatusOr<ProbeResult> {
-    if (next == lines.size()) {
-      LS_RETURN_IF_ERROR(PrepareRun(folder_, pattern));
-      return absl::CancelledError("another run is needed");
-    }
-    const std::vector<std::string> words = Split(lines[next++], ' ');
-    return ProbeResult{words[0] == "good"  ? Outcome::kPass
-                       : words[0] == "bad" ? Outcome::kFail
-                                           : Outcome::kOther,
-                       {words.begin() + 1, words.end()}};
-  };
-  LS_ASSIGN_OR_RETURN(
-      Bisection result,
-      BisectSites(replay, "",
-                  {.from = lines[1].substr(5), .assume_deterministic = true, .max_causes = 1}));
-  BlameMandatoryCode(result);
-  LS_RETURN_IF_ERROR(WriteFile(folder_ + "/answers", answers));
-  return result;
+  std::rename(IrLogIn(folder_).c_str(), KeptIrLog(folder_, lines.size()).c_str());
+  lines.push_back(absl::StrCat(kOutcomeWords[static_cast<int>(outcome)], " ",
+                               Join(Split(log.value_or(""), '\n'), " ")));
+  LS_ASSIGN_OR_RETURN(ManualStep step, Resume(folder_, lines));
+  LS_RETURN_IF_ERROR(WriteFile(folder_ + "/answers", Join(lines, "\n") + "\n"));
+  return step;
+}
+
+absl::StatusOr<Bisection> ManualBisection::Answer(Outcome outcome) const {
+  LS_ASSIGN_OR_RETURN(ManualStep step, Advance(outcome));
+  return std::move(step.result);
 }
 
 absl::Status ManualBisection::End() const {
   if (!FileExists(folder_ + "/answers")) return ReadAnswers().status();
+  for (const std::string& path : ListFolder(folder_)) {
+    if (FileNameOf(path).starts_with(FileNameOf(IrLogIn(folder_)))) unlink(path.c_str());
+  }
   for (const char* file : {"/answers", "/gate", "/sites"}) unlink((folder_ + file).c_str());
   rmdir(folder_.c_str());
   return absl::OkStatus();

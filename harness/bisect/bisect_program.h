@@ -15,7 +15,7 @@ namespace lockstep {
 
 struct ProgramTest {
   // As for `git bisect run`: exit code 0 is good, 125 is a skip, and 1 to 127 are bad. So are a
-  // crash and a timeout. A run that ends otherwise than the first failure did is a skip.
+  // crash and a timeout. A run that ends otherwise than the first failure did is another failure.
   std::vector<std::string> command;
   Environment environment;
   double timeout_seconds = 600;
@@ -24,9 +24,13 @@ struct ProgramTest {
 
 absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options = {});
 
-// Runs the program twice more, for the lines of graph or plan that the blamed site changes. Empty
-// if the program hides its stderr, or the site is in code generation.
+// Runs the program twice more, for the lines of IR that the blamed site changes.
 std::string ShowChange(const ProgramTest& test, const Blame& blame);
+
+struct ManualStep {
+  Bisection result;    // Its verdict is kStopped while another run is needed.
+  std::string change;  // The lines of IR that the blamed site changes.
+};
 
 // A bisection by hand, kept in a folder. The user runs the program with `environment()`, and says
 // how it went.
@@ -35,13 +39,14 @@ class ManualBisection {
   explicit ManualBisection(const std::string& folder);
 
   absl::Status Start(const BisectOptions& options) const;
-  // Its verdict is kStopped while another run is needed.
+  absl::StatusOr<ManualStep> Advance(Outcome outcome) const;
+  // The same without the IR.
   absl::StatusOr<Bisection> Answer(Outcome outcome) const;
   absl::Status End() const;
   Environment environment() const;
 
  private:
-  absl::StatusOr<std::string> ReadAnswers() const;
+  absl::StatusOr<std::vector<std::string>> ReadAnswers() const;
 
   std::string folder_;
 };

@@ -1,6 +1,7 @@
 #include "harness/bisect/search.h"
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <cmath>
 #include <map>
@@ -17,6 +18,9 @@ constexpr int kEnoughAgreement = 8;
 constexpr int kTriesAtSkippedStart = 3;
 // Refusing a cause can uncover sites, and allowing those can uncover more.
 constexpr int kDiscoveryRounds = 4;
+
+// Among fewer sites than this, halving alone is as quick.
+constexpr size_t kLeastForNeighbour = 8, kLeastForNearby = 64, kNearby = 8;
 
 // Sites, numbered as they were first seen.
 using Sites = std::vector<int>;
@@ -41,6 +45,7 @@ struct Run {
   Outcome outcome = Outcome::kOther;
   Sites asked;
   int tries = 0;
+  bool failed_otherwise = false;
 
   bool fails() const { return outcome == Outcome::kFail; }
   bool passes() const { return outcome == Outcome::kPass; }
@@ -71,18 +76,23 @@ class Search {
       return SearchVerdict::kDoesNotFail;
     }
     if (Run& all_off = Ask({}); all_off.fails()) {
-      Repeat({&all_off}, kSpareProbes, kEnoughAgreement);
+      Repeat({&all_off}, kSpareProbes - CallersProbes(), kEnoughAgreement);
       return SearchVerdict::kFailsWithAllRefused;
     }
     FindCauses();
     if (result_.causes.empty()) return SearchVerdict::kInconclusive;
-    double budget = kSpareProbes;
+    double budget = kSpareProbes - CallersProbes();
     for (const Cause& cause : result_.causes)
       budget += 2 * Log2Sites() * static_cast<double>(cause.sites.size());
     // A wrong answer is most likely just when lies have led the search astray and used up its
     // budget.
-    Repeat(evidence_, went_astray_ ? INT_MAX : static_cast<int>(budget), kEnoughAgreement);
+    const bool in_doubt = went_astray_ && !options_.keep_to_budget;
+    Repeat(evidence_, in_doubt ? INT_MAX : static_cast<int>(budget), kEnoughAgreement);
     return SearchVerdict::kFound;
+  }
+
+  int CallersProbes() const {
+    return options_.before_repeats && !halt_ ? options_.before_repeats(result_.causes) : 0;
   }
 
   void FindCauses() {
@@ -120,15 +130,21 @@ class Search {
     };
     const double most_skips = skips_ + 8 * Log2Sites() + kSpareProbes;
     do {
-      for (size_t good = 0; good + 1 < bad;) {
-        const size_t middle = (good + bad) / 2;
-        (Ask(prefix(middle)).fails() ? bad : good) = middle;
+      size_t good = 0;
+      const auto narrow = [&](size_t size) { (Ask(prefix(size)).fails() ? bad : good) = size; };
+      // Sites that are needed together are often neighbours: the links of one chain of nodes.
+      if (!needed.empty() && !options_.halve_only) {
+        if (bad >= kLeastForNeighbour) narrow(bad - 1);
+        if (bad - good >= kLeastForNearby) narrow(bad - kNearby);
       }
+      while (good + 1 < bad) narrow((good + bad) / 2);
       // Known already, unless this is the whole of a run that was made with other sites allowed.
       Run& run = Ask(prefix(bad));
       if (run.passes()) Halt(SearchVerdict::kFlaky);
       // A test that seldom fails makes every site look needed.
-      if (needed.size() >= 2 && !options_.assume_deterministic) Execute(run);
+      if (needed.size() >= 2 && std::has_single_bit(needed.size()) &&
+          !options_.assume_deterministic)
+        Execute(run);
       result_.suspects = Names(run.fails() ? prefix(bad) : order);
       if (halt_ || !run.fails() || skips_ > most_skips) return std::nullopt;
       needed.insert(needed.begin(), order[--bad]);
@@ -138,39 +154,49 @@ class Search {
 
   // A site that was needed beside a prefix may not be needed without it.
   Sites Minimize(Sites sites) {
-    for (size_t i = 0; i < sites.size();) {
-      Sites fewer = Without(sites, sites[i++]);
-      if (!Ask(fewer).fails()) continue;
-      sites = std::move(fewer);
-      went_astray_ = true;
-      i = 0;
+    for (size_t i = 0, kept = 0; kept < sites.size();) {
+      i %= sites.size();
+      Sites fewer = Without(sites, sites[i]);
+      if (Ask(fewer).fails()) {
+        sites = std::move(fewer);
+        went_astray_ |= std::ranges::any_of(runs_, [&, failing = Sorted(sites)](const auto& run) {
+          return run.second.passes() && std::ranges::includes(run.first, failing);
+        });
+        kept = 0;
+        if (options_.halve_only) i = 0;
+      } else {
+        ++kept;
+        ++i;
+      }
     }
     return sites;
   }
 
-  // A run that passes with all of `sites` allowed but one, or null.
-  Run* PassingWithout(const Sites& sites, int refused) {
+  // A run that passes with all of `sites` allowed but one, or else fails otherwise, or null.
+  Run* GoodWithout(const Sites& sites, int refused) {
     const Sites others = Without(sites, refused);
-    if (Run& exact = Ask(others); exact.passes()) return &exact;
+    Run& exact = Ask(others);
+    if (exact.passes()) return &exact;
     for (auto& [allowed, run] : runs_) {
       const auto is_allowed = [&](int site) { return run.Allows(site); };
       if (run.passes() && !run.Allows(refused) &&
           std::all_of(others.begin(), others.end(), is_allowed))
         return &run;
     }
-    return nullptr;
+    return exact.failed_otherwise ? &exact : nullptr;
   }
 
   // Fails if skips leave it open whether each site is needed.
   bool RecordCause(const Sites& sites) {
     result_.suspects = Names(sites);
     std::vector<Run*> good;
-    for (int site : sites) good.push_back(PassingWithout(sites, site));
+    for (int site : sites) good.push_back(GoodWithout(sites, site));
     if (halt_ || std::count(good.begin(), good.end(), nullptr) > 0) return false;
     Run& bad = Ask(sites);
     Cause cause = {
         .sites = Names(sites), .last_good = Spell(*good.back()), .first_bad = Spell(bad)};
     for (size_t i = 0; i < sites.size(); ++i) {
+      cause.without.push_back(Spell(*good[i]));
       bool enables = false;
       for (size_t later = i + 1; later < sites.size(); ++later)
         enables |= !Contains(good[i]->asked, sites[later]);
@@ -234,7 +260,12 @@ class Search {
     } while (!run.all && always_.size() > always_known);
     ++run.tries;
     if (answer->outcome == Outcome::kOther) {
-      ++skips_;
+      skips_ += !answer->failed_otherwise;
+      if (run.outcome != Outcome::kOther || !answer->failed_otherwise) return;
+      run.failed_otherwise = true;
+      run.asked = std::move(asked);
+    } else if (run.failed_otherwise && !run.all) {
+      Halt(SearchVerdict::kFlaky);
     } else if (run.outcome == Outcome::kOther) {
       run.outcome = answer->outcome;
       run.asked = std::move(asked);
@@ -294,7 +325,8 @@ class Search {
   std::vector<Run*> evidence_;  // The runs on which the answer rests.
   Sites blamed_;
   int skips_ = 0;
-  bool went_astray_ = false;
+  bool went_astray_ = false;  // Some sites failed, and passed with others beside them.
+
   std::optional<SearchVerdict> halt_;
   SearchResult result_;
 };

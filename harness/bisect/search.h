@@ -6,10 +6,11 @@
 // The search is a function of the probe's answers alone. So a bisection by hand can replay its
 // recorded answers and stop at the first probe that has none.
 //
-// With n sites, a deterministic test takes at most 2*log2(n) probes for each site in the causes,
-// plus 12. What the search itself leaves of that budget goes to repeating the runs on which the
-// answer rests. It takes more where runs are skipped, where always-allowed sites turn up late, and
-// where a site seems needed and proves not to be, since that is also what flakiness looks like.
+// With n sites, a deterministic test has a budget of 2*log2(n) probes for each site in the causes,
+// plus 12. What the search itself leaves of it goes to repeating the runs on which the answer
+// rests. If allowing more sites never mends a failure, and no run is skipped, the budget is always
+// enough. No search can promise that of every test, since any one set might be the only one that
+// fails.
 
 #ifndef LOCKSTEP_HARNESS_BISECT_SEARCH_H_
 #define LOCKSTEP_HARNESS_BISECT_SEARCH_H_
@@ -39,6 +40,20 @@ struct ProbeResult {
   Outcome outcome = Outcome::kOther;
   // The sites that the run asked about, allowed or not, in order. Repeats are ignored.
   std::vector<std::string> asked;
+  // With kOther: it was no skip. So it shows that the failure needs a site that was refused.
+  bool failed_otherwise = false;
+};
+
+// Sites that fail together, and do not fail like that if any one of them is refused.
+struct Cause {
+  std::vector<std::string> sites;  // In the order in which the compiler asks. Never empty.
+  // Those of `sites` without which a later one is never asked about. The last is never among them.
+  std::vector<std::string> enablers;
+  AllowedSites last_good;  // Lacks the last of `sites`.
+  AllowedSites first_bad;
+  // For each of `sites`, a run that lacks it and has the others. It passes, or where none was seen
+  // to, fails otherwise.
+  std::vector<AllowedSites> without;
 };
 
 // Giving no result stops the search.
@@ -52,17 +67,17 @@ struct SearchOptions {
   int max_causes = 2;
   // Runs nothing twice.
   bool assume_deterministic = false;
+  // A test that passes with more sites than it fails with looks flaky, so its answer is repeated
+  // past the budget. This forbids that, for a test that has no way to flake.
+  bool keep_to_budget = false;
   // Asked before and after each probe. The answer of a probe during which it turned true is unused.
   std::function<bool()> should_stop;
-};
-
-// Sites that fail together, and pass if any one of them is refused.
-struct Cause {
-  std::vector<std::string> sites;  // In the order in which the compiler asks. Never empty.
-  // Those of `sites` without which a later one is never asked about. The last is never among them.
-  std::vector<std::string> enablers;
-  AllowedSites last_good;  // Lacks the last of `sites`.
-  AllowedSites first_bad;
+  // Told the causes before any run is repeated, or none if it fails with all sites refused. Gives
+  // the number of probes that the caller has made on its own, which come out of the budget.
+  std::function<int(const std::vector<Cause>&)> before_repeats;
+  // Only ever halves, and goes back to the first site each time that it drops one. That takes more
+  // probes, and is the order in which the answers in a file of version 1 were given.
+  bool halve_only = false;
 };
 
 enum class SearchVerdict {

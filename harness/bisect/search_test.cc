@@ -199,6 +199,45 @@ TEST(SearchTest, IsInconclusiveWhenSkipsHideTheAnswer) {
   EXPECT_EQ(SearchSites(Model{.skips = [](const Ids&) { return true; }}).verdict, kInconclusive);
 }
 
+TEST(SearchTest, ADifferentFailureShowsThatASiteIsNeeded) {
+  const Model model = {.causes = {{30, 50}}, .skips = [](const Ids& acted) {
+                         return acted.contains(30) && !acted.contains(50);
+                       }};
+  EXPECT_EQ(SearchSites(model).verdict, kInconclusive);
+  const SearchResult result = SearchSites([&](const AllowedSites& allowed) {
+    ProbeResult answer = model(allowed);
+    answer.failed_otherwise = answer.outcome == Outcome::kOther;
+    return answer;
+  });
+  EXPECT_TRUE(IsRight(result, model));
+  EXPECT_LE(result.probes, 2 * 6 * 2 + 12);
+}
+
+// As when the links of a chain of nodes sink: the last alone changes their order, and so do all
+// together, but not the last with some of the others.
+TEST(SearchTest, KeepsTheBoundWhereNeighboursHideTheSite) {
+  const Model model = {.sites = 1000};
+  const SearchResult result = SearchSites(
+      [&](const AllowedSites& allowed) {
+        ProbeResult answer = model(allowed);
+        const auto has = [&](int site) {
+          return allowed.all || std::ranges::count(allowed.sites, std::to_string(site)) > 0;
+        };
+        const bool chain = has(76) && has(77) && has(78) && has(79) && has(80);
+        if (has(75) && (chain || !has(74))) answer.outcome = Outcome::kFail;
+        return answer;
+      },
+      {.max_causes = 1, .keep_to_budget = true});
+  EXPECT_EQ(CausesOf(result), (std::set<Names>{{"75"}}));
+  EXPECT_LE(result.probes, 2 * std::log2(1000) + 12);
+}
+
+TEST(SearchTest, TheCallersProbesComeOutOfTheBudget) {
+  const SearchOptions options = {.before_repeats = [](const std::vector<Cause>&) { return 5; }};
+  EXPECT_EQ(SearchSites(Model{.causes = {{41}}}, options).probes, 2 * 6 + 12 - 5);
+  EXPECT_EQ(SearchSites(Model{.causes = {Ids{}}}, options).probes, 12 - 5);
+}
+
 // Lies one time in five, when the truth is a failure, a pass, or either.
 SiteProbe Flaky(const Model& model, int seed) {
   return [&model, seed, random = std::mt19937(seed)](const AllowedSites& allowed) mutable {

@@ -32,9 +32,10 @@ std::string AsVariable(const std::string& assignment) {
                       ShellQuoted(assignment.substr(equals + 1)));
 }
 
-Subject ProgramSubject(const std::string& command) {
+Subject ProgramSubject(const std::string& command,
+                       std::function<std::string(const Blame&)> change) {
   return {[=](const std::string& gate) { return AsVariable("gate=" + gate) + " " + command; },
-          AsVariable, [](const Blame&) { return ""; }};
+          AsVariable, std::move(change)};
 }
 
 const char* Explain(Bisection::Verdict verdict) {
@@ -44,7 +45,7 @@ const char* Explain(Bisection::Verdict verdict) {
     case Bisection::Verdict::kFlaky:
       return "the test is flaky: the same decisions both passed and failed";
     case Bisection::Verdict::kInconclusive:
-      return "inconclusive: runs that the answer needs were skipped, or failed in another way";
+      return "inconclusive: runs that the answer needs were skipped";
     default:
       return "interrupted";
   }
@@ -64,11 +65,14 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
                                    {"workaround", blame.workaround},
                                    {"change", change}}));
     absl::StrAppend(&text, "culprit: ", Describe(blame.culprit),
-                    blame.culprit.site.empty() ? " (it fails with every site refused)" : "", "\n",
-                    Indented(change, 4));
+                    blame.sites_needed() == 0    ? " (it fails with every site refused)"
+                    : blame.culprit.site.empty() ? " (these sites only make it show)"
+                                                 : "",
+                    "\n", Indented(change, 4));
     for (const std::string& site : blame.with) absl::StrAppend(&text, "  only with:  ", site, "\n");
-    if (!blame.culprit.site.empty())
+    if (blame.sites_needed() > 0)
       absl::StrAppend(&text, "  last good:  ", subject.command(blame.last_good),
+                      blame.last_good_fails_otherwise ? "  # fails in another way" : "",
                       "\n  first bad:  ", subject.command(blame.first_bad), "\n");
     if (!blame.workaround.empty())
       absl::StrAppend(&text, "  workaround: ", subject.setting(blame.workaround), "\n");
@@ -106,10 +110,10 @@ absl::StatusOr<int> AskForRun(const ManualBisection& manual, const Flags& flags)
 
 absl::StatusOr<int> Answer(Outcome outcome, const Flags& flags) {
   const ManualBisection manual(kManualFolder);
-  LS_ASSIGN_OR_RETURN(const Bisection result, manual.Answer(outcome));
-  return result.verdict == Bisection::Verdict::kStopped
-             ? AskForRun(manual, flags)
-             : Report(result, ProgramSubject("PROGRAM"), flags);
+  LS_ASSIGN_OR_RETURN(const ManualStep step, manual.Advance(outcome));
+  if (step.result.verdict == Bisection::Verdict::kStopped) return AskForRun(manual, flags);
+  return Report(step.result, ProgramSubject("PROGRAM", [&](const Blame&) { return step.change; }),
+                flags);
 }
 
 }  // namespace
@@ -162,9 +166,10 @@ absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, {.from = flags.from}));
   progress.Clear();
   test.should_stop = Interrupted;
-  Subject subject = ProgramSubject(Join(words, " "));
-  subject.change = [&](const Blame& blame) { return ShowChange(test, blame); };
-  return Report(result, subject, flags);
+  return Report(
+      result,
+      ProgramSubject(Join(words, " "), [&](const Blame& blame) { return ShowChange(test, blame); }),
+      flags);
 }
 
 absl::StatusOr<int> BisectStartCommand(const Flags& flags) {
