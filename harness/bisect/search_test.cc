@@ -249,8 +249,7 @@ SiteProbe Flaky(const Model& model, int seed) {
   };
 }
 
-// The bound on probes limits the repeats, so a run of lies cannot be ruled out. With 100,000 seeds
-// the model with 8 sites gets 11 wrong answers, and those with 64 get 1, 0 and 0.
+// The bound on probes limits the repeats, so a run of lies cannot be ruled out.
 TEST(SearchTest, AFlakyTestGetsThatVerdictOrTheRightAnswer) {
   constexpr int kSeeds = 3000;
   for (const Model& model : {Model{.sites = 8, .causes = {{5}}}, Model{.causes = {{41}}},
