@@ -52,6 +52,24 @@ test_one_writer_and_ctrl_c() {
   exits 1 grep -P '[\r\e]' log
 }
 
+test_what_an_outside_target_records_is_merged_and_shown() {
+  cp -rL "$root/golden/formats/run-1-timeline" run
+  chmod -R u+w run
+  exits 1 lockstep merge run --out own && says 'replay: .* --timeout 90s' && says unfired
+  sed -i -e 's/"target": ""/"target": "inductor"/' -e 's/"target_version": ""/"target_version": "torch 9"/' \
+    -e 's#"attachments": \[#&"findings/1.repro.py"#' -e 's/"ops": \[\],$/"ops": ["neg"],/' run/run.json
+  echo 'print("the script")' >run/findings/1.repro.py
+  exits 1 lockstep merge run --out merged && says 'version: +torch 9' && says 'ops: +neg'
+  says 'attached: +merged/findings/1.repro.py'
+  exits 1 grep -E 'unfired|rules' <<<"$output"
+  exits 1 lockstep report merged --json && says '"target_version": "torch 9"' && says '"merged/findings/1.repro.py"'
+  exits 0 grep 'the script' merged/report.html
+  sed -i 's/"preloaded": \[/&"0123"/' run/run.json
+  exits 2 lockstep merge run --out merged && says 'another --preload'
+  sed -i 's#findings/1.repro.py#../1.repro.py#' run/run.json
+  exits 2 lockstep merge run --out other && says damaged
+}
+
 test_promote() {
   exits 1 lockstep fuzz --inject add_zero --out run
   exits 2 lockstep promote run/findings/*.case && says 'no golden/findings'
