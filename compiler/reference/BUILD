@@ -7,11 +7,11 @@ lockstep_library(
     srcs = [
         "evaluate.cc",
         "primitives.cc",
-        "primitives.h",
         "scalar.cc",
     ],
     hdrs = [
         "evaluate.h",
+        "primitives.h",
         "scalar.h",
     ],
     deps = [

@@ -1,0 +1,46 @@
+// A tensor whose elements are each known within a radius, and the primitive ops on such tensors.
+
+#ifndef LOCKSTEP_HARNESS_BOUNDS_ENCLOSURE_H_
+#define LOCKSTEP_HARNESS_BOUNDS_ENCLOSURE_H_
+
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "harness/bounds/ball.h"
+
+namespace lockstep {
+
+struct Enclosure {
+  Tensor mid;     // f64 in place of any float dtype. Integers keep theirs, and are exact or open.
+  Tensor radius;  // f64.
+
+  // Exactly this value.
+  static Enclosure Of(const Tensor& value);
+  // Exact zeros.
+  static Enclosure Zeros(const TensorType& type);
+
+  // For floats.
+  Ball at(int64_t i) const { return {mid.data<double>()[i], radius_at(i)}; }
+  void set(int64_t i, Ball ball) {
+    mid.mutable_data<double>()[i] = ball.mid;
+    set_radius(i, ball.radius);
+  }
+  double radius_at(int64_t i) const { return radius.data<double>()[i]; }
+  void set_radius(int64_t i, double value) { radius.mutable_data<double>()[i] = value; }
+};
+
+// What a graph does that has no one right outcome.
+struct Hazards {
+  bool division = false;  // Of integers, by 0 or of the lowest by -1.
+  bool index = false;     // Out of range, or open.
+  bool jump = false;      // A comparison, a rounding op or a cast may go either way.
+};
+
+// For any primitive but a leaf, a write or a random draw. `format` in `rules` is the most that the
+// node's own dtype is trusted with.
+Enclosure EnclosePrimitive(const Graph& graph, const Node& node, std::vector<Enclosure> in,
+                           Rules rules, Hazards& hazards);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_BOUNDS_ENCLOSURE_H_
