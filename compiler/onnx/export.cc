@@ -30,7 +30,7 @@ absl::Status AdoptVersions(const onnx::Model& kept, onnx::Model& model) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ExportOnnx(const Graph& graph, const OpRegistry& ops) {
+absl::StatusOr<std::string> ExportOnnx(const Graph& graph, const OpRegistry& ops, OnnxEdges edges) {
   onnx::Model model = {.ir_version = kIrVersionOfDefaultOpset};
   std::map<std::string, onnx::Model> foreign;
   for (const Node& node : graph.nodes) {
@@ -46,7 +46,8 @@ absl::StatusOr<std::string> ExportOnnx(const Graph& graph, const OpRegistry& ops
     LS_ASSIGN_OR_RETURN(pure, Differentiate(pure, ops));
   }
   if (pure.outputs.empty()) return Unsupported("an ONNX model needs at least one output");
-  LS_ASSIGN_OR_RETURN(const Graph legal, onnx::Legalize(pure, ops, opset));
+  LS_ASSIGN_OR_RETURN(const Graph legal,
+                      onnx::Legalize(pure, ops, opset, edges == OnnxEdges::kSpelledOut));
   LS_RETURN_IF_ERROR(onnx::WriteGraph(legal, foreign, model));
   return onnx::EncodeModel(model);
 }

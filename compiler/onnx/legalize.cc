@@ -153,11 +153,11 @@ std::optional<Expr> SaturatingCast(Expr x, DType to) {
 }
 
 // ONNX shifts only unsigned integers, and by less than their width.
-std::optional<Expr> GuardedShift(const Node& node, Expr x, Expr count) {
+std::optional<Expr> GuardedShift(const Node& node, Expr x, Expr count, bool guard_edges) {
   const DType dtype = x.dtype();
   const double width = 8 * ByteSize(dtype);
   if (IsUnsigned(dtype) && dtype != DType::kU16 &&
-      Avoids(count, [&](double n) { return n >= width; }))
+      (!guard_edges || Avoids(count, [&](double n) { return n >= width; })))
     return std::nullopt;
   const Expr wide_count = Cast(count, DType::kU64), fits = wide_count < width;
   const auto shifted = [&](Expr v) {
@@ -171,21 +171,23 @@ std::optional<Expr> GuardedShift(const Node& node, Expr x, Expr count) {
                                            : shifted(x);
 }
 
-std::optional<Expr> RespelledPointwise(const Node& node, const Exprs& in, int opset) {
+std::optional<Expr> RespelledPointwise(const Node& node, const Exprs& in, int opset,
+                                       bool guard_edges) {
   if (node.is("ne")) return ~Equal(in[0], in[1]);
   if (node.is("trunc")) return Where(in[0] < 0, Apply("ceil", in[0]), Apply("floor", in[0]));
   if (node.is("le") && opset < 12) return (in[0] < in[1]) | Equal(in[0], in[1]);
   if (node.is("ge") && opset < 12) return (in[0] > in[1]) | Equal(in[0], in[1]);
+  if (node.is("shl") || node.is("shr")) return GuardedShift(node, in[0], in[1], guard_edges);
+  if (!guard_edges) return std::nullopt;
   if (node.is("div") || node.is("rem")) return GuardedDivision(node, in[0], in[1]);
-  if (node.is("shl") || node.is("shr")) return GuardedShift(node, in[0], in[1]);
   if (node.is("cast")) return SaturatingCast(in[0], node.type().dtype);
   return std::nullopt;
 }
 
 // Empty if the node is fine as it is.
-std::optional<Expr> Respelled(Builder& b, const Node& node, Exprs in, int opset) {
+std::optional<Expr> Respelled(Builder& b, const Node& node, Exprs in, int opset, bool guard_edges) {
   const Attrs& attrs = node.attrs;
-  if (node.kind() == OpKind::kPointwise) return RespelledPointwise(node, in, opset);
+  if (node.kind() == OpKind::kPointwise) return RespelledPointwise(node, in, opset, guard_edges);
   if (node.is("iota")) return Ramp(b, attrs.Int("size"));
   if (node.is("pad")) return PlainPad(node, in);
   if (node.is("unfold")) return UnfoldByGather(node, in[0]);
@@ -193,7 +195,7 @@ std::optional<Expr> Respelled(Builder& b, const Node& node, Exprs in, int opset)
   if (node.is("slice_update"))
     return Placed(in[0], in[1], attrs.axis(), attrs.Int("start"), attrs.Int("step"));
   if (node.is("gather") || node.is("scatter") || node.is("index_select") || node.is("embedding"))
-    return GuardedIndexing(node, in);
+    return guard_edges ? GuardedIndexing(node, in) : std::nullopt;
   // In ONNX an empty list stands for all the axes.
   if ((node.kind() == OpKind::kReduce || node.is("flip")) && attrs.Ints("axes").empty())
     return in[0];
@@ -203,7 +205,8 @@ std::optional<Expr> Respelled(Builder& b, const Node& node, Exprs in, int opset)
   return Reshape(b.Op("linear", in), node.type().shape);
 }
 
-absl::StatusOr<Graph> Respell(const Graph& graph, const OpRegistry& ops, int opset) {
+absl::StatusOr<Graph> Respell(const Graph& graph, const OpRegistry& ops, int opset,
+                              bool guard_edges) {
   Rewriter rewriter(graph, ops);
   Builder& b = rewriter.builder();
   for (int i = 0; i < graph.size() && b.ok(); ++i) {
@@ -211,8 +214,8 @@ absl::StatusOr<Graph> Respell(const Graph& graph, const OpRegistry& ops, int ops
     const Exprs in = rewriter.Begin(i, "x");
     std::optional<Expr> result;
     if (!node.op->is_leaf() && node.kind() < OpKind::kCustom)
-      result =
-          TouchesEmpty(graph, node) ? WithoutEmpties(b, node, in) : Respelled(b, node, in, opset);
+      result = TouchesEmpty(graph, node) ? WithoutEmpties(b, node, in)
+                                         : Respelled(b, node, in, opset, guard_edges);
     result ? rewriter.Replace(i, {*result}) : rewriter.Keep(i);
   }
   return rewriter.Finish();
@@ -244,7 +247,8 @@ absl::StatusOr<Graph> Carry(const Graph& graph, const OpRegistry& ops, int opset
 
 }  // namespace
 
-absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int opset) {
+absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int opset,
+                               bool guard_edges) {
   const auto lacks_form = [opset](const Graph& within, const Node& node) {
     const Form* form = FormOf(within, node, opset);
     return node.op->decompose &&
@@ -252,7 +256,7 @@ absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int op
             TouchesEmpty(within, node));
   };
   LS_ASSIGN_OR_RETURN(Graph result, InlineDefinitions(graph, ops, "d", lacks_form));
-  LS_ASSIGN_OR_RETURN(result, Respell(result, ops, opset));
+  LS_ASSIGN_OR_RETURN(result, Respell(result, ops, opset, guard_edges));
   LS_ASSIGN_OR_RETURN(result, KeepOnly(result, LiveNodes(result)));
   return Carry(result, ops, opset);
 }

@@ -7,8 +7,10 @@
 
 namespace lockstep::onnx {
 
-// `graph` has no writes. Nodes that cannot be brought into a form stay as they are.
-absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int opset);
+// `graph` has no writes. Nodes that cannot be brought into a form stay as they are. Without
+// `guard_edges`, results may change where ONNX does not define them.
+absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int opset,
+                               bool guard_edges);
 
 }  // namespace lockstep::onnx
 

@@ -31,6 +31,7 @@ lockstep_library(
         "profile.h",
         "recipes.cc",
         "recipes.h",
+        "rewrite_idioms.cc",
         "shape_recipes.cc",
         "shapes.cc",
         "shapes.h",

@@ -24,6 +24,9 @@ struct GeneratorOptions {
   std::vector<std::string> ops;
   // Every value has one of these dtypes, indices and conditions too. Empty: all.
   std::vector<DType> dtypes;
+  // Keeps indices in range, and mostly keeps integer divisors from 0 and scattered writes apart:
+  // Lockstep defines those results, and other compilers do not.
+  bool portable = false;
 };
 
 // Refuses a count out of range, an unknown op, and an op that the dtypes rule out.

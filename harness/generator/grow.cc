@@ -17,6 +17,8 @@ Grower::Grower(Draft& draft) : draft_(draft) {
   for (int& factor : emphasis) factor = c.Pick({1, 1, 1, 0, 0, 3});
   emphasis[static_cast<int>(Family::kArithmetic)] = 1;
   emphasis[static_cast<int>(Family::kTraining)] = draft.profile().training;
+  // An outside target has one generator, so graphs that draw cannot be compiled together.
+  if (draft.profile().portable && !c.OneIn(5)) emphasis[static_cast<int>(Family::kRandom)] = 0;
   const bool with_idioms = !c.OneIn(8);
   Choices bulk = c.Fork();
   const auto weight = [&](Family family, int usual) {
@@ -35,7 +37,8 @@ Grower::Grower(Draft& draft) : draft_(draft) {
   const auto share = [&](int w) {
     return static_cast<int>(w * (allowed_.size() + 4) / BuiltinOps().size());
   };
-  for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms}) {
+  for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms, RewriteIdioms}) {
+    if (table == RewriteIdioms && !draft.profile().portable) continue;
     for (const Idiom& idiom : table())
       Offer({.idiom = idiom.build}, share(weight(idiom.family, idiom.weight)));
   }

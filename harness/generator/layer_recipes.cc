@@ -159,7 +159,7 @@ Expr BuildClassLoss(Draft& d, const OpDef& op, Expr x) {
   attrs.Set({"ignore_index", d.choices().Pick({-100, 0, 1, -1})});
   Shape shape = x.shape();
   shape.erase(shape.begin() + 1);
-  const Expr target = TakeIndices(d, shape, x.dim(1));
+  const Expr target = TakeIndices(d, shape, x.dim(1), {.may_be_negative = false});
   return WithOptional(d, op, {x, target}, {{x.dim(1)}}, attrs);
 }
 

@@ -137,11 +137,18 @@ Expr TakePartner(Draft& d, Expr x) {
   return TakeWithin(d, x.type());
 }
 
-Expr TakeIndices(Draft& d, const Shape& shape, int64_t size) {
+Expr TakeIndices(Draft& d, const Shape& shape, int64_t size, IndexUse use) {
   if (!Affordable(d, shape)) return d.builder().Invalid();
   const bool narrow =
       d.profile().Allows(DType::kI32) && (d.choices().OneIn(3) || !d.profile().Allows(DType::kI64));
   const TensorType type = {narrow ? DType::kI32 : DType::kI64, shape};
+  if (d.profile().portable) {
+    d.builder().Require(size > 0 || type.elements() == 0, "there is no valid index");
+    const bool negative = use.may_be_negative && d.choices().OneIn(3);
+    const int apart = use.apart_along >= 0 && !d.choices().OneIn(4) ? use.apart_along : -1;
+    return InputOrConstant(
+        d, ValidIndices(d.choices(), type, std::max<int64_t>(size, 1), negative, apart));
+  }
   if (d.choices().OneIn(3)) {
     if (const std::optional<Expr> found = d.Find([&](Expr v) { return v.type() == type; }))
       return *found;

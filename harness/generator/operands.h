@@ -41,7 +41,11 @@ Expr TakeWithin(Draft& d, const TensorType& type);
 // A value of the dtype of `x` whose shape and that of `x` broadcast together.
 Expr TakePartner(Draft& d, Expr x);
 // Indices into an axis of `size` elements.
-Expr TakeIndices(Draft& d, const Shape& shape, int64_t size);
+struct IndexUse {  // These bind only portable graphs.
+  bool may_be_negative = true;
+  int apart_along = -1;  // They should differ along this axis.
+};
+Expr TakeIndices(Draft& d, const Shape& shape, int64_t size, IndexUse use = {});
 // The seed of a random draw, mostly the same one throughout a graph.
 Expr TakeSeed(Draft& d);
 

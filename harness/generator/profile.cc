@@ -7,7 +7,10 @@
 namespace lockstep {
 namespace {
 
-int WeightOf(DType dtype) {
+int WeightOf(DType dtype, bool portable) {
+  // Other compilers have a path of their own for each narrow dtype, and use it seldom.
+  if (portable)
+    return dtype == DType::kF32 ? 16 : dtype == DType::kBool ? 2 : IsFloat(dtype) ? 4 : 3;
   if (dtype == DType::kF32) return 24;
   if (IsFloat(dtype)) return 5;
   return dtype == DType::kI32 || dtype == DType::kI64 ? 3 : 1;
@@ -27,7 +30,7 @@ bool Profile::Allows(DType dtype) const {
 }
 
 Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
-  Profile profile;
+  Profile profile = {.portable = options.portable};
   for (const OpDef& op : BuiltinOps()) {
     const auto names = [&](const std::string& pattern) { return NamesOp(pattern, op); };
     profile.allowed_ops.push_back(options.ops.empty() || op.is_leaf() ||
@@ -43,7 +46,8 @@ Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
           dtype);
   }
   for (DType dtype : profile.allowed_dtypes)
-    weights.push_back(WeightOf(dtype) * (profile.training && IsFloat(dtype) ? 4 : 1));
+    weights.push_back(WeightOf(dtype, options.portable) *
+                      (profile.training && IsFloat(dtype) ? 4 : 1));
   for (int left = choices.Pick({1, 1, 2, 2, 3}); left > 0; --left)
     profile.dtypes.push_back(profile.allowed_dtypes[choices.Weighted(weights)]);
 

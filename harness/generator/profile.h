@@ -15,6 +15,8 @@ struct Profile {
   std::vector<bool> allowed_ops;  // By position in BuiltinOps().
   std::vector<DType> allowed_dtypes;
 
+  bool portable = false;
+
   // What this case leans to.
   std::vector<DType> dtypes;
   Shape shape;  // Inputs often have it, so that separate branches can join.

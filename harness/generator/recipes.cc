@@ -13,6 +13,13 @@ Expr BuildBinary(Draft& d, const OpDef& op, Expr x) {
   return d.builder().Add(op, d.choices().OneIn(4) ? Exprs{y, x} : Exprs{x, y}, {})[0];
 }
 
+Expr BuildDivision(Draft& d, const OpDef& op, Expr x) {
+  if (!d.profile().portable || IsFloat(x.dtype()) || d.choices().OneIn(8))
+    return BuildBinary(d, op, x);
+  const Fill fill = d.choices().Pick({Fill::kPositive, Fill::kNegative, Fill::kNearOne});
+  return Apply(op.name, x, NewLeaf(d, x.type(), fill));
+}
+
 // Mostly brings the operand into the function's domain first.
 Expr BuildPartial(Draft& d, const OpDef& op, Expr x) {
   const std::string& name = op.name;
@@ -74,8 +81,9 @@ std::vector<Recipe> ValueRecipes() {
   using enum Family;
   return {
       {"add mul sub", kArithmetic, 14, BuildBinary},
-      {"div minimum maximum", kArithmetic, 6, BuildBinary},
-      {"rem mod floordiv", kArithmetic, 4, BuildBinary},
+      {"minimum maximum", kArithmetic, 6, BuildBinary},
+      {"div", kArithmetic, 6, BuildDivision},
+      {"rem mod floordiv", kArithmetic, 4, BuildDivision},
       {"neg abs relu clone fma", kArithmetic, 4, BuildPlain},
       {"sign floor ceil trunc round square reciprocal detach clamp", kArithmetic, 2, BuildPlain},
       {"cast", kArithmetic, 12, BuildCast},

@@ -128,7 +128,8 @@ Expr BuildGather(Draft& d, const OpDef& op, Expr x) {
   const Attrs attrs = RandomAttrs(d.choices(), op, x.rank());
   Shape shape = x.shape();
   if (!d.choices().OneIn(3)) shape[attrs.axis()] = FewElements(d);
-  Exprs operands = {x, TakeIndices(d, shape, x.dim(attrs.axis()))};
+  Exprs operands = {x, TakeIndices(d, shape, x.dim(attrs.axis()),
+                                   {.apart_along = op.min_operands == 3 ? attrs.axis() : -1})};
   if (op.min_operands == 3) operands.push_back(TakeExactly(d, {x.dtype(), shape}));
   return d.builder().Add(op, operands, attrs)[0];
 }

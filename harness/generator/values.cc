@@ -134,6 +134,23 @@ Tensor RandomIndices(Choices& choices, const TensorType& type, int64_t size) {
   return tensor;
 }
 
+Tensor ValidIndices(Choices& choices, const TensorType& type, int64_t size, bool negative,
+                    int apart) {
+  Choices bulk = choices.Fork();
+  Shape order(size);
+  for (int64_t i = 0; i < size; ++i) {
+    order[i] = i;
+    std::swap(order[i], order[bulk.Below(i + 1)]);
+  }
+  Tensor tensor(type);
+  const int64_t inner = NumElements(type.shape, apart + 1);
+  for (int64_t i = 0; i < tensor.elements(); ++i) {
+    const int64_t index = apart < 0 ? bulk.Below(size) : order[(i / inner + i % inner) % size];
+    tensor.set_bits(i, BitsFromInt(type.dtype, negative && bulk.OneIn(2) ? index - size : index));
+  }
+  return tensor;
+}
+
 Health HealthOf(const Tensor& tensor) {
   const int64_t count = tensor.elements();
   if (count == 0) return Health::kDull;

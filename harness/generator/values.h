@@ -34,6 +34,11 @@ Tensor RandomTensor(Choices& choices, const TensorType& type, Fill fill);
 // Positions along an axis of `size` elements. They repeat, and may be negative or out of range.
 Tensor RandomIndices(Choices& choices, const TensorType& type, int64_t size);
 
+// The same, all in range. Along the axis `apart`, if that is not -1, they differ as far as they
+// can.
+Tensor ValidIndices(Choices& choices, const TensorType& type, int64_t size, bool negative,
+                    int apart);
+
 enum class Health : uint8_t {
   kLively,
   kWorn,  // More than a quarter of its elements are NaN or infinite.
