@@ -7,6 +7,7 @@
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
 #include "harness/campaign/findings.h"
+#include "harness/target/outside.h"
 
 namespace lockstep {
 namespace {
@@ -16,6 +17,8 @@ constexpr double kSaveSeconds = 2;
 constexpr int64_t kMostBatchCases = 64;
 // How far workers may run ahead of one slow case.
 constexpr size_t kMostWaitingBatches = 4096;
+// The same on an outside target, for each process. These are all triaged after the time is up.
+constexpr size_t kMostWaitingFailures = 6;
 
 constexpr uintmax_t kLeastScratchBytes = 8 << 20;
 
@@ -50,15 +53,12 @@ class Campaign {
 
   absl::Status Run() {
     const double start = Now(), before = shard_.seconds;
+    deadline_ = start + options_.seconds;
     Mute();
     for (double saved = start;
          !prober_.stopped() &&
          std::ssize(shard_.findings) - CountMuted(shard_.findings) < options_.findings;) {
-      while (std::ssize(running_) < pool_.size() && done_.size() < kMostWaitingBatches &&
-             next_ < end_ && Now() - start < options_.seconds) {
-        const int64_t count = std::min(NextBatchCases(), end_ - next_);
-        Submit(std::exchange(next_, next_ + count), count);
-      }
+      FeedWorkers();
       if (running_.empty() && done_.empty()) break;
       if (const auto reply = pool_.Next(done_.contains(shard_.cases) ? 0 : 0.1))
         LS_RETURN_IF_ERROR(Receive(*reply));
@@ -94,6 +94,17 @@ class Campaign {
     return fixed > 0 ? fixed - next_ % fixed : batch_cases_;
   }
 
+  void FeedWorkers() {
+    const size_t most_waiting = prober_.target().outside() != nullptr
+                                    ? kMostWaitingFailures * (pool_.size() + 1)
+                                    : kMostWaitingBatches;
+    while (std::ssize(running_) < pool_.size() && done_.size() < most_waiting && next_ < end_ &&
+           Now() < deadline_) {
+      const int64_t count = std::min(NextBatchCases(), end_ - next_);
+      Submit(std::exchange(next_, next_ + count), count);
+    }
+  }
+
   absl::StatusOr<std::vector<BatchResult>> Check(int64_t first, int64_t count) const {
     Target& target = prober_.target();
     if (target.batch_size() > 0)
@@ -105,6 +116,7 @@ class Campaign {
 
   void Work(int socket) const {
     prober_.EnterChild();
+    if (OutsideTarget* outside = prober_.target().outside()) outside->WhileWaiting(nullptr);
     // A scheduler sends it to every process of a job. Only the parent decides what it means.
     std::signal(SIGTERM, SIG_IGN);
     Serve(socket, [&](const std::string& request) {
@@ -150,7 +162,18 @@ class Campaign {
   absl::Status Record(const BatchResult& batch) {
     LS_RETURN_IF_ERROR(CheckRoom(prober_.scratch()));
     std::vector<Finding> before = shard_.findings;
+    // An outside target can take minutes over one failure, and the search goes on meanwhile.
+    OutsideTarget* outside = prober_.target().outside();
+    absl::Status search;
+    if (outside != nullptr) {
+      outside->WhileWaiting([&] {
+        FeedWorkers();
+        if (const auto reply = pool_.Next(0)) search.Update(Receive(*reply));
+      });
+    }
     absl::Status status = keeper_.Record(IndexAt(shard_.cases + batch.cases - 1), batch, shard_);
+    if (outside != nullptr) outside->WhileWaiting(nullptr);
+    status.Update(search);
     status.Update(CheckRoom(prober_.scratch()));
     if (!status.ok()) shard_.findings = std::move(before);
     Mute();
@@ -177,6 +200,7 @@ class Campaign {
   ProcessPool pool_;
   int64_t next_;
   const int64_t end_;
+  double deadline_ = 0;
   int64_t batch_cases_ = 1;
   std::map<int64_t, std::pair<int64_t, double>>
       running_;  // By position: the count, and since when.

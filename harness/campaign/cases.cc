@@ -1,22 +1,41 @@
 #include "harness/campaign/cases.h"
 
 #include "compiler/base/hash.h"
+#include "harness/campaign/outside_cases.h"
 
 namespace lockstep {
+
+void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks) {
+  for (const Node& node : graph.nodes) {
+    if (node.op->is_leaf()) continue;
+    const bool by_result =
+        node.operands.empty() || node.is("where") || node.attrs.Find("dtype") != nullptr;
+    by_checks[absl::StrCat(
+        "op/", node.op->name, "/",
+        NameOf(by_result ? node.type().dtype : graph.type(node.operands[0]).dtype))] = 1;
+  }
+  if (!graph.GradientInputs().empty()) by_checks["training"] = 1;
+  // Each counts cases, however often one case reached it.
+  for (const auto& [name, times] : by_checks) ++reached[name];
+  ++cases;
+  skipped += !checked;
+}
 
 absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, std::vector<Graph> seeds) {
   CaseSource source;
   source.spec_ = spec;
   source.seeds_ = std::move(seeds);
   LS_ASSIGN_OR_RETURN(source.generator_, GeneratorOptionsOf(spec));
+  // An outside target has oracles of its own.
+  if (!spec.target.empty()) return source;
   LS_ASSIGN_OR_RETURN(source.oracles_, OraclesNamed(spec.oracles));
   return source;
 }
 
-Case CaseSource::Make(int64_t index) const {
+Case CaseSource::Make(int64_t index, const GeneratorOptions& options) const {
   Choices choices = Choices::FromSeed(spec_.seed, index);
-  Case c = {seeds_.empty() ? GenerateGraph(choices, generator_)
-                           : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, generator_)};
+  Case c = {seeds_.empty() ? GenerateGraph(choices, options)
+                           : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, options)};
   c.conditions.target = spec_.target;
   ApplySettings(spec_.settings, c.conditions);
   return c;
@@ -51,19 +70,7 @@ absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int
       result.oracle = oracle->name;
       break;
     }
-    for (const Node& node : c.graph.nodes) {
-      if (node.op->is_leaf()) continue;
-      const bool by_result =
-          node.operands.empty() || node.is("where") || node.attrs.Find("dtype") != nullptr;
-      trial.reached[absl::StrCat(
-          "op/", node.op->name, "/",
-          NameOf(by_result ? node.type().dtype : c.graph.type(node.operands[0]).dtype))] = 1;
-    }
-    if (!c.graph.GradientInputs().empty()) trial.reached["training"] = 1;
-    // Each counts cases, however often one case reached it.
-    for (const auto& [name, times] : trial.reached) ++result.reached[name];
-    ++result.cases;
-    result.skipped += !checked;
+    result.Count(c.graph, checked, std::move(trial.reached));
   }
   return result;
 }
@@ -71,12 +78,8 @@ absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int
 absl::StatusOr<std::vector<BatchResult>> CaseSource::CheckBatch(Target& target, int64_t first,
                                                                 int64_t stride,
                                                                 int64_t count) const {
-  std::vector<BatchResult> stretches;
-  for (int64_t done = 0; done < count; done += stretches.back().cases) {
-    LS_ASSIGN_OR_RETURN(stretches.emplace_back(),
-                        Check(target, first + done * stride, stride, count - done));
-  }
-  return stretches;
+  LS_ASSIGN_OR_RETURN(const OutsideCases cases, OutsideCases::Create(*this, *target.outside()));
+  return cases.Check(first, stride, count);
 }
 
 }  // namespace lockstep

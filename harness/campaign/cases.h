@@ -18,6 +18,9 @@ struct BatchResult {
   Verdict failure;
   std::string oracle;  // That gave the failure. Empty after a crash or a hang.
 
+  // Adds one case, with what its checks reached.
+  void Count(const Graph& graph, bool checked, Counters by_checks);
+
   template <typename Archive>
   void Fields(Archive& archive) {
     archive(cases, skipped, reached, failure, oracle);
@@ -30,7 +33,9 @@ class CaseSource {
   // With `seeds`, cases are mutations of those graphs.
   static absl::StatusOr<CaseSource> Create(const RunSpec& spec, std::vector<Graph> seeds = {});
 
-  Case Make(int64_t index) const;
+  Case Make(int64_t index) const { return Make(index, generator_); }
+  Case Make(int64_t index, const GeneratorOptions& options) const;
+  const RunSpec& spec() const { return spec_; }
   std::vector<const Oracle*> OraclesFor(int64_t index) const;
   uint64_t seed() const { return spec_.seed; }
 

@@ -5,6 +5,7 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/process/child.h"
 #include "compiler/workers/job.h"
+#include "harness/campaign/outside_findings.h"
 #include "harness/triage/triage.h"
 
 namespace lockstep {
@@ -22,7 +23,15 @@ Finding* CountIfKnown(const std::string& group, Shard& shard) {
 
 }  // namespace
 
+std::string FileFor(const Finding& finding) {
+  std::string name = finding.culprits.empty() ? finding.oracle : finding.culprits[0].pass;
+  if (name == "mandatory" || name == "*") name = finding.culprits[0].subsystem;
+  return absl::StrCat("findings/", finding.first_case, "-", EscapeSitePart(name.substr(0, 60)),
+                      ".case");
+}
+
 absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shard& shard) const {
+  if (prober.target().outside() != nullptr) return RecordOutside(*this, index, batch, shard);
   const double start = Now();
   std::vector<const Oracle*> oracles = source.OraclesFor(index);
   if (!batch.oracle.empty())
@@ -55,8 +64,7 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
     c = std::move(triaged.c);
     finding.detail = triaged.detail;
     finding.sites = bisection.sites;
-    finding.sites_needed =
-        bisection.blames.empty() ? 0 : static_cast<int>(bisection.blames[0].with.size()) + 1;
+    finding.sites_needed = bisection.blames.empty() ? 0 : bisection.blames[0].sites_needed();
     finding.bisect_probes = bisection.probes;
     finding.reduce_probes = triaged.reduce_probes;
     if (!triaged.bisection.blames.empty()) {
@@ -75,10 +83,8 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
   finding.signature = c.conditions.signature;
   finding.culprits = c.conditions.culprits;
   finding.nodes = c.graph.CountOps();
-  finding.file = absl::StrCat(
-      "findings/", index, "-",
-      EscapeSitePart(finding.culprits.empty() ? finding.oracle : finding.culprits[0].pass),
-      ".case");
+  finding.ops = OpsIn(c.graph);
+  finding.file = FileFor(finding);
   finding.triage_seconds = Now() - start;
   LS_RETURN_IF_ERROR(WriteCase(folder + "/" + finding.file, c));
   shard.findings.push_back(std::move(finding));

@@ -22,6 +22,9 @@ struct FindingKeeper {
   absl::Status Record(int64_t index, const BatchResult& batch, Shard& shard) const;
 };
 
+// Where in a run's folder a finding's case goes.
+std::string FileFor(const Finding& finding);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_HARNESS_CAMPAIGN_FINDINGS_H_

@@ -5,14 +5,17 @@
 #include "compiler/ir/effects.h"
 
 namespace lockstep {
-namespace {
-
-std::string Show(const Tensor& tensor, int64_t i) {
+std::string ShowElement(const Tensor& tensor, int64_t i) {
   return absl::StrFormat("%s (0x%0*x)", FormatValue(tensor.dtype(), tensor.bits(i)),
                          2 * ByteSize(tensor.dtype()), tensor.bits(i));
 }
 
-}  // namespace
+std::string PositionOf(int64_t i, const Shape& shape) {
+  Shape position = DenseStrides(shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    position[axis] = i / position[axis] % shape[axis];
+  return ToString(position);
+}
 
 Verdict CompareTensors(const std::string& what, const Tensor& expected, const Tensor& actual,
                        const Sides& sides) {
@@ -29,14 +32,11 @@ Verdict CompareTensors(const std::string& what, const Tensor& expected, const Te
     ++count;
   }
   if (count == 0) return {};
-  Shape position = DenseStrides(expected.shape());
-  for (size_t axis = 0; axis < position.size(); ++axis)
-    position[axis] = first / position[axis] % expected.shape()[axis];
   return Verdict::Fail(
       "wrong bits",
       absl::StrCat(what, " differs in ", count, " of ", expected.elements(), " elements, first at ",
-                   ToString(position), ": ", Show(actual, first), " ", sides.actual, ", ",
-                   Show(expected, first), " ", sides.expected));
+                   PositionOf(first, expected.shape()), ": ", ShowElement(actual, first), " ",
+                   sides.actual, ", ", ShowElement(expected, first), " ", sides.expected));
 }
 
 Verdict CompareResults(const Graph& graph, const RunResult& expected, const RunResult& actual,

@@ -14,6 +14,11 @@ struct Sides {
   std::string expected, actual;  // What to call them.
 };
 
+// "1.5 (0x3fc00000)".
+std::string ShowElement(const Tensor& tensor, int64_t i);
+// "[0,3]".
+std::string PositionOf(int64_t i, const Shape& shape);
+
 // A failure gives the first differing element as value and bits, and how many differ.
 Verdict CompareTensors(const std::string& what, const Tensor& expected, const Tensor& actual,
                        const Sides& sides);

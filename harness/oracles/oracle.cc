@@ -5,6 +5,7 @@
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "harness/oracles/checks.h"
+#include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
 namespace {
@@ -14,6 +15,16 @@ std::string SignatureOf(absl::string_view message) {
   message = message.substr(0, std::min(message.find_first_of("'0123456789\n,"),
                                        message.find(':', message.find(':') + 1)));
   return Join(Split(message, ':'), ": ");
+}
+
+absl::Status CheckNames(const std::vector<std::string>& names,
+                        const std::vector<std::string>& known) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) == 0)
+      return Invalid("unknown oracle ", Quoted(name), " (there are ", Join(known), ")",
+                     DidYouMean(name, known));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -46,11 +57,26 @@ absl::StatusOr<std::vector<const Oracle*>> OraclesNamed(const std::vector<std::s
     known.emplace_back(oracle.name);
     if (names.empty() || std::ranges::count(names, oracle.name) > 0) found.push_back(&oracle);
   }
-  for (const std::string& name : names) {
-    if (std::ranges::count(known, name) == 0)
-      return Invalid("unknown oracle ", Quoted(name), " (there are ", Join(known), ")",
-                     DidYouMean(name, known));
+  LS_RETURN_IF_ERROR(CheckNames(names, known));
+  return found;
+}
+
+absl::StatusOr<std::vector<Oracle>> OraclesOf(const Target& target,
+                                              const std::vector<std::string>& names) {
+  std::vector<Oracle> found;
+  if (target.outside() == nullptr) {
+    LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> own, OraclesNamed(names));
+    for (const Oracle* oracle : own) found.push_back(*oracle);
+    return found;
   }
+  std::vector<std::string> known;
+  for (const Comparison& comparison : target.outside()->capabilities().comparisons) {
+    known.push_back(comparison.name);
+    if (names.empty() ? comparison.period > 0 && !comparison.once
+                      : std::ranges::count(names, comparison.name) > 0)
+      found.push_back({comparison.name.c_str(), comparison.help.c_str()});
+  }
+  LS_RETURN_IF_ERROR(CheckNames(names, known));
   return found;
 }
 
@@ -68,6 +94,10 @@ Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, ui
 }
 
 absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
+  if (OutsideTarget* outside = trial.target.outside()) {
+    LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(*outside, trial.graph, conditions));
+    return answer.verdict;
+  }
   const auto oracle = std::ranges::find(AllOracles(), conditions.oracle, &Oracle::name);
   if (oracle == AllOracles().end()) return OraclesNamed({conditions.oracle}).status();
   trial.settings = SettingsOf(conditions);

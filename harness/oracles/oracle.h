@@ -27,6 +27,11 @@ const std::vector<Oracle>& AllOracles();
 // No names mean all.
 absl::StatusOr<std::vector<const Oracle*>> OraclesNamed(const std::vector<std::string>& names);
 
+// The same for any target. Of an outside target's, only the name and help are filled in, and no
+// names mean all that check a model without being asked for.
+absl::StatusOr<std::vector<Oracle>> OraclesOf(const Target& target,
+                                              const std::vector<std::string>& names);
+
 // The conditions under which `oracle` checks case number `index` of a seed.
 Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, uint64_t seed,
                    uint64_t index);

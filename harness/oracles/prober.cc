@@ -10,11 +10,27 @@
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
 #include "harness/oracles/oracle.h"
+#include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kMostLastWords = 2000;
+
+std::vector<absl::StatusOr<Verdict>> CheckOutside(OutsideTarget& target, const Case* cases,
+                                                  size_t count) {
+  std::vector<Question> questions;
+  for (size_t i = 0; i < count; ++i) {
+    const absl::StatusOr<Question> question =
+        QuestionOf(cases[i].graph, cases[i].conditions, target);
+    if (!question.ok()) return {count, question.status()};
+    questions.push_back(*question);
+  }
+  std::vector<absl::StatusOr<Verdict>> verdicts;
+  for (const absl::StatusOr<Answer>& answer : AskTogether(target, questions))
+    answer.ok() ? verdicts.emplace_back(answer->verdict) : verdicts.emplace_back(answer.status());
+  return verdicts;
+}
 
 }  // namespace
 
@@ -62,6 +78,7 @@ std::vector<absl::StatusOr<std::string>> Prober::Fork(
 
 std::vector<absl::StatusOr<Verdict>> Prober::CheckEach(const Case* cases, size_t count,
                                                        bool explain) {
+  if (target_.outside() != nullptr) return CheckOutside(*target_.outside(), cases, count);
   const auto check = [&](size_t i) {
     Trial trial(cases[i], target_, explain);
     return EncodeResult(lockstep::Check(trial, cases[i].conditions));
@@ -94,7 +111,8 @@ std::vector<absl::StatusOr<Verdict>> Prober::CheckAll(const std::vector<Case>& c
 
 absl::StatusOr<Verdict> Prober::Check(const Case& c, bool explain) {
   absl::StatusOr<Verdict> verdict = CheckEach(&c, 1, false)[0];
-  if (!explain || !verdict.ok() || !verdict->failed()) return verdict;
+  if (!explain || target_.outside() != nullptr || !verdict.ok() || !verdict->failed())
+    return verdict;
   // The runs that explain a failure may themselves crash.
   const absl::StatusOr<Verdict> explained = CheckEach(&c, 1, true)[0];
   return explained.ok() && explained->signature == verdict->signature ? explained : verdict;

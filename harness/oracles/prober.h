@@ -27,7 +27,8 @@ struct Probe {
 };
 
 // Each probe is a fork of this process, which must therefore have one thread and never run the
-// target itself.
+// target itself. An outside target has a process of its own already, and gets its cases from this
+// one, all of a call at once.
 class Prober {
  public:
   // `target` must outlive the prober.

@@ -19,10 +19,12 @@ lockstep_library(
         "regression.cc",
         "subject.cc",
         "subject.h",
+        "windows.cc",
     ] + glob(["passes/*.cc"]),
     hdrs = [
         "reduce.h",
         "regression.h",
+        "windows.h",
     ],
     deps = [
         "//compiler/autograd",

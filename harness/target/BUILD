@@ -4,8 +4,14 @@ package(default_visibility = ["//:harness_users"])
 
 lockstep_library(
     name = "target",
-    srcs = ["target.cc"],
-    hdrs = ["target.h"],
+    srcs = [
+        "outside.cc",
+        "target.cc",
+    ],
+    hdrs = [
+        "outside.h",
+        "target.h",
+    ],
     deps = ["//harness/case"],
 )
 

@@ -33,6 +33,7 @@ struct RunRequest {
   std::vector<std::vector<Tensor>> calls;
   bool want_artifact = false;
   Counters* reached = nullptr;
+  bool alone = false;  // It may well crash, so it should not be compiled together with others.
 };
 
 struct Observation {
@@ -41,7 +42,11 @@ struct Observation {
   // Fingerprints of the generated code and of the settings that it was generated under.
   std::string artifact, config;
   bool from_cache = false;
+  // What an outside target could have turned off, as "subsystem/pass", in the order to blame them.
+  std::vector<std::string> switches;
 };
+
+class OutsideTarget;
 
 class Target {
  public:
@@ -65,6 +70,9 @@ class Target {
   // How many cases it compiles at once, or 0 if it takes them one by one. A target that takes
   // batches works in a process of its own, and keeps to the time limit itself.
   virtual int batch_size() const { return 0; }
+  // Null for a compiler that keeps Lockstep's promise of exact bits.
+  virtual OutsideTarget* outside() { return nullptr; }
+  virtual const OutsideTarget* outside() const { return nullptr; }
 };
 
 // A case's settings, with its backend, gate pattern and planted fault among them.

@@ -4,8 +4,16 @@ package(default_visibility = ["//:harness_users"])
 
 lockstep_library(
     name = "triage",
-    srcs = ["triage.cc"],
-    hdrs = ["triage.h"],
+    srcs = [
+        "bug_report.cc",
+        "outside_bisect.cc",
+        "triage.cc",
+    ],
+    hdrs = [
+        "bug_report.h",
+        "outside_bisect.h",
+        "triage.h",
+    ],
     deps = [
         "//compiler/gate",
         "//harness/bisect",

@@ -1,9 +1,16 @@
 #include "harness/triage/triage.h"
 
+#include <set>
+
 #include "compiler/gate/pattern.h"
+#include "harness/oracles/bounded.h"
+#include "harness/oracles/outside_trials.h"
+#include "harness/reduce/windows.h"
 
 namespace lockstep {
 namespace {
+
+constexpr int kCandidatesInBatch = 4, kMostOpsToGuessAt = 48;
 
 std::string OnlyBlamedPasses(const Blame& blame) {
   std::vector<std::string> sites = blame.with;
@@ -20,26 +27,47 @@ bool FailsAs(const Case& failing, const absl::StatusOr<Verdict>& verdict) {
   return verdict.ok() && verdict->failed() && verdict->signature == failing.conditions.signature;
 }
 
-}  // namespace
-
-absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
-                                         Prober& prober, uint64_t seed, uint64_t index) {
-  Checked checked = {c, Verdict::Skip("no oracle applies")};
-  for (const Oracle* oracle : oracles) {
-    checked.c.conditions = Prepare(*oracle, c, prober.target(), seed, index);
-    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, /*explain=*/true));
-    if (verdict.kind != Verdict::Kind::kSkip || !checked.verdict.passed())
-      checked.verdict = verdict;
-    if (!verdict.failed()) continue;
-    if (checked.c.conditions.signature != verdict.signature) checked.c.conditions.culprits.clear();
-    checked.c.conditions.signature = verdict.signature;
-    break;
+// Candidates that only give other values can be compiled together. One that crashes spoils a batch.
+ReduceResult ReduceOutside(const Case& failing, Prober& prober, ReduceOptions options) {
+  const std::string& signature = failing.conditions.signature;
+  const bool of_values =
+      signature == kWrongValue || signature == kSignOfZero || signature == kWithinRounding;
+  const Capabilities& can = prober.target().outside()->capabilities();
+  options.jobs = can.slow && of_values ? std::min(can.batch, kCandidatesInBatch) : 1;
+  const auto test = [&](const std::vector<Case>& candidates) {
+    const std::vector<absl::StatusOr<Verdict>> verdicts = prober.CheckAll(candidates);
+    std::vector<bool> fails(candidates.size());
+    for (size_t i = 0; i < fails.size() && std::count(fails.begin(), fails.end(), true) == 0; ++i)
+      fails[i] = FailsAs(failing, verdicts[i]) &&
+                 (fails.size() == 1 || FailsAs(failing, prober.Check(candidates[i])));
+    return fails;
+  };
+  Case start = failing;
+  int guesses = 0;
+  const auto guess = [&](const std::vector<Case>& candidates) {
+    const std::vector<bool> fails = test(candidates);
+    guesses += static_cast<int>(fails.size());
+    if (const auto found = std::ranges::find(fails, true); found != fails.end())
+      start = candidates[found - fails.begin()];
+  };
+  if (can.slow && of_values) {
+    const absl::StatusOr<Answer> answer =
+        AskAlone(*prober.target().outside(), failing.graph, failing.conditions);
+    if (const auto part = answer.ok() && answer->mismatch
+                              ? OnlyOutput(failing, answer->mismatch->result)
+                              : std::nullopt)
+      guess({*part});
   }
-  return checked;
+  for (int depth : {1, 2}) {
+    if (can.slow && start.graph.CountOps() <= kMostOpsToGuessAt) guess(WindowsOf(start, depth));
+  }
+  ReduceResult result = ReduceCase(start, test, options);
+  result.probes += guesses;
+  return result;
 }
 
-ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
-                           ReduceOptions options) {
+ReduceResult ReduceWithinPasses(const Case& failing, const Bisection* bisection, Prober& prober,
+                                ReduceOptions options) {
   std::string only = bisection != nullptr && !bisection->blames.empty()
                          ? OnlyBlamedPasses(bisection->blames[0])
                          : "";
@@ -59,9 +87,42 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
   };
   if (!only.empty() && !test({failing})[0]) only.clear();
   options.jobs = prober.options().jobs;
+  return ReduceCase(failing, test, options);
+}
+
+}  // namespace
+
+absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
+                                    Prober& prober, uint64_t seed) {
+  LS_ASSIGN_OR_RETURN(const std::vector<Oracle> found, OraclesOf(prober.target(), oracles));
+  std::vector<const Oracle*> pointers;
+  for (const Oracle& oracle : found) pointers.push_back(&oracle);
+  return CheckWithOracles(c, pointers, prober, seed);
+}
+
+absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
+                                         Prober& prober, uint64_t seed, uint64_t index) {
+  Checked checked = {c, Verdict::Skip("no oracle applies")};
+  for (const Oracle* oracle : oracles) {
+    checked.c.conditions = Prepare(*oracle, c, prober.target(), seed, index);
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, /*explain=*/true));
+    if (verdict.kind != Verdict::Kind::kSkip || !checked.verdict.passed())
+      checked.verdict = verdict;
+    if (!verdict.failed()) continue;
+    if (checked.c.conditions.signature != verdict.signature) checked.c.conditions.culprits.clear();
+    checked.c.conditions.signature = verdict.signature;
+    break;
+  }
+  return checked;
+}
+
+ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
+                           ReduceOptions options) {
   options.ops = prober.target().ops();
   if (!options.should_stop) options.should_stop = prober.options().should_stop;
-  ReduceResult result = ReduceCase(failing, test, options);
+  ReduceResult result = prober.target().outside() != nullptr
+                            ? ReduceOutside(failing, prober, options)
+                            : ReduceWithinPasses(failing, bisection, prober, options);
   result.best.conditions.culprits.clear();
   return result;
 }
@@ -84,6 +145,16 @@ std::string GroupOf(const Conditions& conditions) {
   // Mandatory code is large, so its failures are also told apart by how they show.
   return absl::StrCat(culprit.subsystem, "/", culprit.pass, "/",
                       culprit.site.empty() ? conditions.signature : SplitSite(culprit.site).rule);
+}
+
+std::vector<std::string> OpsIn(const Graph& graph) {
+  std::set<std::string> ops;
+  for (const Node& node : graph.nodes) {
+    if (!node.op->is_leaf())
+      ops.insert(node.kind() == OpKind::kForeign ? EscapeSitePart(node.attrs.Text("op"))
+                                                 : node.op->name);
+  }
+  return {ops.begin(), ops.end()};
 }
 
 std::string Describe(const Culprit& culprit) {

@@ -21,6 +21,10 @@ struct Checked {
 absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
                                          Prober& prober, uint64_t seed = 0, uint64_t index = 0);
 
+// The same by the names that the prober's target has for its oracles. No names mean all.
+absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
+                                    Prober& prober, uint64_t seed = 0);
+
 // Keeps the case's signature. With a `bisection` of it, candidates must fail with only the passes
 // that it blames allowed, so that the search cannot drift to another bug.
 ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
@@ -38,6 +42,9 @@ absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, 
 
 // The same for all cases with one cause, whatever their names, shapes and values.
 std::string GroupOf(const Conditions& conditions);
+
+// The names of its ops, sorted, each once. A foreign op goes by its own.
+std::vector<std::string> OpsIn(const Graph& graph);
 
 // "post_grad_passes/reorder_for_locality at main/.../sink@v3".
 std::string Describe(const Culprit& culprit);

@@ -1,0 +1,45 @@
+// Checks cases on an outside target, by the comparisons that it declares.
+
+#ifndef LOCKSTEP_HARNESS_ORACLES_OUTSIDE_TRIALS_H_
+#define LOCKSTEP_HARNESS_ORACLES_OUTSIDE_TRIALS_H_
+
+#include <vector>
+
+#include "harness/oracles/bounded.h"
+
+namespace lockstep {
+
+// One comparison of one graph.
+struct Question {
+  const Graph* graph;
+  const Comparison* comparison;
+  Settings settings;
+};
+
+struct Answer {
+  Verdict verdict;
+  std::optional<Mismatch> mismatch;
+  std::vector<std::string> switches;  // That the side under test asked about.
+  // The settings of the run that gave a crash or an error.
+  std::optional<Settings> failed_run;
+};
+
+// Questions about one graph share their runs and its bounds, and the target gets all runs at once.
+// So graphs may be compiled together, which can make or hide a failure.
+std::vector<absl::StatusOr<Answer>> AskTogether(OutsideTarget& target,
+                                                const std::vector<Question>& questions);
+
+// The question that a case with an oracle stands for.
+absl::StatusOr<Question> QuestionOf(const Graph& graph, const Conditions& conditions,
+                                    const OutsideTarget& target);
+
+// That question, by itself.
+absl::StatusOr<Answer> AskAlone(OutsideTarget& target, const Graph& graph,
+                                const Conditions& conditions);
+
+// What a comparison that is made once in a run is made on.
+Graph StandInGraph();
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_ORACLES_OUTSIDE_TRIALS_H_
