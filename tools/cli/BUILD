@@ -16,6 +16,8 @@ lockstep_library(
         "//compiler/onnx:export",
         "//compiler/onnx:import",
         "//compiler/text",
+        "//harness/adapters",
+        "//harness/adapters:python",
         "//harness/bisect",
         "//harness/campaign",
         "//harness/reduce",

@@ -7,6 +7,8 @@
 #include "compiler/gate/passes.h"
 #include "compiler/passes/rules.h"
 #include "harness/bisect/bisect_program.h"
+#include "harness/oracles/outside_trials.h"
+#include "harness/triage/outside_bisect.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
@@ -65,12 +67,13 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
                                    {"workaround", blame.workaround},
                                    {"change", change}}));
     absl::StrAppend(&text, "culprit: ", Describe(blame.culprit),
-                    blame.sites_needed() == 0    ? " (it fails with every site refused)"
+                    IsOutside(flags.target)      ? ""
+                    : blame.sites_needed() == 0  ? " (it fails with every site refused)"
                     : blame.culprit.site.empty() ? " (these sites only make it show)"
                                                  : "",
                     "\n", Indented(change, 4));
     for (const std::string& site : blame.with) absl::StrAppend(&text, "  only with:  ", site, "\n");
-    if (blame.sites_needed() > 0)
+    if (IsOutside(flags.target) ? !blame.last_good.empty() : blame.sites_needed() > 0)
       absl::StrAppend(&text, "  last good:  ", subject.command(blame.last_good),
                       blame.last_good_fails_otherwise ? "  # fails in another way" : "",
                       "\n  first bad:  ", subject.command(blame.first_bad), "\n");
@@ -108,7 +111,7 @@ absl::StatusOr<int> AskForRun(const ManualBisection& manual, const Flags& flags)
   return kExitClean;
 }
 
-absl::StatusOr<int> Answer(Outcome outcome, const Flags& flags) {
+absl::StatusOr<int> AnswerByHand(Outcome outcome, const Flags& flags) {
   const ManualBisection manual(kManualFolder);
   LS_ASSIGN_OR_RETURN(const ManualStep step, manual.Advance(outcome));
   if (step.result.verdict == Bisection::Verdict::kStopped) return AskForRun(manual, flags);
@@ -116,22 +119,42 @@ absl::StatusOr<int> Answer(Outcome outcome, const Flags& flags) {
                 flags);
 }
 
+// Which switches there are depends on the graph, so these are the ones that every graph meets.
+absl::StatusOr<int> ListOutsideSwitches(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
+  LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, *target));
+  const Graph graph = StandInGraph();
+  LS_ASSIGN_OR_RETURN(const Observation seen, target->Run({graph, settings, {graph.InputData()}}));
+  std::vector<std::string> ladder;
+  for (const Rung& rung : target->outside()->capabilities().ladder) ladder.push_back(rung.name);
+  flags.json ? Json::Object({{"ladder", ladder}, {"switches", seen.switches}}).Print()
+             : Say("ladder: ", Join(ladder), "\nswitches:\n", Indented(Join(seen.switches, "\n")));
+  return kExitClean;
+}
+
 }  // namespace
 
-absl::StatusOr<int> BisectCommand(const Flags& flags) {
-  if (flags.arguments.empty())
+absl::StatusOr<int> BisectCommand(const Flags& given) {
+  if (given.arguments.empty())
     return Invalid("bisect needs a model, or one of run, start, good, bad, skip, end and list");
+  LS_ASSIGN_OR_RETURN(const Flags flags, WithTargetOf(given.arguments[0], given));
   Progress progress;
   const std::string doing = "bisecting", &path = flags.arguments[0];
   LS_ASSIGN_OR_RETURN(Bench bench,
                       OpenBench(flags, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
   LS_ASSIGN_OR_RETURN(const Case c, LoadFailure(flags, bench.prober));
-  LS_ASSIGN_OR_RETURN(Bisection result, BisectCase(c, bench.prober, {.from = flags.from}));
+  OutsideTarget* outside = bench.target->outside();
+  LS_ASSIGN_OR_RETURN(Bisection result, outside != nullptr
+                                            ? BisectOutside(c, *outside, {.from = flags.from})
+                                            : BisectCase(c, bench.prober, {.from = flags.from}));
   if (result.verdict == Bisection::Verdict::kDoesNotFail)
     result.verdict = Bisection::Verdict::kFlaky;
   progress.Clear();
   std::vector<std::string> check = {"check", path.starts_with("-") ? "./" + path : path, "--oracle",
                                     c.conditions.oracle};
+  if (outside != nullptr && !flags.target.starts_with("cmd:"))
+    check.insert(check.end(), {"--target", flags.target});
+  for (const std::string& word : ReplayFlags(flags)) check.push_back(word);
   if (flags.seed) check.insert(check.end(), {"--seed", absl::StrCat(*flags.seed)});
   for (const std::string& input : flags.inputs) check.insert(check.end(), {"--input", input});
   for (const std::string& dim : flags.dims) check.insert(check.end(), {"--dim", dim});
@@ -140,17 +163,19 @@ absl::StatusOr<int> BisectCommand(const Flags& flags) {
   const auto setting = [](const std::string& assignment) {
     return "--set " + ShellQuoted(assignment);
   };
-  return Report(
-      result,
-      {[&](const std::string& gate) { return CommandLine(check) + " " + setting("gate=" + gate); },
-       setting, [&](const Blame& blame) { return ShowChange(c, blame, bench.prober); }},
-      flags);
+  return Report(result,
+                {[&](const std::string& gate) {
+                   return CommandLine(check) + " " +
+                          setting((outside != nullptr ? "disable=" : "gate=") + gate);
+                 },
+                 setting, [&](const Blame& blame) { return ShowChange(c, blame, bench.prober); }},
+                flags);
 }
 
 absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   if (flags.arguments.empty())
     return Invalid("write the command after --, as in: bisect run -- ./my_test");
-  LS_RETURN_IF_ERROR(OpenTarget(flags.target).status());
+  if (IsOutside(flags.target)) return Invalid("bisect run is for programs that use this library");
   Progress progress;
   const std::string doing = "bisecting";
   ProgramTest test = {flags.arguments, CurrentEnvironment(), 0, Heartbeat(progress, doing)};
@@ -178,9 +203,15 @@ absl::StatusOr<int> BisectStartCommand(const Flags& flags) {
   return AskForRun(manual, flags);
 }
 
-absl::StatusOr<int> BisectGoodCommand(const Flags& flags) { return Answer(Outcome::kPass, flags); }
-absl::StatusOr<int> BisectBadCommand(const Flags& flags) { return Answer(Outcome::kFail, flags); }
-absl::StatusOr<int> BisectSkipCommand(const Flags& flags) { return Answer(Outcome::kOther, flags); }
+absl::StatusOr<int> BisectGoodCommand(const Flags& flags) {
+  return AnswerByHand(Outcome::kPass, flags);
+}
+absl::StatusOr<int> BisectBadCommand(const Flags& flags) {
+  return AnswerByHand(Outcome::kFail, flags);
+}
+absl::StatusOr<int> BisectSkipCommand(const Flags& flags) {
+  return AnswerByHand(Outcome::kOther, flags);
+}
 
 absl::StatusOr<int> BisectEndCommand(const Flags& flags) {
   LS_RETURN_IF_ERROR(ManualBisection(kManualFolder).End());
@@ -189,6 +220,7 @@ absl::StatusOr<int> BisectEndCommand(const Flags& flags) {
 }
 
 absl::StatusOr<int> BisectListCommand(const Flags& flags) {
+  if (IsOutside(flags.target)) return ListOutsideSwitches(flags);
   std::vector<Json> passes;
   std::string text =
       "pre_grad_graph\n  Which graph, in a program that compiles several. It is the first part of "

@@ -1,6 +1,7 @@
 // `check`.
 
 #include "harness/campaign/run_folder.h"
+#include "harness/target/outside.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
@@ -36,23 +37,28 @@ bool ReplaysAsRecorded(const Case& c, const Flags& flags) {
          flags.sets.empty() && flags.inputs.empty();
 }
 
-absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& prober,
-                        Progress& progress, Shard& total, std::vector<std::string>& fixed) {
-  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(path, flags));
-  LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(OraclesFor(c, flags)));
-  LS_ASSIGN_OR_RETURN(const Checked checked,
-                      CheckWithOracles(c, oracles, prober, flags.seed.value_or(0)));
+absl::Status CheckOne(const std::string& path, const Flags& flags, Prober& prober,
+                      Suppressions& suppressions, Progress& progress, Shard& total,
+                      std::vector<std::string>& fixed) {
+  LS_ASSIGN_OR_RETURN(const Checked checked, CheckModel(path, flags, prober));
+  const Case& c = checked.c;
   const Conditions& conditions = checked.c.conditions;
   ++total.cases;
   std::string line;
   if (checked.verdict.failed()) {
-    total.findings.push_back({.oracle = conditions.oracle,
-                              .signature = conditions.signature,
-                              .file = path,
-                              .nodes = c.graph.CountOps(),
-                              .culprits = conditions.culprits,
-                              .detail = checked.verdict.detail});
-    line = "FAIL  " + path + ": " + DescribeFinding(total.findings.back(), "");
+    total.findings.push_back(
+        {.oracle = conditions.oracle,
+         .signature = conditions.signature,
+         .file = path,
+         .nodes = c.graph.CountOps(),
+         .culprits = conditions.culprits,
+         .detail = checked.verdict.detail,
+         .target_version =
+             prober.target().outside() ? prober.target().outside()->capabilities().version : "",
+         .ops = OpsIn(c.graph)});
+    suppressions.Mute(total.findings.back(), IsOutside(flags.target) ? flags.target : "");
+    line = (total.findings.back().muted_by.empty() ? "FAIL  " : "muted ") + path + ": " +
+           DescribeFinding(total.findings.back(), "");
   } else if (checked.verdict.passed()) {
     if (ReplaysAsRecorded(c, flags)) fixed.push_back(path);
     line = (ReplaysAsRecorded(c, flags) ? "fixed " : "ok    ") + path + "\n";
@@ -72,10 +78,20 @@ absl::Status CheckModel(const std::string& path, const Flags& flags, Prober& pro
 absl::StatusOr<int> CheckCommand(const Flags& flags) {
   Progress progress;
   std::string doing;
-  LS_ASSIGN_OR_RETURN(Bench bench,
-                      OpenBench(flags, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
+  LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));
+  // By target. Each is opened once, and only if a case needs it.
+  std::map<std::string, absl::StatusOr<Bench>> benches;
   Shard total;
   std::vector<std::string> fixed;
+  const auto check = [&](const std::string& path) -> absl::Status {
+    LS_ASSIGN_OR_RETURN(const Flags own, WithTargetOf(path, flags));
+    if (!benches.contains(own.target))
+      benches.emplace(own.target,
+                      OpenBench(own, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
+    absl::StatusOr<Bench>& bench = benches.at(own.target);
+    return bench.ok() ? CheckOne(path, own, bench->prober, suppressions, progress, total, fixed)
+                      : bench.status();
+  };
   // One bad file does not hide what the others show.
   absl::Status error;
   for (const std::string& argument : flags.arguments) {
@@ -83,8 +99,10 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
     error.Update(paths.status());
     for (const std::string& path : paths.value_or(std::vector<std::string>{})) {
       doing = "checking " + FileNameOf(path) +
-              (flags.backend.empty() ? " (a large model is faster with --backend host)" : "");
-      const absl::Status status = CheckModel(path, flags, bench.prober, progress, total, fixed);
+              (flags.backend.empty() && flags.target.empty()
+                   ? " (a large model is faster with --backend host)"
+                   : "");
+      const absl::Status status = check(path);
       if (absl::IsCancelled(status)) return status;
       if (!status.ok() && !error.ok()) Warn(status.message());
       error.Update(status);
@@ -98,7 +116,7 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
   }
   LS_RETURN_IF_ERROR(error);
   if (total.cases == total.skipped) return Unsupported("no case was checked");
-  return total.findings.empty() ? kExitClean : kExitFinding;
+  return ExitCodeFor(total.findings, suppressions);
 }
 
 }  // namespace lockstep

@@ -10,6 +10,7 @@
 #include "compiler/text/npy.h"
 #include "compiler/text/printer.h"
 #include "harness/target/lockstep_target.h"
+#include "harness/target/outside.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/json.h"
 #include "tools/cli/models.h"
@@ -87,18 +88,38 @@ absl::Status RemoveResultsFrom(size_t number, const std::string& folder, const F
   }
 }
 
+// Also says what it ran on.
+absl::StatusOr<RunResult> RunOnce(const Case& c, OutsideTarget* outside, std::string& device) {
+  const Settings settings = SettingsOf(c.conditions);
+  if (outside != nullptr) {
+    device = outside->capabilities().version;
+    LS_ASSIGN_OR_RETURN(const Observation seen,
+                        outside->Run({c.graph, settings, {c.graph.InputData()}}));
+    return seen.calls[0];
+  }
+  LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(settings));
+  Compiler compiler({config});
+  LS_ASSIGN_OR_RETURN(const auto program, compiler.Compile(c.graph, {.name = "main"}));
+  LS_ASSIGN_OR_RETURN(RunResult result, program->Run(c.graph.InputData()));
+  device = config.backend == "reference" ? "reference"
+                                         : compiler.OpenDevice(config.backend).value()->Describe();
+  return result;
+}
+
 }  // namespace
 
-absl::StatusOr<int> RunModelCommand(const Flags& flags) {
-  LS_ASSIGN_OR_RETURN(
-      const Case c, LoadModel(flags.arguments[0], flags, {.fill_inputs = flags.seed.has_value()}));
+absl::StatusOr<int> RunModelCommand(const Flags& given) {
+  LS_ASSIGN_OR_RETURN(const Flags flags, WithTargetOf(given.arguments[0], given));
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
+  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
+                                              {.fill_inputs = flags.seed.has_value(),
+                                               .keep_unsupported = IsOutside(flags.target),
+                                               .target = target.get()}));
   const Graph& graph = c.graph;
-  if (const absl::Status given = CheckInputs(graph, graph.InputData()); !given.ok())
-    return Invalid(given.message(), "; give --input NAME=FILE.npy, or --seed to make values up");
-  LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
-  Compiler compiler({config});
-  LS_ASSIGN_OR_RETURN(const auto program, compiler.Compile(graph, {.name = "main"}));
-  LS_ASSIGN_OR_RETURN(const RunResult result, program->Run(graph.InputData()));
+  if (const absl::Status inputs = CheckInputs(graph, graph.InputData()); !inputs.ok())
+    return Invalid(inputs.message(), "; give --input NAME=FILE.npy, or --seed to make values up");
+  std::string device;
+  LS_ASSIGN_OR_RETURN(const RunResult result, RunOnce(c, target->outside(), device));
   std::vector<std::string> names;
   for (Value output : graph.outputs) names.push_back(graph.name(output));
   for (int input : MutatedInputs(graph)) names.push_back(graph.nodes[input].name());
@@ -120,14 +141,13 @@ absl::StatusOr<int> RunModelCommand(const Flags& flags) {
           Preview(tensor), "\n");
   }
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(RemoveResultsFrom(results.size(), flags.out, flags));
-  const std::string device = config.backend == "reference"
-                                 ? "reference"
-                                 : compiler.OpenDevice(config.backend).value()->Describe();
   if (flags.json) Json::Object({{"device", device}, {"outputs", results}}).Print();
   return kExitClean;
 }
 
 absl::StatusOr<int> CompileCommand(const Flags& flags) {
+  if (IsOutside(flags.target))
+    return Invalid("compile shows the stages of Lockstep's own compiler only");
   const std::string stage = flags.emit.empty() ? "plan" : flags.emit;
   const std::vector<std::string> stages = {"graph", "plan", "kernel", "hip", "code-object", "svg"};
   if (std::ranges::count(stages, stage) == 0)

@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/base/names.h"
 #include "compiler/text/parser.h"
+#include "harness/adapters/conformance.h"
 #include "harness/oracles/trial.h"
 #include "harness/target/lockstep_target.h"
 #include "tools/cli/commands.h"
@@ -44,12 +45,54 @@ absl::StatusOr<std::string> TryToolchain(const std::string& arch) {
   return toolchain.program;
 }
 
+int ShowOutsideSettings(const OutsideTarget& target, const Settings& given, const Flags& flags) {
+  Json::Members members;
+  for (const TargetSetting& setting : target.settings()) {
+    const std::string value = target.ValueOf(given, setting.name);
+    const char* source = given.contains(setting.name) ? "flag" : "default";
+    members.emplace_back(setting.name, Json::Object({{"value", value}, {"source", source}}));
+    if (!flags.json)
+      Say(absl::StrFormat("%-50s %-12s %s\n", setting.name, value.empty() ? "\"\"" : value,
+                          source));
+  }
+  if (flags.json) Json::Object(members).Print();
+  return kExitClean;
+}
+
+absl::StatusOr<int> ExamineAdapter(OutsideTarget& target, const Flags& flags) {
+  const Capabilities& can = target.capabilities();
+  LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, target));
+  if (!flags.json) Say(can.name, ": ", can.version, "\noracles:\n");
+  Json::Members oracles, checks;
+  for (const Comparison& comparison : can.comparisons) {
+    oracles.emplace_back(comparison.name, comparison.help);
+    if (!flags.json) Say(absl::StrFormat("  %-12s %s\n", comparison.name, comparison.help));
+  }
+  LS_ASSIGN_OR_RETURN(const std::vector<ConformanceCheck> results,
+                      CheckConformance(target, settings));
+  bool broken = false;
+  for (const auto& [name, verdict] : results) {
+    const char* outcome = verdict.failed() ? "FAIL" : verdict.passed() ? "ok" : "skip";
+    broken |= verdict.failed();
+    checks.emplace_back(name, Json::Object({{"outcome", outcome}, {"detail", verdict.detail}}));
+    if (!flags.json) Say(absl::StrFormat("%-5s %s\n", outcome, name), Indented(verdict.detail, 6));
+  }
+  if (flags.json)
+    Json::Object({{"target", can.name},
+                  {"version", can.version},
+                  {"oracles", Json::Object(oracles)},
+                  {"checks", Json::Object(checks)}})
+        .Print();
+  return broken ? kExitFinding : kExitClean;
+}
+
 }  // namespace
 
 absl::StatusOr<int> ConfigCommand(const Flags& flags) {
-  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags.target));
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
   LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
   LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  if (target->outside() != nullptr) return ShowOutsideSettings(*target->outside(), given, flags);
   Json::Members members;
   for (const Setting& setting : AllSettings()) {
     const char* source = in_flags.contains(setting.name) ? "flag"
@@ -73,6 +116,7 @@ absl::StatusOr<int> ConfigCommand(const Flags& flags) {
 
 absl::StatusOr<int> DoctorCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, 120));
+  if (OutsideTarget* outside = bench.target->outside()) return ExamineAdapter(*outside, flags);
   Json::Members members = {{"build", BuildId()}};
   bool broken = false;
   const auto probe = [&](const std::string& name,

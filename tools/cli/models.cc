@@ -12,6 +12,8 @@
 #include "compiler/onnx/import.h"
 #include "compiler/process/memory.h"
 #include "compiler/text/npy.h"
+#include "harness/adapters/adapter_target.h"
+#include "harness/adapters/python.h"
 #include "harness/reduce/regression.h"
 #include "harness/target/lockstep_target.h"
 #include "harness/triage/triage.h"
@@ -91,9 +93,12 @@ absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options) {
   LS_ASSIGN_OR_RETURN(const Values values, ReadInputs(flags));
   if (ExtensionOf(path) == ".onnx") return ReadOnnxModel(path, flags, values, options);
-  if (!flags.dims.empty())
+  const bool exported = ExtensionOf(path) == ".pt2";
+  if (!flags.dims.empty() && !exported)
     return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
-  LS_ASSIGN_OR_RETURN(Case c, ReadCase(path));
+  LS_ASSIGN_OR_RETURN(Case c, exported
+                                  ? ReadTorchExport(path, flags.python, flags.dims, Interrupted)
+                                  : ReadCase(path));
   LS_RETURN_IF_ERROR(Annotate(SetInputs(c.graph, values), path));
   if (!values.empty()) c.expectations.clear();
   return c;
@@ -116,14 +121,33 @@ absl::StatusOr<Settings> SettingsInFlags(const Flags& flags) {
 }
 
 absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target) {
-  LS_RETURN_IF_ERROR(ConfigFromEnvironment().status());
   LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  if (target.outside() != nullptr) return target.Normalize(in_flags);
+  LS_RETURN_IF_ERROR(ConfigFromEnvironment().status());
   return target.Normalize(With(SettingsInEnvironment(), in_flags));
 }
 
-absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const std::string& name) {
-  if (name.empty() || name == "lockstep") return MakeLockstepTarget();
-  return Unsupported("unknown target ", Quoted(name), "; the only target is 'lockstep'");
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double timeout_seconds,
+                                                   std::function<bool()> should_stop) {
+  if (IsOutside(flags.target)) {
+    LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
+    return OpenAdapter(flags.target, {flags.python, flags.preloads, timeout_seconds,
+                                      std::move(should_stop), settings});
+  }
+  if (!flags.preloads.empty())
+    return Invalid("--preload is for an outside target, such as --target inductor");
+  return MakeLockstepTarget();
+}
+
+absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags) {
+  if (!flags.target.empty() || ExtensionOf(path) == ".onnx" || ExtensionOf(path) == ".pt2")
+    return flags;
+  LS_ASSIGN_OR_RETURN(const Case c, ReadCase(path));
+  if (c.conditions.target.starts_with("cmd:"))
+    return Invalid(path, " names a program as its target. To run that, say --target ",
+                   ShellQuoted(c.conditions.target));
+  flags.target = c.conditions.target;
+  return flags;
 }
 
 absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
@@ -131,8 +155,15 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
   LS_ASSIGN_OR_RETURN(Case c, ReadModel(path, flags, options));
   if (options.fill_inputs)
     LS_RETURN_IF_ERROR(Annotate(FillMissingInputs(c.graph, flags.seed.value_or(0)), path));
+  const auto kind = [](const std::string& name) {
+    return IsOutside(name) ? name.substr(0, name.find(':')) : "";
+  };
+  // What was recorded for one compiler means nothing to another.
+  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target)) c.conditions = {};
   if (!flags.target.empty()) c.conditions.target = flags.target;
-  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(c.conditions.target));
+  if (options.target == nullptr && IsOutside(c.conditions.target)) return c;
+  const std::unique_ptr<Target> own = MakeLockstepTarget();
+  const Target* target = options.target != nullptr ? options.target : own.get();
   LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
   const absl::StatusOr<Settings> recorded = target->Normalize(SettingsOf(c.conditions)),
                                  varied = target->Normalize(c.conditions.vary);
@@ -156,7 +187,10 @@ absl::Status SaveModel(const std::string& path, const Case& c) {
   if (ExtensionOf(path) == ".case") return WriteCase(path, c);
   if (ExtensionOf(path) == ".cc")
     return WriteFile(path, RegressionTestSource(c, std::filesystem::path(path).stem().string()));
-  LS_ASSIGN_OR_RETURN(const std::string bytes, ExportOnnx(c.graph));
+  LS_ASSIGN_OR_RETURN(
+      const std::string bytes,
+      ExportOnnx(c.graph, {},
+                 IsOutside(c.conditions.target) ? OnnxEdges::kLeftOpen : OnnxEdges::kSpelledOut));
   for (int input : c.graph.Inputs()) {
     const Node& node = c.graph.nodes[input];
     const std::string file = InputFile(path, node.name());
@@ -176,32 +210,44 @@ std::function<bool()> Heartbeat(Progress& progress, const std::string& doing) {
 
 absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds,
                                 std::function<bool()> should_stop) {
-  LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags.target));
   LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));
   LS_ASSIGN_OR_RETURN(const int64_t memory, ParseBytes(flags.memory, UsableMemoryBytes() / 4 * 3));
+  LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags, timeout, should_stop));
   LS_ASSIGN_OR_RETURN(Prober prober,
                       Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(),
                                                std::move(should_stop), memory}));
   return Bench{std::move(target), std::move(prober)};
 }
 
-std::vector<std::string> OraclesFor(const Case& c, const Flags& flags) {
-  return flags.oracles.empty() && !c.conditions.oracle.empty() ? std::vector{c.conditions.oracle}
-                                                               : flags.oracles;
+absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober) {
+  const Target& target = prober.target();
+  const bool as_onnx = target.outside() != nullptr && target.outside()->capabilities().takes_onnx &&
+                       ExtensionOf(path) == ".onnx";
+  const auto check = [&](bool keep_every_node) -> absl::StatusOr<Checked> {
+    LS_ASSIGN_OR_RETURN(const Case c,
+                        LoadModel(path, flags, {true, as_onnx, keep_every_node, &target}));
+    const bool as_recorded = flags.oracles.empty() && !c.conditions.oracle.empty();
+    return CheckByName(c, as_recorded ? std::vector{c.conditions.oracle} : flags.oracles, prober,
+                       flags.seed.value_or(0));
+  };
+  absl::StatusOr<Checked> converted = check(false);
+  if (!as_onnx || !converted.ok() || converted->verdict.failed()) return converted;
+  absl::StatusOr<Checked> verbatim = check(true);
+  return absl::IsCancelled(verbatim.status()) ||
+                 (verbatim.ok() && verbatim->verdict.kind != Verdict::Kind::kSkip)
+             ? verbatim
+             : converted;
 }
 
 absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
   const std::string& path = flags.arguments[0];
-  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(path, flags));
-  LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(OraclesFor(c, flags)));
-  for (int attempt = c.conditions.signature.empty() ? 1 : kAttemptsOnRecordedFailure; attempt > 0;
-       --attempt) {
-    LS_ASSIGN_OR_RETURN(Checked checked,
-                        CheckWithOracles(c, oracles, prober, flags.seed.value_or(0)));
+  for (int attempt = 1;; ++attempt) {
+    LS_ASSIGN_OR_RETURN(Checked checked, CheckModel(path, flags, prober));
     if (checked.verdict.failed()) return std::move(checked.c);
     if (!checked.verdict.passed())
       return Unsupported(path, " cannot be checked: ", checked.verdict.signature, " ",
                          checked.verdict.detail);
+    if (checked.c.conditions.signature.empty() || attempt == kAttemptsOnRecordedFailure) break;
   }
   return Invalid(path, " does not fail");
 }

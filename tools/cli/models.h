@@ -8,6 +8,7 @@
 
 #include "harness/campaign/run.h"
 #include "harness/oracles/prober.h"
+#include "harness/triage/triage.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/terminal.h"
 
@@ -19,12 +20,23 @@ absl::StatusOr<Settings> SettingsInFlags(const Flags& flags);
 // Those on top of the variables, checked by the target.
 absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target);
 
-absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const std::string& name);
+// Whether `name` stands for another compiler than Lockstep's own.
+inline bool IsOutside(const std::string& name) { return !name.empty() && name != "lockstep"; }
+
+// The one that --target names.
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double timeout_seconds = 600,
+                                                   std::function<bool()> should_stop = Interrupted);
+
+// The flags with --target set to what the case at `path` records, unless it is given. A file never
+// chooses a program to run.
+absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags);
 
 struct LoadOptions {
   bool fill_inputs = true;  // From --seed.
   bool keep_unsupported = false;
   bool keep_every_node = false;
+  // Checks the settings. Without it, those of an outside target are kept as they are.
+  const Target* target = nullptr;
 };
 
 // A flag beats what the case records, and that beats a variable.
@@ -48,12 +60,13 @@ absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_secon
 // A should_stop for a bench, which also shows that `doing` goes on.
 std::function<bool()> Heartbeat(Progress& progress, const std::string& doing);
 
+// The model under the first oracle that it fails, if there is one. A target that takes ONNX gets an
+// ONNX model both as Lockstep's ops and node for node.
+absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober);
+
 // What `bisect` and `reduce` start from: the model under the first oracle that it fails. It is an
 // error if there is none.
 absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober);
-
-// --oracle, or else the one that the case records, or else all.
-std::vector<std::string> OraclesFor(const Case& c, const Flags& flags);
 
 }  // namespace lockstep
 

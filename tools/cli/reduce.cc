@@ -2,8 +2,11 @@
 
 #include <future>
 
+#include "compiler/base/names.h"
 #include "compiler/onnx/export.h"
 #include "compiler/process/child.h"
+#include "harness/triage/bug_report.h"
+#include "harness/triage/outside_bisect.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/json.h"
@@ -78,6 +81,14 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
 
 absl::StatusOr<ReduceResult> ReduceWithOracle(const Case& c, Prober& prober,
                                               const ReduceOptions& options) {
+  if (OutsideTarget* outside = prober.target().outside()) {
+    ReduceResult result = ReduceFailure(c, nullptr, prober, options);
+    if (!result.input_fails && !result.stopped)
+      return Invalid("the failure is flaky: it did not show a second time");
+    if (const auto last = BisectOutside(result.best, *outside); last.ok())
+      result.best.conditions.culprits = last->culprits();
+    return result;
+  }
   const absl::StatusOr<Bisection> first =
       BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1});
   if (prober.stopped()) return ReduceResult{.best = c, .stopped = true};
@@ -112,7 +123,9 @@ absl::Status SaveResult(const std::string& path, const Case& best) {
 
 }  // namespace
 
-absl::StatusOr<int> ReduceCommand(const Flags& flags) {
+absl::StatusOr<int> ReduceCommand(const Flags& given) {
+  LS_ASSIGN_OR_RETURN(const Flags flags,
+                      given.test.empty() ? WithTargetOf(given.arguments[0], given) : given);
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
   if (SameFile(flags.arguments[0], flags.out))
     return Invalid("reduce never changes its input; give -o another file");
@@ -142,6 +155,15 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
   if (!result.input_fails && !flags.test.empty())
     return absl::CancelledError("stopped before the test had shown the failure");
   LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best));
+  std::vector<std::string> report;
+  if (flags.test.empty() && IsOutside(flags.target) && !result.stopped) {
+    doing = "running the script";
+    const auto written =
+        WriteBugReport(flags.out.substr(0, flags.out.rfind('.')), result.best, "", bench.prober);
+    if (!absl::IsCancelled(written.status())) LS_RETURN_IF_ERROR(written.status());
+    report = written.value_or(report);
+    progress.Clear();
+  }
   const int before = c.graph.CountOps(), after = result.best.graph.CountOps();
   if (flags.json) {
     Json::Object({{"nodes_before", before},
@@ -149,6 +171,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
                   {"probes", result.probes},
                   {"stopped", result.stopped},
                   {"case", flags.out},
+                  {"attachments", report},
                   {"culprits", result.best.conditions.culprits}})
         .Print();
     return kExitClean;
@@ -157,6 +180,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& flags) {
       result.stopped ? ", stopped early" : "", ": ", flags.out, "\n");
   for (const Culprit& culprit : result.best.conditions.culprits)
     Say("  culprit: ", Describe(culprit), "\n");
+  if (!report.empty()) Say("  report:  ", Join(report), "\n");
   return kExitClean;
 }
 

@@ -29,6 +29,7 @@ std::vector<std::string> ReplayFlags(const Flags& flags) {
   const auto add = [&](const char* flag, const std::string& value) {
     if (!value.empty()) words.insert(words.end(), {flag, value});
   };
+  if (flags.target.starts_with("cmd:")) add("--target", flags.target);
   add("--python",
       flags.python.find('/') == std::string::npos ? flags.python : AbsolutePath(flags.python));
   for (const std::string& path : flags.preloads) add("--preload", AbsolutePath(path));

@@ -1,0 +1,98 @@
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
+
+package(default_visibility = ["//:harness_users"])
+
+genrule(
+    name = "python_files",
+    srcs = glob(["python/lockstep_*/*.py"]),
+    outs = ["python_files.inc"],
+    cmd = """for file in $(SRCS); do
+      printf '{"%s", R"lockstep(' "$${file##*/python/}"; cat "$$file"; printf ')lockstep"},\\n'
+    done > $@""",
+)
+
+lockstep_library(
+    name = "python",
+    srcs = [
+        "python.cc",
+        "python_files.inc",
+    ],
+    hdrs = ["python.h"],
+    deps = [
+        "//compiler/base",
+        "//compiler/process",
+        "//harness/case",
+    ],
+)
+
+lockstep_library(
+    name = "adapters",
+    srcs = [
+        "adapter_target.cc",
+        "conformance.cc",
+        "connection.cc",
+        "connection.h",
+        "protocol.cc",
+        "protocol.h",
+    ],
+    hdrs = [
+        "adapter_target.h",
+        "conformance.h",
+    ],
+    deps = [
+        ":python",
+        "//compiler/onnx:export",
+        "//harness/generator",
+        "//harness/oracles",
+        "//harness/target",
+    ],
+)
+
+sh_test(
+    name = "protocol_test",
+    srcs = ["protocol_test.sh"],
+    data = [
+        "python/example_adapter.py",
+        "testdata/faulty_adapter.py",
+        "//tools:lockstep",
+        "//tools:testing.sh",
+    ],
+)
+
+REAL_TARGET_TESTS = [
+    "inductor_test",
+    "onnxruntime_test",
+    "pt2_test",
+]
+
+# These need a Python with torch and ONNX Runtime, so `//...` leaves them to ci/targets.
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = [name + ".sh"],
+        data = glob(["python/lockstep_pt2/*.py"]) + [
+            "python/pt2_test.py",
+            "testdata/bad_pass.py",
+            "//golden/defects",
+            "//tools:lockstep",
+            "//tools:testing.sh",
+        ],
+        tags = ["manual"],
+    )
+    for name in REAL_TARGET_TESTS
+]
+
+lockstep_test(
+    name = "eager_test",
+    size = "large",
+    srcs = ["eager_test.cc"],
+    tags = ["manual"],
+    deps = [":adapters"],
+)
+
+test_suite(
+    name = "real_targets",
+    tags = ["manual"],
+    tests = REAL_TARGET_TESTS + ["eager_test"],
+)

@@ -1,0 +1,30 @@
+// A compiler behind the adapter protocol as a target.
+
+#ifndef LOCKSTEP_HARNESS_ADAPTERS_ADAPTER_TARGET_H_
+#define LOCKSTEP_HARNESS_ADAPTERS_ADAPTER_TARGET_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "harness/target/outside.h"
+
+namespace lockstep {
+
+struct AdapterOptions {
+  std::string python;                 // Empty: the one on PATH.
+  std::vector<std::string> preloads;  // Python files that the adapter runs first.
+  double timeout_seconds = 600;       // For one case.
+  std::function<bool()> should_stop;
+  Settings settings;  // Those that are known already. They can spare the adapter some probing.
+};
+
+// `name` is "inductor", "onnxruntime" or "cmd:PROGRAM", with any arguments after spaces. This
+// starts the adapter. Each process that is forked afterwards starts its own.
+absl::StatusOr<std::unique_ptr<OutsideTarget>> OpenAdapter(const std::string& name,
+                                                           const AdapterOptions& options = {});
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_ADAPTERS_ADAPTER_TARGET_H_

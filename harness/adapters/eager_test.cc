@@ -1,0 +1,107 @@
+// Holds the reference to PyTorch's eager mode, op by op, in the Python that TARGET_PYTHON names.
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+
+#include "compiler/reference/evaluate.h"
+#include "gtest/gtest.h"
+#include "harness/adapters/adapter_target.h"
+#include "harness/generator/generator.h"
+#include "harness/oracles/outside_trials.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kGraphsPerOp = 30, kTries = 400;
+
+// Faults of PyTorch's own. docs/defects.md has them.
+bool IsKnownDefect(const Graph& graph, const Bounds& bounds) {
+  return bounds.hazards.division || std::ranges::any_of(graph.nodes, [](const Node& node) {
+           return node.is("attention") && node.attrs.Flag("causal") && node.attrs.Real("scale") < 0;
+         });
+}
+
+// Brings the inputs into the domain of asin and its kin. And torch has no gradient for the running
+// statistics of a batch norm.
+void Tame(Graph& graph, double middle) {
+  for (Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kInput && IsFloat(node.type().dtype)) {
+      node.data = node.data.Clone();
+      for (int64_t i = 0; i < node.data.elements(); ++i)
+        node.data.set_bits(
+            i, BitsFromDouble(node.type().dtype, middle + std::tanh(node.data.AsDouble(i)) * 0.9));
+    }
+    for (size_t k = 3; k < node.operands.size() && node.is("batch_norm"); ++k) {
+      Node& statistic = graph.nodes[node.operands[k].node];
+      if (statistic.kind() == OpKind::kInput) statistic.attrs.Set({"grad", false});
+    }
+  }
+}
+
+// Whether a gradient that came through the op has an element that is neither open nor 0.
+bool ChecksGradient(const Graph& graph, const Bounds& bounds, const std::string& op) {
+  const bool through = std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.is("backward") && graph.producer(node.operands[0]).is(op);
+  });
+  if (!through || graph.GradientInputs().empty()) return false;
+  return std::any_of(bounds.results.end() - std::ssize(graph.GradientInputs()),
+                     bounds.results.end(), [](const Enclosure& gradient) {
+                       for (int64_t i = 0; i < gradient.mid.elements(); ++i) {
+                         if (gradient.at(i).radius < std::abs(gradient.at(i).mid) / 100)
+                           return true;
+                       }
+                       return false;
+                     });
+}
+
+TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
+  const char* python = std::getenv("TARGET_PYTHON");
+  ASSERT_NE(python, nullptr) << "run ci/targets";
+  const std::unique_ptr<OutsideTarget> torch = OpenAdapter("inductor", {.python = python}).value();
+  const Comparison& eager = *torch->FindComparison("eager");
+  std::vector<DType> dtypes;
+  for (const std::string& name : torch->capabilities().dtypes) dtypes.push_back(*DTypeNamed(name));
+  int graphs = 0, ops = 0, differentiable = 0;
+  for (const std::string& op : torch->capabilities().ops) {
+    if (op == "backward") continue;
+    int with_values = 0, with_gradients = 0, could_differentiate = 0;
+    for (int index = 0, kept[2] = {}; index < kTries; ++index) {
+      Choices choices = Choices::FromSeed(1, index);
+      Graph graph = GenerateGraph(choices, {2, {op, "backward"}, dtypes, /*portable=*/true});
+      if (index % 3 == 0) Tame(graph, op == "acosh" ? 2 : 0);
+      const bool training = !graph.GradientInputs().empty();
+      if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return node.is(op); }) ||
+          ++kept[training] > kGraphsPerOp)
+        continue;
+      // Graphs that draw get their bounds from the target's own numbers.
+      const absl::StatusOr<Bounds> bounds = ComputeBounds(graph, graph.InputData());
+      if (bounds.ok() && IsKnownDefect(graph, *bounds)) continue;
+      const Verdict verdict = AskTogether(*torch, {{&graph, &eager}})[0].value().verdict;
+      EXPECT_FALSE(verdict.failed()) << verdict.detail << "\n" << PrintCase({graph});
+      const bool gradient =
+          bounds.ok() ? ChecksGradient(graph, *bounds, op) : training && op == "dropout";
+      could_differentiate += gradient;
+      if (!verdict.passed()) continue;
+      ++with_values;
+      with_gradients += gradient;
+      if (!bounds.ok()) continue;
+      // The baseline stands between the two, so the reference must be within it too.
+      EXPECT_FALSE(CompareWithinBounds(graph, &*bounds, nullptr,
+                                       Evaluate(graph, graph.InputData()).value(), eager)
+                       .verdict.failed())
+          << PrintCase({graph});
+    }
+    EXPECT_GT(with_values, 0) << op;
+    EXPECT_EQ(with_gradients > 0, could_differentiate > 0) << op;
+    if (with_gradients == 0) std::printf("no gradient: %s\n", op.c_str());
+    graphs += with_values;
+    differentiable += with_gradients > 0;
+    ++ops;
+  }
+  std::printf("%d graphs agree, over %d ops, %d of them with gradients\n", graphs, ops,
+              differentiable);
+}
+
+}  // namespace
+
+}  // namespace lockstep

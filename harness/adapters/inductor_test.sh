@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Drives the real torch, in the Python that TARGET_PYTHON names. ci/targets sets that up.
+source tools/testing.sh
+
+inductor=(--target inductor --python "${TARGET_PYTHON:?run ci/targets}")
+
+test_a_planted_pass_is_found_named_and_reduced() {
+  exits 1 lockstep fuzz "${inductor[@]}" --preload "$root/harness/adapters/testdata/bad_pass.py" \
+    --oracle reference --ops maximum,exp,sum,mul --dtypes f32 --nodes 6 --cases 6 --jobs 1 --out run
+  says '^wrong value \(oracle reference, 1 op'
+  says 'culprit: +post_grad_passes/post_grad_custom_post_pass'
+  says ' 1 finding'
+  grep -q 'The script exits with 1' run/findings/*.issue.md
+  grep -q 'torch.maximum' run/findings/*.repro.py
+  # Without the pass, the finding is gone.
+  exits 0 lockstep check run "${inductor[@]}"
+  says '^fixed'
+}
+
+test_a_batch_with_writes_draws_and_gradients_agrees_with_eager() {
+  exits 0 lockstep fuzz "${inductor[@]}" --oracle reference --dtypes f32,i64 --nodes 5 --cases 12 \
+    --ops tanh,sum,matmul,permute,mul_,rand,backward --jobs 1 --no-triage --json
+  says '"oracle/reference": (9|1[0-2])'
+  says '"op/rand/f32"'
+  says '"training"'
+}
+
+test_an_exported_program_converts() {
+  "$TARGET_PYTHON" -c 'import torch
+torch.export.save(torch.export.export(torch.nn.Linear(3, 2), (torch.ones(4, 3),)), "m.pt2")'
+  exits 0 lockstep convert m.pt2 -o m.case --python "$TARGET_PYTHON"
+  grep -q ' = linear(' m.case
+  exits 0 lockstep check m.case --oracle reference
+}
+
+run_tests

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Drives the real ONNX Runtime 1.26, in the Python that TARGET_PYTHON names. ci/targets sets that up.
+source tools/testing.sh
+
+ort=(--target onnxruntime --python "${TARGET_PYTHON:?run ci/targets}")
+
+test_it_conforms() {
+  exits 0 lockstep doctor "${ort[@]}"
+}
+
+test_fuzzing_finds_a_pair_of_optimisers() {
+  exits 1 lockstep fuzz "${ort[@]}" --ops permute,matmul,add --dtypes f32 --cases 2000 --out run
+  says 'culprit: +graph_optimizers/MatMulAddFusion'
+  says 'culprit: +graph_optimizers/GemmTransposeFusion'
+  says '^wrong value \(oracle optimizer, 3 ops'
+  for script in run/findings/*.repro.py; do exits 1 "$TARGET_PYTHON" "$script"; done
+}
+
+test_a_crash_is_a_finding_and_names_stay_data() {
+  cat >bad.case <<'END'
+lockstep 1
+input "x\"\nopen('pwned', 'w')#": i32[2] = [-2147483648, 1]
+input y: i32[2] = [-1, 1]
+q = div("x\"\nopen('pwned', 'w')#", y)
+r = add(q, y)
+return r
+END
+  exits 0 lockstep reduce bad.case "${ort[@]}" -o small.case
+  says '^2 ops to 1 '
+  says 'culprit: kernels/mandatory'
+  grep -q 'crash: SIGFPE' small.case
+  exits 136 "$TARGET_PYTHON" small.repro.py
+  [[ ! -e pwned ]]
+}
+
+test_a_model_with_ops_that_lockstep_lacks_reduces() {
+  "$TARGET_PYTHON" -c 'import onnx
+onnx.save(onnx.shape_inference.infer_shapes(onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 20]>
+g (float[3,3,3,3] m, float[3,3] b, float[3,3] c) => (float[3,3] y) {
+  a = Det(m)
+  t = Transpose<perm=[0,1]>(a)
+  p = MatMul(t, b)
+  s = Add(p, c)
+  y = Tanh(s)
+}""")), "m.onnx")'
+  exits 1 lockstep check m.onnx "${ort[@]}"
+  exits 0 lockstep bisect m.onnx "${ort[@]}"
+  says 'culprit: graph_optimizers/GemmTransposeFusion'
+  exits 0 lockstep reduce m.onnx "${ort[@]}" -o small.onnx
+  says '^5 ops to 3 '
+  exits 1 lockstep check small.onnx "${ort[@]}"
+}
+
+# Each documented defect still shows in its version.
+test_the_listed_defects_replay() {
+  for case in "$root"/golden/defects/onnxruntime/*.case; do
+    exits 1 lockstep check "$case" "${ort[@]}"
+  done
+}
+
+run_tests

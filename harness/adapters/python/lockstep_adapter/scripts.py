@@ -1,0 +1,40 @@
+"""The parts that the scripts of all targets share."""
+
+from .messages import NUMPY_DTYPES, Json
+
+
+def comment(text: str) -> list[str]:
+    """Lines that stay comments whatever the text holds."""
+    return ["# " + ascii(line)[1:-1] for line in text.splitlines()]
+
+
+def preload_lines(paths: list[str]) -> list[str]:
+    return ["import runpy", *(f"preloaded = runpy.run_path({p!a})" for p in paths)] * bool(paths)
+
+
+def verdict_lines(mismatch: Json, has_expected: bool) -> list[str]:
+    """Ends a script whose `actual`, and `expected` if it has one, are NumPy or torch tensors."""
+    element, tolerance = int(mismatch["element"]), float(mismatch["tolerance"])
+    baseline = mismatch["baseline"]
+    lines = ['print("expected:", expected)'] * has_expected + ['print("actual:  ", actual)']
+    if "dtype" in mismatch:
+        name = NUMPY_DTYPES.get(mismatch["dtype"], "bfloat16")
+        wanted = (name, [int(size) for size in mismatch["shape"]])
+        lines.append('got = str(actual.dtype).removeprefix("torch."), list(actual.shape)')
+        return [
+            *lines,
+            f'print("expected", {wanted}, "got", got)',
+            f"raise SystemExit(got != {wanted})",
+        ]
+    pick = f".reshape(-1)[{element}].item()"
+    if has_expected:
+        lines.append(f"want, got = expected{pick}, actual{pick}")
+    elif baseline in ("true", "false"):
+        lines.append(f"want, got = {baseline.title()}, actual{pick}")
+    else:
+        lines.append(f"got = actual{pick}")
+        lines.append(f"want = type(got)({baseline!a})")
+    note = f" (float64 baseline: {baseline})" if baseline and has_expected else ""
+    lines.append(f'print("element {element}: expected", want, "got", got, {note.strip()!a})')
+    same = f"abs(got - want) <= {tolerance!r}" if tolerance else "repr(got) == repr(want)"
+    return [*lines, f"raise SystemExit(0 if {same} else 1)"]

@@ -1,0 +1,176 @@
+"""Answers Lockstep's requests on stdin and stdout."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import mmap
+import os
+import signal
+import sys
+import traceback
+from typing import BinaryIO
+
+from .messages import Case, Invalid, Json, Settings, Tensor, Unavailable, Unsupported
+
+PROTOCOL = 1
+PR_SET_PDEATHSIG = 1
+
+
+class Adapter:
+    """One compiler. Only `describe` and `run` are needed."""
+
+    # The server sets these before it calls `describe`.
+    scratch: str  # A folder that Lockstep removes. Other processes use it too.
+    given: Settings  # The settings on the command line. A case may bring others.
+    preloads: list[str]
+    preloaded: Json  # What those files defined.
+
+    def load(self) -> None:
+        """Imports the compiler, before the user's files are run."""
+
+    def describe(self) -> Json:
+        """The answer to `hello`."""
+        raise NotImplementedError
+
+    def prepare(self, settings: Settings) -> None:
+        """Checks the settings, and does what is slow only the first time."""
+
+    def run(self, case: Case, settings: Settings) -> list[Tensor]:
+        """Outputs, then written inputs, then gradients."""
+        raise NotImplementedError
+
+    def run_all(self, cases: list[Case], settings: Settings) -> list[list[Tensor] | Exception]:
+        results: list[list[Tensor] | Exception] = []
+        for case in cases:
+            try:
+                results.append(self.run(case, settings))
+            except Exception as error:
+                results.append(error)
+        return results
+
+    def switches(self, settings: Settings) -> list[str]:
+        """What the last run could have turned off, even if it crashed."""
+        return []
+
+    def explain(self, error: Exception) -> str:
+        """The text of a failure. Its first line tells it from other failures."""
+        return f"{type(error).__name__}: {error}\n" + "".join(
+            traceback.format_exception(error)[-4:]
+        )
+
+    def script(self, request: Json) -> str | None:
+        """A Python program that shows the failure."""
+        return None
+
+    def may_fork(self) -> bool:
+        """Whether cases can run in a fork, which makes a crash cheap."""
+        return False
+
+    def is_worn(self) -> bool:
+        """Whether this process should give way to a new one, to free what it has leaked."""
+        return False
+
+
+class Server:
+    def __init__(self, adapter: Adapter, requests: BinaryIO, replies: BinaryIO) -> None:
+        self.adapter, self.requests, self.replies = adapter, requests, replies
+        self.pending = mmap.mmap(-1, 8)  # The id that the fork is working on, or 0.
+
+    def serve(self) -> None:
+        for line in self.requests:
+            request = json.loads(line)
+            if request["request"] != "run" or not self.adapter.may_fork():
+                answer = self.answer(request)
+                worn = request["request"] == "run" and self.adapter.is_worn()
+                self.reply(request["id"], answer | {"retire": True} if worn else answer)
+            elif (child := os.fork()) == 0:
+                self.serve_in_fork(request)
+            else:
+                code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+                if unanswered := int.from_bytes(self.pending[:], "little"):
+                    how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
+                    self.reply(unanswered, {"crash": how})
+
+    def serve_in_fork(self, request: Json) -> None:
+        # Lockstep sends nothing before it has its answer, so neither process reads ahead.
+        try:
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            while True:
+                self.pending[:] = request["id"].to_bytes(8, "little")
+                self.reply(request["id"], self.answer(request))
+                if self.adapter.is_worn() or not (line := self.requests.readline()):
+                    os._exit(0)
+                request = json.loads(line)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def reply(self, number: int, answer: Json) -> None:
+        line = json.dumps({"id": number, **answer}).encode()
+        self.pending[:] = bytes(8)
+        self.replies.write(line + b"\n")
+        self.replies.flush()
+
+    def answer(self, request: Json) -> Json:
+        adapter, kind, settings = self.adapter, request["request"], request.get("settings", {})
+        try:
+            if kind == "hello":
+                return self.greet(request)
+            if kind == "prepare":
+                adapter.prepare(settings)
+            if kind == "run":
+                results = adapter.run_all([Case.read(case) for case in request["cases"]], settings)
+                switches = adapter.switches(settings) if len(results) == 1 else []
+                return {"results": [self.write(result, switches) for result in results]}
+            if kind == "switches":
+                return {"switches": adapter.switches(settings)}
+            if kind == "script" and (text := adapter.script(request)):
+                return {"script": text, "interpreter": [sys.executable]}
+        except Unavailable as error:
+            return {"unavailable": str(error)}
+        except Invalid as error:
+            return {"invalid": str(error)}
+        return {}
+
+    def write(self, result: list[Tensor] | Exception, switches: list[str]) -> Json:
+        if isinstance(result, Unsupported):
+            return {"unsupported": str(result)}
+        if isinstance(result, Exception):
+            return {"error": self.adapter.explain(result)}
+        return {"outputs": [tensor.write() for tensor in result], "switches": switches}
+
+    def greet(self, request: Json) -> Json:
+        adapter = self.adapter
+        adapter.scratch, adapter.preloads = request["scratch"], request["preload"]
+        adapter.given, adapter.preloaded = request["settings"], {}
+        adapter.load()
+        for path in adapter.preloads:
+            sys.path.insert(0, os.path.dirname(path))
+            try:
+                namespace = {"__name__": "preloaded", "__file__": path}
+                with open(path, "rb") as file:
+                    exec(compile(file.read(), path, "exec"), namespace)
+            except Exception as error:
+                lines = traceback.format_exception(error)
+                raise Invalid(f"--preload {path} failed:\n" + "".join(lines[2:])) from None
+            adapter.preloaded = adapter.preloaded | namespace
+        return {"protocol": PROTOCOL, **adapter.describe()}
+
+
+def serve(adapter: Adapter) -> None:
+    """Whatever the compiler prints from here on goes to stderr, and it reads an empty stdin."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    Server(adapter, requests, replies).serve()
+
+
+def missing(error: ImportError, specs: str) -> Unavailable:
+    """Says how to get a Python that has the package."""
+    return Unavailable(
+        f"{sys.executable} cannot import {error.name or 'the target'} ({error}). Name another "
+        "Python with --python, or make one and pass --python lockstep-env/bin/python:\n"
+        f"  micromamba create -y -p ./lockstep-env -c conda-forge {specs}"
+    )

@@ -1,0 +1,185 @@
+"""The protocol's view of torch.compile. Modules that need torch are imported once it is found."""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import sys
+import traceback
+import warnings
+from typing import TYPE_CHECKING
+
+from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unavailable
+from lockstep_adapter.server import missing
+
+from .source import OPS, Program
+from .values import DTYPES
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+# Each compile leaks its modules and shared libraries.
+GRAPHS_PER_FORK = 600
+
+# In conda-forge's build, Inductor's probe for vector instructions cannot find Sleef, and Inductor
+# then emits scalar code without a word.
+FIND_SLEEF = """\
+import ctypes, os, sys
+if os.path.exists(sleef := sys.prefix + "/lib/libsleef.so.3"):  # For vector code under conda.
+    os.environ["LD_PRELOAD"] = ctypes.CDLL(sleef, ctypes.RTLD_GLOBAL)._name"""
+
+PAIR = [{"dtype": "f32", "shape": [2]}]
+WARM_UP_NODES = [
+    {"op": "input", "operands": [], "attrs": {"strides": []}, "results": PAIR},
+    {"op": "exp", "operands": [0], "attrs": {}, "results": PAIR},
+]
+WARM_UP = Case(
+    [Tensor("f32", [2], bytes(8))], {"nodes": WARM_UP_NODES, "outputs": [1], "gradients": []}, b""
+)
+
+
+class Inductor(Adapter):
+    runner: Runner
+
+    def __init__(self) -> None:
+        self.ready: set[str] = set()  # Devices.
+        self.built_in: list[str] = []
+        self.fork = 0
+        self.uses_gpu = False
+
+    def load(self) -> None:
+        exec(FIND_SLEEF, {})
+        warnings.simplefilter("ignore")
+        try:
+            import torch
+        except ImportError as error:
+            raise missing(error, "python pytorch-cpu numpy") from None
+        self.built_in = torch.compiler.list_backends(exclude_tags=())
+
+    def users_backend(self) -> str:
+        """A preloaded file's `backend`, or the one backend that the files register."""
+        import torch
+
+        if callable(backend := self.preloaded.get("backend")):
+            torch._dynamo.register_backend(backend, name="preloaded")
+            return "preloaded"
+        added = set(torch.compiler.list_backends(exclude_tags=())) - set(self.built_in)
+        return added.pop() if len(added) == 1 else "inductor"
+
+    def require_gpu(self) -> None:
+        import torch
+
+        if not torch.cuda.is_available():
+            raise Unavailable(f"torch {torch.__version__} finds no GPU")
+        self.uses_gpu = True
+
+    def describe(self) -> Json:
+        import torch
+        from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+        from .oracles import describe_oracles
+        from .runner import Runner
+        from .settings import STAGES, Options
+
+        options = Options(self.users_backend())
+        self.runner = Runner(options, self.scratch)
+        if self.given.get("backend") == "cuda":
+            self.require_gpu()
+            code = torch.cuda.get_device_name()
+        else:
+            try:
+                code = f"{pick_vec_isa() or 'scalar'} CPU code"
+            except Exception as error:
+                raise Unavailable(f"Inductor needs a C++ compiler: {error}") from None
+        ladder: list[Json] = [{"name": name, "settings": {"stage": name}} for name in STAGES]
+        ladder[-1] = {"name": options.compiler}
+        return {
+            "name": "inductor",
+            "version": f"torch {torch.__version__}, {code}, Python {sys.version.split()[0]}",
+            "ops": [*OPS, "backward"],
+            "dtypes": list(DTYPES),
+            "batch": 48,
+            "slow": True,
+            "settings": options.describe(),
+            "ladder": ladder,
+            "oracles": describe_oracles(options),
+        }
+
+    def prepare(self, settings: Settings) -> None:
+        import torch
+
+        from .settings import device_of
+
+        options, device = self.runner.options, device_of(settings)
+        options.patch(settings)
+        backend = options.backend(settings)
+        if backend and backend not in torch.compiler.list_backends(exclude_tags=()):
+            raise Invalid(f"torch.compile has no backend {backend!r}; register it with --preload")
+        if device in self.ready:
+            return
+        if device == "cuda":
+            self.require_gpu()
+        self.ready.add(device)
+        self.runner.renew_cache()
+        plain = {"backend": device, "compiler": "inductor", "disable": "post_grad_passes/*"}
+        if isinstance(error := self.run_all([WARM_UP], plain)[0], Exception):
+            raise Unavailable(f"torch.compile does not work here: {self.explain(error)}")
+        # The collector would walk all of torch again and again, and unshare its pages in each fork.
+        gc.freeze()
+        gc.set_threshold(50_000)
+
+    def run_all(self, cases: list[Case], settings: Settings) -> list[list[Tensor] | Exception]:
+        from .settings import device_of
+
+        if self.fork != os.getpid():
+            self.fork, self.runner.compiled = os.getpid(), 0
+        translated: list[Program | Exception] = []
+        for case in cases:
+            try:
+                translated.append(Program(case, device_of(settings)))
+            except Exception as error:
+                translated.append(error)
+        programs = [program for program in translated if isinstance(program, Program)]
+        results = iter(self.runner.run_all(programs, settings))
+        return [next(results) if isinstance(p, Program) else p for p in translated]
+
+    def switches(self, settings: Settings) -> list[str]:
+        runner = self.runner
+        is_whole = settings.get("stage", "inductor") == "inductor"
+        return runner.bisector.switches(runner.options.switches(settings) * is_whole)
+
+    def explain(self, error: Exception) -> str:
+        cause: BaseException = error
+        while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
+            cause = inner
+        frames = traceback.extract_tb(cause.__traceback__)
+        said = str(cause)
+        if from_cxx := re.search(r"error: (.*)", said):
+            said = re.sub("‘.*?’", "", from_cxx[1]) + "\n" + said
+        elif frames and "lockstep_" not in frames[-1].filename:
+            said = f"in {frames[-1].name}: {said}"
+        # Without the folders, since the text goes into bug reports.
+        trace = "".join(
+            f"  {frame.filename.rpartition('site-packages/')[2]}:{frame.lineno} in {frame.name}\n"
+            for frame in frames[-4:]
+            if "lockstep_" not in frame.filename
+        )
+        return f"{type(cause).__name__} {said[:1500]}\n{trace}"
+
+    def script(self, request: Json) -> str:
+        from .script import write_script
+        from .settings import device_of
+
+        device = device_of(request["actual"])
+        program = Program(Case.read(request["case"]), device)
+        prelude = [FIND_SLEEF] * (device == "cpu" and "sleef" in os.environ.get("LD_PRELOAD", ""))
+        return write_script(program, request, self.runner.options, prelude, self.preloads)
+
+    def may_fork(self) -> bool:
+        return not self.uses_gpu
+
+    def is_worn(self) -> bool:
+        if worn := self.runner.compiled >= GRAPHS_PER_FORK:
+            self.runner.renew_cache()
+        return worn

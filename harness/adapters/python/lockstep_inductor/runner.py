@@ -1,0 +1,186 @@
+"""Runs programs, eagerly or compiled, several in one call of torch.compile."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import os
+import shutil
+import traceback
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import torch
+from lockstep_adapter import Settings, Tensor, Unsupported
+from torch._inductor import config
+from torch._inductor.async_compile import AsyncCompile
+
+from .bisector import Bisector
+from .joint_build import joint_builds
+from .settings import Options, device_of, plain_entries
+from .source import CUSTOM_OP, Argument, Program
+from .values import DTYPES
+
+Result = list[Tensor] | Exception
+TORCH_DTYPES = {ours: getattr(torch, name) for ours, (name, _) in DTYPES.items()}
+OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
+# A cached graph would skip the passes that a bisection asks about.
+NO_CACHES = {"fx_graph_cache": False, "fx_graph_remote_cache": False}
+# A warm-up, a recording and a replay.
+CALLS_WITH_CAPTURE = 3
+
+
+class SettingsChanged(Exception):
+    pass
+
+
+def to_torch(argument: Argument, device: str) -> torch.Tensor:
+    data, dtype = argument.data, TORCH_DTYPES[argument.data.dtype]
+    tensor = torch.empty(data.shape, dtype=dtype)
+    ctypes.memmove(tensor.data_ptr(), data.data, len(data.data))
+    if argument.strides:
+        return torch.empty_strided(data.shape, argument.strides, dtype=dtype, device=device).copy_(
+            tensor
+        )
+    return tensor.to(device)
+
+
+def from_torch(tensor: torch.Tensor) -> Tensor:
+    if tensor.dtype not in OUR_DTYPES:
+        raise TypeError(f"a result has the dtype {tensor.dtype}")
+    dense = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
+    data = ctypes.string_at(dense.data_ptr(), dense.nbytes) if dense.nbytes else b""
+    return Tensor(OUR_DTYPES[tensor.dtype], list(tensor.shape), data)
+
+
+def define(programs: list[Program]) -> Any:
+    """One function over the arguments of all, which returns a list for each."""
+    namespace = {"torch": torch, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
+    calls = ", ".join(f"f{i}(*arguments[{i}])" for i in range(len(programs)))
+    functions = [program.function(f"f{i}") for i, program in enumerate(programs)]
+    exec("\n".join([*functions, f"def batch(arguments): return [{calls}]"]), namespace)
+    return namespace["batch" if len(programs) > 1 else "f0"]
+
+
+def call(function: Any, programs: list[Program], device: str) -> list[list[Tensor]]:
+    leaves = [
+        [to_torch(a, device).requires_grad_(a.wants_gradient) for a in p.arguments]
+        for p in programs
+    ]
+    # Autograd allows no write to a leaf.
+    given = [
+        [x.clone() if a.written and a.wants_gradient else x for a, x in zip(p.arguments, own)]
+        for p, own in zip(programs, leaves)
+    ]
+    if any(program.is_random for program in programs):
+        torch.manual_seed(0)
+    returned = function(given) if len(programs) > 1 else [function(*given[0])]
+    results, seeded = [], []
+    for program, own, values in zip(programs, given, returned):
+        written = [x for a, x in zip(program.arguments, own) if a.written]
+        results.append([from_torch(x) for x in values[: program.outputs] + written])
+        rest = values[program.outputs :]
+        seeded += [pair for pair in zip(rest[::2], rest[1::2]) if pair[0].requires_grad]
+    if seeded:
+        torch.autograd.backward(*zip(*seeded))
+    for program, own, result in zip(programs, leaves, results):
+        wanted = [x for a, x in zip(program.arguments, own) if a.wants_gradient]
+        result += [from_torch(torch.zeros_like(x) if x.grad is None else x.grad) for x in wanted]
+    return results
+
+
+def go_together(a: Program, b: Program) -> bool:
+    # Training changes how a whole graph is compiled, and two programs cannot share a generator.
+    if a.is_training != b.is_training or (a.is_random and b.is_random):
+        return False
+    # The backward pass often refuses a written input, which would spoil the batch.
+    return not (a.is_training and any(x.written for x in a.arguments + b.arguments))
+
+
+class Runner:
+    def __init__(self, options: Options, scratch: str) -> None:
+        self.options = options
+        self.bisector = Bisector(Path(scratch, f"switches-{os.getppid()}"))
+        self.cache = f"{scratch}/cache-{os.getppid()}"
+        self.compiled = 0
+        exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
+        torch._functorch.config.enable_autograd_cache = False
+
+    def renew_cache(self) -> None:
+        """Drops the kernels on disk. Inductor keeps its precompiled headers elsewhere."""
+        shutil.rmtree(self.cache, ignore_errors=True)
+
+    def run_all(self, programs: list[Program], settings: Settings) -> list[Result]:
+        self.bisector.begin(settings)
+        if self.options.backend(settings) is None:
+            return [self.run_eagerly(program, settings) for program in programs]
+        groups: list[list[int]] = []
+        for i, program in enumerate(programs):
+            fitting = (g for g in groups if all(go_together(programs[k], program) for k in g))
+            if group := next(fitting, None):
+                group.append(i)
+            else:
+                groups.append([i])
+        results: dict[int, Result] = {}
+        for group in groups:
+            results |= zip(group, self.run_group([programs[i] for i in group], settings))
+        return [results[i] for i in range(len(programs))]
+
+    def run_eagerly(self, program: Program, settings: Settings) -> Result:
+        function = define([program])
+        try:
+            return call(function, [program], device_of(settings))[0]
+        except Exception as error:
+            return Unsupported(f"eager: {error}")
+
+    def run_group(self, programs: list[Program], settings: Settings) -> list[Result]:
+        try:
+            return list(self.compile_and_call(programs, settings))
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)
+            failure = error
+        if len(programs) > 1:
+            half = len(programs) // 2
+            return self.run_group(programs[:half], settings) + self.run_group(
+                programs[half:], settings
+            )
+        if isinstance(eager := self.run_eagerly(programs[0], settings), Exception):
+            return [eager]
+        if isinstance(failure, torch._dynamo.exc.Unsupported):
+            return [Unsupported(f"dynamo: {failure}")]
+        return [failure]
+
+    def compile_and_call(self, programs: list[Program], settings: Settings) -> list[list[Tensor]]:
+        self.compiled += len(programs)
+        patch, device = self.options.patch(settings), device_of(settings)
+        pooled = patch.get("compile_threads", 1) > 1
+        # Each side of the comparison of the pool must compile its own kernels.
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder = (
+            f"{self.cache}/{'pool' if pooled else 'own'}"
+        )
+        os.environ["TRITON_CACHE_DIR"] = folder + "/triton"
+        torch._dynamo.reset()
+        with ExitStack() as stack:
+            stack.enter_context(config.patch(NO_CACHES | patch))
+            if device == "cuda":
+                torch._inductor.async_compile.CompiledTritonKernels.cache_clear()
+            if pooled and device == "cuda":
+                AsyncCompile.wait_pool_ready()
+            if len(programs) > 1:
+                stack.enter_context(joint_builds())
+            before = plain_entries() if settings.get("check_settings") == "true" else {}
+            function = torch.compile(
+                define(programs),
+                backend=self.options.backend(settings),
+                dynamic=settings.get("dynamic") == "true",
+                fullgraph=True,
+            )
+            for _ in range(CALLS_WITH_CAPTURE if patch.get("triton.cudagraphs") else 1):
+                torch.compiler.cudagraph_mark_step_begin()
+                results = call(function, programs, device)
+            after = plain_entries() if before else {}
+        if changed := [name for name, value in before.items() if after.get(name) != value]:
+            lines = [f"{name} was {before[name]!r} and is {after.get(name)!r}" for name in changed]
+            raise SettingsChanged("\n".join([f"a compile changed {', '.join(changed)}", *lines]))
+        return results

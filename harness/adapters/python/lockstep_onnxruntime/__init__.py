@@ -1,0 +1,1 @@
+"""ONNX Runtime's CPU provider as a target."""
