@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/base/hash.h"
 #include "compiler/gate/pattern.h"
 #include "compiler/process/child.h"
 #include "compiler/workers/job.h"
@@ -11,12 +12,34 @@
 namespace lockstep {
 namespace {
 
+constexpr int64_t kFrequent = 20;
+// Another bug may need a frequent one's rule to show, so one failure in so many is still bisected.
+constexpr uint64_t kAuditPeriod = 16;
+
 // Counts one more case under the finding that has this group.
 Finding* CountIfKnown(const std::string& group, Shard& shard) {
   for (Finding& finding : shard.findings) {
     if (std::ranges::count(finding.groups, group) == 0) continue;
     ++finding.count;
     return &finding;
+  }
+  return nullptr;
+}
+
+// The frequent finding that one probe says the failure belongs to, if any. A bisection takes
+// dozens, and would leave no time for the search.
+absl::StatusOr<Finding*> FrequentCause(Case c, const Verdict& failure, Prober& prober,
+                                       Shard& shard) {
+  const std::string given = c.conditions.gate.empty() ? "" : c.conditions.gate + ",";
+  for (Finding& known : shard.findings) {
+    if (known.count < kFrequent || known.culprits.empty() || known.signature != failure.signature)
+      continue;
+    const bool mandatory = known.culprits[0].site.empty();
+    const SiteParts site = mandatory ? SiteParts() : SplitSite(known.culprits[0].site);
+    c.conditions.gate =
+        mandatory ? "-*" : absl::StrCat(given, "-*/", site.pass, "/", site.rule, "@*");
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(c));
+    if (mandatory ? verdict.signature == failure.signature : verdict.passed()) return &known;
   }
   return nullptr;
 }
@@ -36,6 +59,14 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
   std::vector<const Oracle*> oracles = source.OraclesFor(index);
   if (!batch.oracle.empty())
     std::erase_if(oracles, [&](const Oracle* oracle) { return oracle->name != batch.oracle; });
+  if (!batch.oracle.empty() && StableHash("audit", index) % kAuditPeriod != 0) {
+    Case c = source.Make(index);
+    c.conditions = Prepare(*oracles[0], c, prober.target(), source.seed(), index);
+    LS_ASSIGN_OR_RETURN(Finding * frequent,
+                        FrequentCause(std::move(c), batch.failure, prober, shard));
+    if (frequent != nullptr) ++frequent->count;
+    if (frequent != nullptr) return absl::OkStatus();
+  }
   LS_ASSIGN_OR_RETURN(Checked checked,
                       CheckWithOracles(source.Make(index), oracles, prober, source.seed(), index));
   Case& c = checked.c;
@@ -58,7 +89,14 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
   }
   if (prober.stopped()) return absl::CancelledError("interrupted");
   const std::string first_group = GroupOf(c.conditions);
-  if (CountIfKnown(first_group, shard) != nullptr) return absl::OkStatus();
+  if (Finding* known = CountIfKnown(first_group, shard)) {
+    // With triage, its case has been reduced.
+    if (triage || c.graph.CountOps() >= known->nodes) return absl::OkStatus();
+    known->nodes = c.graph.CountOps();
+    known->ops = OpsIn(c.graph);
+    known->detail = finding.detail;
+    return WriteCase(folder + "/" + known->file, c);
+  }
   if (takes_apart) {
     LS_ASSIGN_OR_RETURN(Triaged triaged, Triage(c, bisection, prober));
     c = std::move(triaged.c);

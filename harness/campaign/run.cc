@@ -86,8 +86,14 @@ Shard Totals(const FuzzRun& run) {
         continue;
       }
       const int64_t count = same->count + finding.count;
-      if (finding.first_case < same->first_case) *same = finding;
+      // Reduced cases are about equally small, and the first is what an unsharded run keeps.
+      const auto rank = [&](const Finding& f) {
+        return std::pair(run.spec.triage ? 0 : f.nodes, f.first_case);
+      };
+      const int64_t first_case = std::min(same->first_case, finding.first_case);
+      if (rank(finding) < rank(*same)) *same = finding;
       same->count = count;
+      same->first_case = first_case;
     }
   }
   std::ranges::sort(total.findings, {}, &Finding::first_case);

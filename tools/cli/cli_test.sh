@@ -171,6 +171,21 @@ test_runs_are_reproducible() {
   exits 0 lockstep check merged --inject none && says '^fixed'
 }
 
+test_a_frequent_bug_hides_no_other() {
+  exits 1 lockstep fuzz --inject gradient_overwritten,idle_lanes_zero,log_exp --cases 600 --out run
+  says 'seen ([3-9][0-9]|[0-9]{3}) times'
+  says 'simplify/log_exp'
+  says ' 3 findings'
+}
+
+test_without_triage_the_smallest_case_is_kept() {
+  exits 1 lockstep fuzz --inject idle_lanes_zero --oracle reference --no-triage --findings 1 --json
+  local first
+  first=$(grep -oE '"nodes": [0-9]+' <<<"$output" | cut -d' ' -f2)
+  exits 1 lockstep fuzz --inject idle_lanes_zero --oracle reference --no-triage --cases 400 --json
+  (($(grep -oE '"nodes": [0-9]+' <<<"$output" | cut -d' ' -f2) < first))
+}
+
 test_suppressions() {
   local known=$root/golden/formats/suppressions-1
   exits 0 lockstep fuzz --inject reorder_past_write --cases 20 --findings 1 --suppress "$known" --out a
