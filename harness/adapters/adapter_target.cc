@@ -127,7 +127,8 @@ class AdapterTarget : public OutsideTarget {
       message["mismatch"] = {{"output", at->result},
                              {"element", at->element},
                              {"tolerance", at->tolerance},
-                             {"baseline", at->baseline}};
+                             {"baseline", at->baseline},
+                             {"all_exact", at->all_exact}};
     if (const auto& at = request.mismatch; at && at->type)
       message["mismatch"].update({{"dtype", NameOf(at->type->dtype)}, {"shape", at->type->shape}});
     LS_RETURN_IF_ERROR(Prepare(request.actual));

@@ -83,6 +83,11 @@ class ResultJudge {
     return bounds_ == nullptr ? "" : FormatValue(bounds_->mid.dtype(), bounds_->mid.bits(i));
   }
 
+  bool AllExact() const {
+    return bounds_ != nullptr &&
+           bounds_->radius.raw().find_first_not_of('\0') == absl::string_view::npos;
+  }
+
  private:
   Finding IntegerAt(int64_t i, bool bitwise) const {
     if (bounds_ == nullptr) return {kValue};
@@ -184,7 +189,7 @@ Judgement CompareWithinBounds(const Graph& graph, const Bounds* bounds, const Ru
                                : worst == kZeroSign ? kSignOfZero
                                                     : kWithinRounding,
                                detail),
-                 Mismatch{r, first, found.tolerance, judge.Baseline(first)}};
+                 Mismatch{r, first, found.tolerance, judge.Baseline(first), judge.AllExact()}};
   }
   return judgement;
 }

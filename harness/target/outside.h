@@ -59,6 +59,7 @@ struct Mismatch {
   int64_t element = 0;
   double tolerance = 0;            // 0: the bits must be equal.
   std::string baseline;            // Its value in f64, or empty if that is not known.
+  bool all_exact = false;          // Whether that goes for every element of the result.
   std::optional<TensorType> type;  // The right one, if it is the type that is wrong.
 };
 

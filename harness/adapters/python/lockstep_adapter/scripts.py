@@ -37,4 +37,7 @@ def verdict_lines(mismatch: Json, has_expected: bool) -> list[str]:
     note = f" (float64 baseline: {baseline})" if baseline and has_expected else ""
     lines.append(f'print("element {element}: expected", want, "got", got, {note.strip()!a})')
     same = f"abs(got - want) <= {tolerance!r}" if tolerance else "repr(got) == repr(want)"
+    # One element of uninitialised memory can be right by chance.
+    if has_expected and mismatch["all_exact"]:
+        same = "repr(actual.tolist()) == repr(expected.tolist())"
     return [*lines, f"raise SystemExit(0 if {same} else 1)"]

@@ -34,11 +34,18 @@ class Call:
 
 
 Rule = Callable[[Call], str]
+# The protocol sends these as numbers.
+FLAGS = {"keepdim", "descending", "largest"}
 
 
 def template(text: str) -> Rule:
     """{0}, {1}, ... are operands, and {name} is an attribute."""
-    return lambda c: text.format(*c.operands, **c.attrs, place=c.place)
+
+    def rule(c: Call) -> str:
+        attrs = {key: bool(value) if key in FLAGS else value for key, value in c.attrs.items()}
+        return text.format(*c.operands, **attrs, place=c.place)
+
+    return rule
 
 
 def binary(text: str, scalar_first: bool = False) -> Rule:
@@ -204,7 +211,7 @@ RULES: dict[str, Rule] = {
     **{name: binary(f"torch.{name}({{}}, {{}})") for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{name: template(f"{{0}}.{name}({{diagonal}})") for name in ("tril", "triu")},
     **{
-        name: template(f"{{0}}.{name}({{axis}}, bool({{keepdim}}))")
+        name: template(f"{{0}}.{name}({{axis}}, {{keepdim}})")
         for name in ("argmin", "argmax")
     },
     **{name: binary(f"{{}}.{name}({{}})") for name in ("add_", "sub_", "mul_")},
@@ -255,9 +262,9 @@ RULES: dict[str, Rule] = {
     "index_select": select,
     "embedding": select,
     "sort_rank": template(
-        "{0}.argsort(dim={axis}, descending=bool({descending}), stable=True).argsort({axis})"
+        "{0}.argsort(dim={axis}, descending={descending}, stable=True).argsort({axis})"
     ),
-    "topk": template("{0}.topk({k}, {axis}, bool({largest}))"),
+    "topk": template("{0}.topk({k}, {axis}, {largest})"),
     "max": reduction("amax"),
     "min": reduction("amin"),
     "var": reduction("var", ", correction={correction}"),
