@@ -17,6 +17,7 @@ genrule(
     cmd = """tar --create --gzip --file $@ --dereference --hard-dereference --mode=u+w,go-w \\
         --owner=0 --group=0 --numeric-owner --mtime=@1600000000 \\
         --transform 's,^$(location :lockstep)$$,bin/lockstep,;s,^,lockstep/,' $(SRCS)""",
+    visibility = ["//harness/adapters:__pkg__"],
 )
 
 sh_test(

@@ -75,6 +75,7 @@ REAL_TARGET_TESTS = [
             "python/pt2_test.py",
             "testdata/bad_pass.py",
             "//golden/defects",
+            "//tools:archive",
             "//tools:lockstep",
             "//tools:testing.sh",
         ],

@@ -8,11 +8,21 @@ test_it_conforms() {
   exits 0 lockstep doctor "${ort[@]}"
 }
 
+test_it_runs_from_the_archive() {
+  tar xf "$root/tools/lockstep.tar.gz"
+  exits 0 env -i PATH=/usr/bin:/bin lockstep/bin/lockstep fuzz "${ort[@]}" --ops add,exp --dtypes f32 --cases 20
+}
+
 test_fuzzing_finds_a_pair_of_optimisers() {
   exits 1 lockstep fuzz "${ort[@]}" --ops permute,matmul,add --dtypes f32 --cases 2000 --out run
   says 'culprit: +graph_optimizers/MatMulAddFusion'
   says 'culprit: +graph_optimizers/GemmTransposeFusion'
   says '^wrong value \(oracle optimizer, 3 ops'
+  local replay
+  replay=$(grep -m1 'replay:' <<<"$output")
+  exits 1 bash -c "${replay#*replay:}"
+  exits 1 lockstep report run
+  exits 0 grep -q 'GemmTransposeFusion' run/report.html
   for script in run/findings/*.repro.py; do exits 1 "$TARGET_PYTHON" "$script"; done
 }
 

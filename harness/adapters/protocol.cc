@@ -226,8 +226,10 @@ std::string ErrorSignature(absl::string_view message) {
       plain += c;
     }
   }
-  return "error: " + std::string(absl::StripAsciiWhitespace(
-                         Join(Split(plain, ' '), " ").substr(0, kMostSignatureBytes)));
+  std::vector<std::string> words = Split(plain, ' ');
+  std::erase_if(words, [](const std::string& word) { return word.size() > 1 && word[0] == '/'; });
+  return "error: " +
+         std::string(absl::StripAsciiWhitespace(Join(words, " ").substr(0, kMostSignatureBytes)));
 }
 
 }  // namespace lockstep

@@ -22,7 +22,7 @@ absl::StatusOr<nlohmann::json> WriteCaseMessage(const Graph& graph,
 // The outcome of one case.
 absl::StatusOr<Observation> ReadResult(const nlohmann::json& result, const Graph& graph);
 
-// "error: " and the first line of `message`, without the names and numbers of one case.
+// "error: " and the first line of `message`, without the names, numbers and paths of one case.
 std::string ErrorSignature(absl::string_view message);
 
 }  // namespace lockstep

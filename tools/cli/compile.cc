@@ -9,6 +9,7 @@
 #include "compiler/lowering/print_plan.h"
 #include "compiler/text/npy.h"
 #include "compiler/text/printer.h"
+#include "harness/report/picture.h"
 #include "harness/target/lockstep_target.h"
 #include "harness/target/outside.h"
 #include "tools/cli/commands.h"
@@ -20,24 +21,12 @@ namespace lockstep {
 namespace {
 
 constexpr int64_t kShownElements = 8;
-constexpr double kDrawingSeconds = 600;
 
 std::string Preview(const Tensor& tensor) {
   std::vector<std::string> values;
   for (int64_t i = 0; i < std::min(tensor.elements(), kShownElements); ++i)
     values.push_back(FormatValue(tensor.dtype(), tensor.bits(i)));
   return absl::StrCat("[", Join(values), tensor.elements() > kShownElements ? ", ...]" : "]");
-}
-
-absl::StatusOr<std::string> Draw(const Graph& graph) {
-  if (FindProgram("dot").empty()) return Unavailable("drawing needs Graphviz's dot on the PATH");
-  LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  LS_RETURN_IF_ERROR(WriteFile(folder.path() + "/graph.dot", PrintDot(graph)));
-  LS_ASSIGN_OR_RETURN(const CommandResult dot,
-                      RunCommand({"dot", "-Tsvg", "-O", folder.path() + "/graph.dot"},
-                                 CurrentEnvironment(), kDrawingSeconds));
-  return dot.exit_code == 0 ? ReadFile(folder.path() + "/graph.dot.svg")
-                            : Unavailable("dot failed: ", dot.output);
 }
 
 absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& program,
@@ -173,8 +162,9 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
                      : compiler.MakePlans(c.graph, {.name = "main", .trace = &trace});
   if (flags.trace || !flags.dumps.empty()) std::fputs(PrintTrace(trace).c_str(), stderr);
   LS_RETURN_IF_ERROR(program.status());
-  LS_ASSIGN_OR_RETURN(const std::string text,
-                      stage == "svg" ? Draw(c.graph) : Emit(compiler, *program, stage, flags.arch));
+  LS_ASSIGN_OR_RETURN(const std::string text, stage == "svg"
+                                                  ? DrawGraph(c.graph)
+                                                  : Emit(compiler, *program, stage, flags.arch));
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(WriteFile(flags.out, text));
   if (!flags.json) {
     if (flags.out.empty()) Say(text);
