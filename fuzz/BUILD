@@ -72,6 +72,7 @@ lockstep_test(
     srcs = ["backends_test.cc"],
     data = ["//compiler/runtime:libhip_stand_in.so"],
     deps = [
+        "//compiler/text",
         "//harness/generator",
         "//harness/target:lockstep",
         "//harness/testing:expect",

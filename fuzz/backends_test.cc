@@ -1,6 +1,7 @@
 // Generated cases on each backend that runs the HIP text.
 
 #include "compiler/base/hash.h"
+#include "compiler/text/parser.h"
 #include "gtest/gtest.h"
 #include "harness/generator/generator.h"
 #include "harness/oracles/prober.h"
@@ -19,7 +20,36 @@ void ExpectGeneratedCasesPass(const Conditions& conditions, int count) {
   }
 }
 
-TEST(Backends, Host) { ExpectGeneratedCasesPass({.backend = "host"}, 10); }
+// A GPU may have instructions of its own for these. They get every 16-bit float, the f32 at and
+// beside every tie between two of them, and every pair of special values.
+void ExpectRoundingAndExtremaPass(const Conditions& conditions) {
+  Graph graph = ParseGraph(R"(
+    input half: f16[65536]
+    input single: f32[1048576,3]
+    input a: f32[9,1] = [-inf, -1, -1e-45, -0, 0, 1e-45, 1, inf, nan]
+    widened = cast(half, dtype=f32)
+    as_f16 = cast(single, dtype=f16)
+    as_bf16 = cast(single, dtype=bf16)
+    b = reshape(a, shape=[9])
+    least = minimum(a, b)
+    most = maximum(a, b)
+    below_zero = minimum(a, 0)
+    above_zero = maximum(a, -0)
+    return widened, as_f16, as_bf16, least, most, below_zero, above_zero)")
+                    .value();
+  Tensor &half = graph.nodes[0].data, &single = graph.nodes[1].data;
+  half = Tensor(graph.nodes[0].type());
+  single = Tensor(graph.nodes[1].type());
+  for (int64_t i = 0; i < half.elements(); ++i) half.set_bits(i, i);
+  for (int64_t i = 0; i < single.elements(); ++i)
+    single.set_bits(i, static_cast<uint32_t>((i / 3 << 12) + i % 3 - 1));
+  EXPECT_TRUE(PassesOracles({graph, conditions}, {"reference"}));
+}
+
+TEST(Backends, Host) {
+  ExpectGeneratedCasesPass({.backend = "host"}, 10);
+  ExpectRoundingAndExtremaPass({.backend = "host"});
+}
 
 TEST(Backends, HipThroughAStandInLibrary) {
   ExpectGeneratedCasesPass(
@@ -38,6 +68,7 @@ TEST_P(Gpu, GivesTheReferencesBits) {
   });
   if (!present.ok()) GTEST_SKIP() << present.status().message();
   ExpectGeneratedCasesPass({.backend = GetParam()}, 5);
+  ExpectRoundingAndExtremaPass({.backend = GetParam()});
 }
 
 INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("hip", "cuda"),

@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "embed_text", "lockstep_library")
+load("//tools:cc.bzl", "embed_text", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -14,6 +14,8 @@ lockstep_library(
         "row_layouts.cc",
         "spec.cc",
         "tiled_matmul.cc",
+        "transpose.cc",
+        "transpose.h",
     ],
     hdrs = [
         "generate.h",
@@ -35,6 +37,12 @@ embed_text(
 )
 
 embed_text(
+    name = "nvidia_text",
+    srcs = ["nvidia.hip"],
+    out = "nvidia_text.inc",
+)
+
+embed_text(
     name = "math_text",
     srcs = ["//compiler/math:kernel_text"],
     out = "math_text.inc",
@@ -45,6 +53,7 @@ lockstep_library(
     srcs = [
         "hip_text.cc",
         "math_text.inc",
+        "nvidia_text.inc",
         "platform_text.inc",
         "prelude.cc",
         "prelude.h",
@@ -54,4 +63,10 @@ lockstep_library(
         "//compiler/base",
         "//compiler/kernel",
     ],
+)
+
+lockstep_test(
+    name = "layouts_test",
+    srcs = ["layouts_test.cc"],
+    deps = ["//compiler:testing"],
 )

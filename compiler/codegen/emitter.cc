@@ -12,6 +12,7 @@ using Kind = Term::Kind;
 Emitter::Emitter(const KernelSpec& spec, const Config& config, Faults faults)
     : spec(spec),
       nest(spec.nest),
+      config(config),
       faults(faults),
       terms(spec.terms, faults),
       kernel_{.wave_size = static_cast<int>(config.wave_size), .memories = spec.parameters},
@@ -41,7 +42,8 @@ TermId Emitter::NewIndex(Register value, int64_t extent) {
 }
 
 int Emitter::VectorWidth(int64_t size) const {
-  if (!spec.vectorize || size % 4 != 0) return 1;
+  if (!spec.vectorize || size % 2 != 0) return 1;
+  if (size % 4 != 0) return 2;
   const bool all_small = std::ranges::all_of(spec.parameters, [&](const KernelMemory& p) {
     return ByteSize(p.dtype) <= 2 || p.elements < nest.rows * nest.steps;
   });

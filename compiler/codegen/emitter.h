@@ -23,13 +23,17 @@ class Emitter {
 
   const KernelSpec& spec;
   const Nest& nest;
+  const Config& config;
   const Faults faults;
   Terms terms;
 
   // Call this first. It makes `thread` and `block`.
   void SetGrid(int64_t blocks, int threads, std::string layout);
   TermId thread = kNoTerm, block = kNoTerm;
+  void set_resident_blocks(int blocks) { kernel_.resident_blocks = blocks; }
   int wave_size() const { return kernel_.wave_size; }
+  // Whether there is more work than a GPU has threads.
+  bool IsLarge() const { return nest.rows * nest.steps >= config.large_elements; }
   // How many neighbours along an axis of this size a thread should take.
   int VectorWidth(int64_t size) const;
 

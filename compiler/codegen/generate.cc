@@ -11,7 +11,7 @@ Kernel Generate(const KernelSpec& spec, const Config& config, Faults faults, con
   Emitter emitter(spec, config, faults);
   switch (spec.nest.form) {
     case Nest::Form::kMap:
-      EmitMap(emitter, tuning);
+      (spec.tile ? EmitTransposingMap : EmitMap)(emitter, tuning);
       break;
     case Nest::Form::kReduce:
       EmitReduction(emitter, tuning);

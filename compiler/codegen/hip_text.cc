@@ -15,6 +15,8 @@ using enum Instruction::Kind;
 
 // A slab of a tiled matmul.
 constexpr int64_t kMostUnrolled = 16;
+// A longer loop body gains nothing from a second copy, which costs registers and compile time.
+constexpr int kMostRepeatedInstructions = 64;
 
 std::string TypeName(DType dtype) {
   return dtype == DType::kBool ? "u8" : absl::StrCat(NameOf(dtype), IsHalf(dtype) ? "_bits" : "");
@@ -69,24 +71,47 @@ class Writer {
   void Write() {
     std::vector<std::string> parameters;
     std::string shared;
+    const std::vector<bool> prefetched = Prefetched();
+    const bool prefetches = std::ranges::count(prefetched, true) > 0;
     for (size_t i = 0; i < kernel_.memories.size(); ++i) {
       const KernelMemory& m = kernel_.memories[i];
       if (m.shared) {
         absl::StrAppend(&shared, "  alignas(16) __shared__ ", TypeName(m.dtype), " m", i, "[",
                         m.elements, "];\n");
       } else {
-        parameters.push_back(
-            absl::StrCat(m.written ? "" : "const ", TypeName(m.dtype), "* __restrict__ m", i));
+        parameters.push_back(absl::StrCat(
+            m.written ? "" : "const ", TypeName(m.dtype),
+            prefetched[i] || (prefetches && m.written) ? "* m" : "* __restrict__ m", i));
       }
     }
+    const std::string bounds =
+        kernel_.resident_blocks == 0
+            ? absl::StrCat("__launch_bounds__(", kernel_.threads)
+            : absl::StrCat("LS_BOUNDS(", kernel_.threads, ", ", kernel_.resident_blocks);
     absl::StrAppend(&text_, "\n// ", kernel_.blocks, " blocks, ", kernel_.layout,
-                    "\nextern \"C\" __global__ void __launch_bounds__(", kernel_.threads, ") ",
-                    kernel_.name, "(", Join(parameters), ") {\n", shared);
+                    "\nextern \"C\" __global__ void ", bounds, ") ", kernel_.name, "(",
+                    Join(parameters), ") {\n", shared);
     for (Register i = 0; i < std::ssize(kernel_.code); ++i) Statement(i);
     absl::StrAppend(&text_, "}\nLS_EXPORT(", kernel_.name, ")\n");
   }
 
  private:
+  // The memories that a loop loads from ahead of a barrier. If `__restrict__` proves that nothing
+  // writes one, a compiler moves the load down to its use, where the thread has to wait for it.
+  std::vector<bool> Prefetched() const {
+    std::vector<bool> prefetched(kernel_.memories.size());
+    std::vector<int64_t> loaded;
+    int depth = 0;
+    for (const Instruction& in : kernel_.code) {
+      depth += (in.kind == kLoop) - (in.kind == kEnd);
+      if (in.kind == kLoad) loaded.push_back(in.value);
+      if (depth == 0) loaded.clear();
+      if (in.kind != kBarrier) continue;
+      for (int64_t memory : loaded) prefetched[memory] = true;
+    }
+    return prefetched;
+  }
+
   std::string Name(Register r) const {
     const Instruction& in = kernel_.code[r];
     return in.kind == kConstant ? Literal(in.dtype, in.value) : absl::StrCat("v", r);
@@ -152,6 +177,13 @@ class Writer {
          in.width == 1 ? values[0] : VectorType(in) + "{{" + Join(values) + "}}", ";");
   }
 
+  const char* UnrollingOf(Register loop) const {
+    if (depth_ > 1 && kernel_.code[loop].value <= kMostUnrolled) return "#pragma unroll\n";
+    Register end = loop;
+    while (kernel_.code[end].kind != kEnd) ++end;
+    return end - loop > kMostRepeatedInstructions ? "#pragma unroll 1\n" : "";
+  }
+
   void Statement(Register r) {
     const Instruction& in = kernel_.code[r];
     switch (in.kind) {
@@ -178,7 +210,7 @@ class Writer {
       case kAssign:
         return Line(Name(in.args[0]), " = ", Name(in.args[1]), ";");
       case kLoop:
-        if (depth_ > 1 && in.value <= kMostUnrolled) text_ += "#pragma unroll\n";
+        text_ += UnrollingOf(r);
         Line("for (", TypeName(in.dtype), " ", Name(r), " = 0; ", Name(r), " < ", in.value, "; ++",
              Name(r), ") {");
         ++depth_;

@@ -2,6 +2,10 @@
 #if defined(LS_HOST)
 #define LS_BUILTIN(name) __builtin_##name
 #elif defined(__CUDACC__) && !defined(__HIP__)
+#if __CUDA_ARCH__ >= 800
+#define LS_SM_80
+#endif
+#define LS_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
 #define LS_BUILTIN(name) name
 #define LS_SHUFFLE(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
 #define LS_EXPORT(kernel)
@@ -12,6 +16,9 @@
 #define LS_BUILTIN(name) __builtin_##name
 #define LS_SHUFFLE(word, lanes) __shfl_xor(word, lanes)
 #define LS_EXPORT(kernel)
+#endif
+#if !defined(LS_BOUNDS)
+#define LS_BOUNDS(threads, blocks) __launch_bounds__(threads)
 #endif
 #define LS_FN static __device__ inline
 #define LS_TABLE static __device__ const

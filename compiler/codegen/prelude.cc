@@ -18,6 +18,10 @@ constexpr absl::string_view kMath =
 #include "compiler/codegen/math_text.inc"
     ;
 
+constexpr absl::string_view kNvidia =
+#include "compiler/codegen/nvidia_text.inc"
+    ;
+
 struct Definition {
   absl::string_view name, text;
 };
@@ -33,9 +37,9 @@ void AddWords(absl::string_view text, absl::flat_hash_set<absl::string_view>& wo
 }
 
 // Paragraphs that, after their comment, start with LS_FN, LS_TABLE or a template head.
-std::vector<Definition> FindDefinitions() {
+std::vector<Definition> FindDefinitions(absl::string_view source) {
   std::vector<Definition> definitions;
-  for (absl::string_view text : absl::StrSplit(kMath, "\n\n")) {
+  for (absl::string_view text : absl::StrSplit(source, "\n\n")) {
     while (absl::StartsWith(text, "//") && text.find('\n') != text.npos)
       text.remove_prefix(text.find('\n') + 1);
     if (!absl::StartsWith(text, "LS_") && !absl::StartsWith(text, "template")) continue;
@@ -49,18 +53,26 @@ std::vector<Definition> FindDefinitions() {
 }  // namespace
 
 std::string PreludeFor(absl::string_view kernels) {
-  static const auto* const definitions = new std::vector<Definition>(FindDefinitions());
+  static const auto* const definitions = new std::vector<Definition>(FindDefinitions(kMath));
+  static const auto* const nvidia = new std::vector<Definition>(FindDefinitions(kNvidia));
   absl::flat_hash_set<absl::string_view> used;
   AddWords(kernels, used);
-  std::vector<absl::string_view> needed;
+  std::vector<Definition> needed;
   for (auto d = definitions->rbegin(); d != definitions->rend(); ++d) {
     if (!used.contains(d->name)) continue;
-    needed.push_back(d->text);
+    needed.push_back(*d);
     AddWords(d->text, used);
   }
   std::string prelude(kPlatform);
-  for (auto text = needed.rbegin(); text != needed.rend(); ++text)
-    absl::StrAppend(&prelude, "\n", *text, "\n");
+  for (auto d = needed.rbegin(); d != needed.rend(); ++d) {
+    const auto own = std::ranges::find(*nvidia, d->name, &Definition::name);
+    if (own == nvidia->end()) {
+      absl::StrAppend(&prelude, "\n", d->text, "\n");
+    } else {
+      absl::StrAppend(&prelude, "\n#if defined(LS_SM_80)\n", own->text, "\n#else\n", d->text,
+                      "\n#endif\n");
+    }
+  }
   return prelude;
 }
 

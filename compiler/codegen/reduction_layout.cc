@@ -1,14 +1,17 @@
-// A row is shared by a power of two of threads, and stays in their registers. Its steps are dealt
-// as
+// A row is shared by some threads. Its steps are dealt as
 //
-//   step = ((wave * vectors + vector) * lanes + lane) * width + element
+//   step = (((turn * waves + wave) * vectors + vector) * lanes + lane) * width + element
 //
-// and the tree over them is built a bit at a time, from the lowest. So the sum has the same bits
-// whatever these numbers are. Down a column there are no lanes, and each thread counts as a wave.
+// where the last three are powers of two, and the tree over them is built a bit at a time, from the
+// lowest. So the sum has the same bits whatever these numbers are. Down a column there are no
+// lanes, and each thread counts as a wave.
+//
+// The last turn, which is usually the only one, stays in registers. Each reduction, and then the
+// stores, walk the others in a loop and find them in the cache.
 
 #include <algorithm>
-#include <bit>
 #include <map>
+#include <numeric>
 
 #include "compiler/codegen/layouts.h"
 #include "compiler/lowering/lower.h"
@@ -21,7 +24,13 @@ using enum ScalarOp;
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kMostElementsInThread = 32;
 constexpr int64_t kColumnsInBlock = 32;
-constexpr int64_t kLargeReduction = 1 << 18;
+constexpr int64_t kUsualElementsInThread = 16;
+// Each wave leaves a partial result in shared memory in each turn.
+constexpr int64_t kMostTurns = 32;
+// More partial results than this are dealt to the lanes of a wave.
+constexpr int64_t kMostPartialsInThread = 8;
+// What neighbouring lanes must cover to use a whole sector of memory.
+constexpr int64_t kSectorElements = 8;
 
 class ReductionLayout {
  public:
@@ -29,61 +38,126 @@ class ReductionLayout {
     const Nest& nest = e.nest;
     columns_ = nest.columns && nest.steps <= kMostThreads / kColumnsInBlock * kMostElementsInThread;
     width_ = columns_ ? 1 : e.VectorWidth(nest.steps);
-    const auto slots = static_cast<int64_t>(std::bit_ceil<uint64_t>(nest.steps / width_));
-    const int64_t wanted = tuning.work > 0                            ? tuning.work
-                           : nest.rows * nest.steps < kLargeReduction ? 1
-                                                                      : 16 / width_;
-    int64_t team =
-        std::clamp<int64_t>(slots / wanted, 1, tuning.threads / (columns_ ? kColumnsInBlock : 1));
-    while (slots / team * width_ > kMostElementsInThread) team *= 2;
-    vectors_ = slots / team;
-    lanes_ = columns_ ? 1 : std::min<int64_t>(team, e.wave_size());
-    waves_ = team / lanes_;
-    const int64_t least_rows =
-        std::max<int64_t>(e.wave_size() / team, columns_ ? kColumnsInBlock : 1);
-    rows_ = std::max(least_rows, std::min(tuning.threads / team,
-                                          CeilDivide(nest.rows, least_rows) * least_rows));
-    e.SetGrid(CeilDivide(nest.rows, rows_), static_cast<int>(rows_ * team),
-              absl::StrCat(columns_ ? "columns" : "rows", " of ", waves_, " waves x ", vectors_,
-                           " vectors x ", lanes_, " lanes x ", width_, exact_ ? "" : ", inexact"));
+    count_ = nest.steps / width_;
+    vectors_ = tuning.work > 0 ? tuning.work : e.IsLarge() ? kUsualElementsInThread / width_ : 1;
+    vectors_ = std::min(vectors_, kMostElementsInThread / width_);
+    if (!columns_ && nest.steps > e.config.register_elements && count_ > e.wave_size()) {
+      DealInTurns();
+    } else {
+      DealOnce(tuning);
+    }
+    e.SetGrid(CeilDivide(nest.rows, rows_), static_cast<int>(rows_ * waves_ * lanes_),
+              absl::StrCat(columns_ ? "columns" : "rows", " of ",
+                           turns_ > 1 ? absl::StrCat(turns_, " turns x ") : "", waves_, " waves x ",
+                           vectors_, " vectors x ", lanes_, " lanes x ", width_,
+                           exact_ ? "" : ", inexact"));
     const std::vector<TermId> place = terms_.Unflatten(
         e.thread, columns_ ? Shape{waves_, rows_, 1} : Shape{rows_, waves_, lanes_});
     wave_ = place[!columns_];
     row_in_block_ = place[columns_];
     lane_ = place[2];
+    row_ = e.Bound(terms_.MulAdd(e.block, rows_, row_in_block_), nest.rows);
+    last_turn_ = MakeTurn(terms_.Number(turns_ - 1));
   }
 
   void Emit() {
-    const Emitter::Bounded row =
-        e_.Bound(terms_.MulAdd(e_.block, rows_, row_in_block_), e_.nest.rows);
-    const TermId first = terms_.MulAdd(wave_, vectors_ * lanes_, lane_);
-    const int64_t count = e_.nest.steps / width_;
-    for (int64_t vector = 0; vector < vectors_ && vector * lanes_ < count; ++vector) {
-      const Emitter::Bounded slot = e_.Bound(terms_.Plus(first, vector * lanes_), count);
-      inside_.push_back(slot.inside);
-      std::vector<Point>& points = groups_.emplace_back();
-      for (int element = 0; element < width_; ++element) {
-        points.push_back(e_.At(row.index, terms_.MulAdd(slot.index, width_, terms_.Number(element)),
-                               e_.Both(row.inside, slot.inside)));
-      }
-    }
-    Point whole = e_.At(row.index, terms_.Number(0), e_.Both(row.inside, e_.IsZero(first)));
+    const TermId first = terms_.MulAdd(wave_, lanes_, lane_);
+    Point whole = e_.At(row_.index, terms_.Number(0), e_.Both(row_.inside, e_.IsZero(first)));
     for (TermId id : e_.TermsOfKind(Term::Kind::kReduce)) {
       const Register result = Reduce(Term(terms_[id]));
+      results_.emplace_back(id, result);
       e_.Bind(whole, id, result);
-      for (std::vector<Point>& points : groups_) {
-        for (Point& point : points) e_.Bind(point, id, result);
-      }
+      Bind(last_turn_, id, result);
     }
-    for (std::vector<Point>& points : groups_) e_.Stores(points, true);
+    if (std::ranges::any_of(e_.nest.stores, &Store::each_step)) {
+      ForEachTurn([&](Turn& turn) {
+        for (std::vector<Point>& points : turn.vectors) e_.Stores(points, true);
+      });
+    }
     e_.Stores({&whole, 1}, false);
   }
 
  private:
+  // What a thread works on at one time.
+  struct Turn {
+    TermId share;                             // The number of its wave's part of the row.
+    std::vector<std::vector<Point>> vectors;  // Those that some thread needs.
+    std::vector<TermId> inside;               // Whether each lies in the row.
+  };
+
+  int64_t WavesNeeded() const { return CeilDivide(count_, vectors_ * lanes_); }
+
+  void DealOnce(const Tuning& tuning) {
+    const int64_t slots = CeilToPowerOfTwo(count_);
+    const int64_t least_lanes = std::clamp<int64_t>(kSectorElements / width_, 1, slots);
+    lanes_ = columns_ ? 1 : std::clamp<int64_t>(slots / vectors_, least_lanes, e_.wave_size());
+    vectors_ = std::min(vectors_, slots / lanes_);
+    const int64_t least_rows = columns_ ? kColumnsInBlock : e_.wave_size() / lanes_;
+    // A second wave that is half idle is not worth a barrier.
+    if (vectors_ > 1 && WavesNeeded() == 2 && 2 * count_ <= 3 * vectors_ * lanes_ &&
+        vectors_ * width_ < kMostElementsInThread)
+      vectors_ *= 2;
+    while (WavesNeeded() * lanes_ * least_rows > 2 * tuning.threads &&
+           vectors_ * width_ < kMostElementsInThread)
+      vectors_ *= 2;
+    waves_ = WavesNeeded();
+    rows_ = std::max<int64_t>(1, std::min(tuning.threads / (waves_ * lanes_ * least_rows),
+                                          CeilDivide(e_.nest.rows, least_rows))) *
+            least_rows;
+  }
+
+  void DealInTurns() {
+    lanes_ = e_.wave_size();
+    while (vectors_ > 1 && vectors_ * lanes_ * width_ > e_.config.register_elements) vectors_ /= 2;
+    while (WavesNeeded() * lanes_ > kMostTurns * kMostThreads) vectors_ *= 2;
+    const int64_t held = e_.config.register_elements / (vectors_ * lanes_ * width_);
+    turns_ = std::min(
+        CeilDivide(WavesNeeded(), std::clamp<int64_t>(held, 1, kMostThreads / lanes_)), kMostTurns);
+    waves_ = CeilDivide(WavesNeeded(), turns_);
+    rows_ = 1;
+  }
+
+  Turn MakeTurn(TermId number) {
+    Turn turn = {terms_.MulAdd(number, waves_, wave_)};
+    const TermId first = terms_.MulAdd(turn.share, vectors_ * lanes_, lane_);
+    for (int64_t vector = 0; vector < vectors_ && vector * lanes_ < count_; ++vector) {
+      const Emitter::Bounded slot = e_.Bound(terms_.Plus(first, vector * lanes_), count_);
+      turn.inside.push_back(slot.inside);
+      std::vector<Point>& points = turn.vectors.emplace_back();
+      for (int element = 0; element < width_; ++element) {
+        points.push_back(e_.At(row_.index,
+                               terms_.MulAdd(slot.index, width_, terms_.Number(element)),
+                               e_.Both(row_.inside, slot.inside)));
+      }
+    }
+    return turn;
+  }
+
+  void Bind(Turn& turn, TermId reduce, Register result) {
+    for (std::vector<Point>& points : turn.vectors) {
+      for (Point& point : points) e_.Bind(point, reduce, result);
+    }
+  }
+
+  // Every other pass runs backwards, so that it starts on what was read last.
+  void ForEachTurn(absl::FunctionRef<void(Turn&)> body) {
+    if (turns_ > 1) {
+      const TermId counter = e_.BeginLoop(turns_ - 1);
+      Turn turn = MakeTurn(results_.size() % 2 == 0
+                               ? counter
+                               : terms_.MulAdd(counter, -1, terms_.Number(turns_ - 2)));
+      for (const auto& [reduce, result] : results_) Bind(turn, reduce, result);
+      body(turn);
+      e_.EndLoop();
+    }
+    body(last_turn_);
+  }
+
+  // An odd one out moves up a level as it is.
   Register Tree(ScalarOp op, std::vector<Register> values) {
-    for (size_t count = values.size(); count > 1; count /= 2) {
-      for (size_t i = 0; i < count / 2; ++i)
-        values[i] = e_.Op(op, values[2 * i], values[2 * i + 1]);
+    for (size_t count = values.size(); count > 1; count = (count + 1) / 2) {
+      for (size_t i = 0; i < count; i += 2)
+        values[i / 2] = i + 1 < count ? e_.Op(op, values[i], values[i + 1]) : values[i];
     }
     return values[0];
   }
@@ -123,45 +197,77 @@ class ReductionLayout {
     return Tree(op, std::move(values));
   }
 
-  Register AcrossWaves(ScalarOp op, DType dtype, Register value) {
-    if (waves_ == 1) return value;
-    const auto [entry, is_new] = shared_.emplace(dtype, 0);
-    if (is_new) {
-      entry->second = e_.AddShared(dtype, rows_ * waves_);
-    } else {
-      e_.Barrier();
-    }
-    const auto slot = [&](TermId wave) {
-      return terms_.Address({row_in_block_, wave}, columns_ ? Shape{1, rows_} : Shape{waves_, 1});
-    };
-    const TermId writes =
-        e_.Both(e_.IsZero(lane_), e_.faults(Fault::kSharedHalfSet) ? inside_[0] : kNoTerm);
-    e_.StoreValues(entry->second, slot(wave_), {&value, 1}, writes);
-    if (!e_.faults(Fault::kMissingBarrier) || columns_) e_.Barrier();
-    const int width = columns_ ? 1 : static_cast<int>(std::min<int64_t>(waves_, 4));
-    std::vector<Register> partials;
-    for (int wave = 0; wave < waves_; wave += width) {
-      const Register first = e_.Load(entry->second, slot(terms_.Number(wave)), width);
-      for (int i = 0; i < width; ++i) partials.push_back(first + i);
-    }
-    return Tree(op, std::move(partials));
-  }
-
-  Register Reduce(const Term& reduce) {
+  Register WithinWave(const Term& reduce, Turn& turn, Register idle) {
     const ScalarOp op = reduce.op;
-    const Register idle = e_.Constant(
-        reduce.dtype, e_.faults(Fault::kIdleLanesZero) ? 0 : ReductionIdentity(op, reduce.dtype));
-    std::vector<Register> values(vectors_, idle);
-    for (size_t i = 0; i < groups_.size(); ++i) {
-      values[i] = Tree(op, e_.Values(reduce.args[0], groups_[i]));
-      if (inside_[i] != kNoTerm) values[i] = e_.Op(kWhere, e_.Emit(inside_[i]), values[i], idle);
+    std::vector<Register> values;
+    for (size_t i = 0; i < turn.vectors.size(); ++i) {
+      const Register value = Tree(op, e_.Values(reduce.args[0], turn.vectors[i]));
+      values.push_back(
+          turn.inside[i] == kNoTerm ? value : e_.Op(kWhere, e_.Emit(turn.inside[i]), value, idle));
     }
-    if (exact_ && IsFloat(reduce.dtype) && (op == kAdd || op == kMul))
-      return AcrossWaves(op, reduce.dtype, AcrossLanes(op, std::move(values)));
+    if (exact_ && IsFloat(reduce.dtype) && (op == kAdd || op == kMul)) {
+      values.resize(vectors_, idle);
+      return AcrossLanes(op, std::move(values));
+    }
     Register value = Tree(op, std::move(values));
     for (int distance = static_cast<int>(lanes_ / 2); distance > 0; distance /= 2)
       value = Exchange(op, value, value, distance);
-    return AcrossWaves(op, reduce.dtype, value);
+    return value;
+  }
+
+  // Where the partial result of one share of this thread's row lies in shared memory.
+  TermId Slot(TermId share) {
+    return terms_.Address({row_in_block_, share},
+                          columns_ ? Shape{1, rows_} : Shape{turns_ * waves_, 1});
+  }
+
+  Register AcrossShares(ScalarOp op, int memory, Register idle) {
+    const int64_t shares = turns_ * waves_;
+    std::vector<Register> partials;
+    if (columns_ || shares <= kMostPartialsInThread) {
+      const int width = columns_ ? 1 : static_cast<int>(std::gcd(shares, 4));
+      for (int share = 0; share < shares; share += width) {
+        const Register first = e_.Load(memory, Slot(terms_.Number(share)), width);
+        for (int i = 0; i < width; ++i) partials.push_back(first + i);
+      }
+      return Tree(op, std::move(partials));
+    }
+    const int64_t lanes = std::min(lanes_, CeilToPowerOfTwo(shares)),
+                  each = CeilToPowerOfTwo(shares) / lanes;
+    for (int64_t i = 0; i < each; ++i) {
+      const Emitter::Bounded share =
+          e_.Bound(terms_.MulAdd(terms_.Remainder(lane_, lanes), each, terms_.Number(i)), shares);
+      const Register value = e_.Load(memory, Slot(share.index));
+      partials.push_back(
+          share.inside == kNoTerm ? value : e_.Op(kWhere, e_.Emit(share.inside), value, idle));
+    }
+    Register value = Tree(op, std::move(partials));
+    for (int distance = 1; distance < lanes; distance *= 2)
+      value = Exchange(op, value, value, distance);
+    return value;
+  }
+
+  Register Reduce(const Term& reduce) {
+    const Register idle = e_.Constant(
+        reduce.dtype,
+        e_.faults(Fault::kIdleLanesZero) ? 0 : ReductionIdentity(reduce.op, reduce.dtype));
+    if (turns_ * waves_ == 1) return WithinWave(reduce, last_turn_, idle);
+    const bool reused = shared_.contains(reduce.dtype);
+    if (!reused) shared_[reduce.dtype] = e_.AddShared(reduce.dtype, rows_ * turns_ * waves_);
+    const int memory = shared_[reduce.dtype];
+    // The last reduction's partial results must be read before they are overwritten. Without a loop
+    // the barrier can wait until this thread has its own.
+    if (reused && turns_ > 1) e_.Barrier();
+    ForEachTurn([&](Turn& turn) {
+      const Register partial = WithinWave(reduce, turn, idle);
+      if (reused && turns_ == 1) e_.Barrier();
+      const TermId writes = e_.faults(Fault::kSharedHalfSet)
+                                ? e_.Both(e_.IsZero(terms_.Plus(lane_, 1 - lanes_)), turn.inside[0])
+                                : e_.IsZero(lane_);
+      e_.StoreValues(memory, Slot(turn.share), {&partial, 1}, writes);
+    });
+    if (!e_.faults(Fault::kMissingBarrier) || columns_) e_.Barrier();
+    return AcrossShares(reduce.op, memory, idle);
   }
 
   Emitter& e_;
@@ -169,11 +275,13 @@ class ReductionLayout {
   const bool exact_;
   bool columns_;
   int width_;
-  int64_t lanes_, vectors_, waves_;  // Of one row.
-  int64_t rows_;                     // In a block.
+  int64_t count_;                                // The vectors in a row.
+  int64_t lanes_, vectors_, waves_, turns_ = 1;  // Of one row.
+  int64_t rows_;                                 // In a block.
   TermId lane_, wave_, row_in_block_;
-  std::vector<std::vector<Point>> groups_;  // For each vector that some thread needs.
-  std::vector<TermId> inside_;
+  Emitter::Bounded row_;
+  Turn last_turn_;
+  std::vector<std::pair<TermId, Register>> results_;  // Of the reductions so far.
   std::map<DType, int> shared_;
 };
 

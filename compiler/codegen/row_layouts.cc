@@ -8,9 +8,6 @@
 namespace lockstep {
 namespace {
 
-// Below this, a GPU has more threads than there is work.
-constexpr int64_t kLargeMap = 1 << 20;
-
 int SetRowGrid(Emitter& e, const Tuning& tuning, int64_t items, int each, std::string layout) {
   const int threads = static_cast<int>(std::min<int64_t>(
       tuning.threads, CeilDivide(items, int64_t{each} * e.wave_size()) * e.wave_size()));
@@ -27,7 +24,7 @@ Emitter::Bounded OneRowEach(Emitter& e, const Tuning& tuning) {
 
 void EmitMap(Emitter& e, const Tuning& tuning) {
   const int width = e.VectorWidth(e.nest.rows);
-  const int each = tuning.work > 0 ? tuning.work : e.nest.rows < kLargeMap ? 1 : width == 1 ? 4 : 2;
+  const int each = tuning.work > 0 ? tuning.work : !e.IsLarge() ? 1 : width == 1 ? 4 : 2;
   const int64_t vectors = e.nest.rows / width;
   const int threads =
       SetRowGrid(e, tuning, vectors, each, absl::StrCat(each, " x ", width, " elements a thread"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/base/wire.h"
+#include "compiler/codegen/transpose.h"
 
 namespace lockstep {
 namespace {
@@ -39,8 +40,8 @@ KernelSpec Extract(const Plan& plan, const Step& step, std::vector<int>& buffers
 
 bool HasVectorAxis(const KernelSpec& spec) {
   const Nest& nest = spec.nest;
-  return spec.tile || (nest.form == Form::kMap && nest.rows % 4 == 0) ||
-         (nest.form == Form::kReduce && !nest.columns && nest.steps % 4 == 0);
+  return spec.tile || (nest.form == Form::kMap && nest.rows % 2 == 0) ||
+         (nest.form == Form::kReduce && !nest.columns && nest.steps % 2 == 0);
 }
 
 std::string KeyOf(const KernelSpec& spec, Faults faults) {
@@ -57,16 +58,18 @@ std::string KeyOf(const KernelSpec& spec, Faults faults) {
 
 PlanKernels SpecifyKernels(const Plan& plan, const Context& context) {
   Gate narrow = context.GateOf("narrow_indices"), vectorize = context.GateOf("vectorize"),
-       tile = context.GateOf("tile_matmul"), share = context.GateOf("share_kernels");
+       tile = context.GateOf("tile_matmul"), transpose = context.GateOf("tile_transpose"),
+       share = context.GateOf("share_kernels");
   PlanKernels kernels;
   absl::flat_hash_map<std::string, int> seen;
   for (const Step& step : plan.steps) {
     KernelCall& call = kernels.calls.emplace_back();
     if (step.host) continue;
     KernelSpec spec = Extract(plan, step, call.buffers);
-    spec.tile = step.nest.form == Form::kMatmul &&
-                step.nest.m * step.nest.n >= context.config.tile_elements &&
-                tile.Allow("tile", step.name());
+    const int64_t least = context.config.tile_elements;
+    spec.tile = step.nest.form == Form::kMatmul
+                    ? step.nest.m * step.nest.n >= least && tile.Allow("tile", step.name())
+                    : FindTranspose(spec, least) && transpose.Allow("tile", step.name());
     spec.vectorize = HasVectorAxis(spec) && vectorize.Allow("vectorize", step.name());
     spec.narrow = narrow.Allow("narrow", step.name());
     call.spec = static_cast<int>(kernels.specs.size());

@@ -17,7 +17,7 @@ struct KernelSpec {
   std::vector<KernelMemory> parameters;
   bool narrow = false;
   bool vectorize = false;
-  bool tile = false;
+  bool tile = false;  // A matmul, or a map that transposes, goes through shared memory.
 
   template <typename Archive>
   void Fields(Archive& archive) {

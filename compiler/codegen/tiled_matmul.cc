@@ -11,8 +11,34 @@ namespace lockstep {
 namespace {
 
 constexpr int kWidth = 4;
-// Enough blocks to give each multiprocessor of a large GPU one.
-constexpr int64_t kEnoughBlocks = 120;
+struct Tiling {
+  int threads, vectors;  // Along each side of the tile.
+  int slab;
+  int resident_blocks;
+
+  int side() const { return threads * vectors * kWidth; }
+};
+
+constexpr Tiling kSmall = {8, 1, 16, 0}, kMedium = {8, 2, 16, 6}, kLarge = {16, 2, 8, 2};
+// Eight-byte sums take twice the registers.
+constexpr Tiling kWide = {16, 1, 16, 0};
+
+int64_t Blocks(const Nest& nest, const Tiling& tiling) {
+  return nest.rows / (nest.m * nest.n) * CeilDivide(nest.m, tiling.side()) *
+         CeilDivide(nest.n, tiling.side());
+}
+
+// A sum cannot be split along k, so a small result needs small tiles to fill a GPU. The counts are
+// where the tilings cross on an H100.
+Tiling ChooseTiling(const Nest& nest, DType dtype, const Tuning& tuning) {
+  const int64_t least_side = std::min(nest.m, nest.n);
+  const bool medium = tuning.work > 0 ? tuning.work > 1
+                                      : least_side > kSmall.side() && Blocks(nest, kMedium) >= 190;
+  const bool large = tuning.work > 0 ? tuning.work > 4
+                                     : least_side > kMedium.side() && nest.steps >= 1024 &&
+                                           Blocks(nest, kLarge) >= 1000;
+  return !medium ? kSmall : ByteSize(dtype) > 4 ? kWide : large ? kLarge : kMedium;
+}
 
 // The rows or the columns of the result, and the operand that runs along them.
 struct Side {
@@ -34,27 +60,23 @@ class TiledMatmul {
  public:
   TiledMatmul(Emitter& e, const Tuning& tuning, TermId dot)
       : e_(e), terms_(e.terms), nest_(e.nest), dot_(dot), dtype_(e.terms[dot].dtype) {
-    const int64_t batches = nest_.rows / (nest_.m * nest_.n);
-    const auto blocks = [&](int64_t m, int64_t n) {
-      return batches * CeilDivide(nest_.m, m) * CeilDivide(nest_.n, n);
-    };
-    const int threads = std::min(nest_.m, nest_.n) > 32 && tuning.threads >= 256 &&
-                                blocks(64, 64) >= kEnoughBlocks / 2
-                            ? 16
-                            : 8;
-    const bool large = std::min(nest_.m, nest_.n) > 64 && blocks(128, 128) >= kEnoughBlocks &&
-                       ByteSize(dtype_) <= 4;
-    const int vectors = tuning.work > 0 ? std::min(tuning.work, 2) : large ? 2 : 1;
-    slab_ = vectors == 2 ? 8 : 16;
-    sides_[0] = {nest_.m, threads, vectors, terms_[dot].args[0]};
-    sides_[1] = {nest_.n, threads, vectors, terms_[dot].args[1]};
-    const int tile = sides_[0].tile();
+    const Tiling tiling = ChooseTiling(nest_, dtype_, tuning);
+    const int threads = tiling.threads, tile = tiling.side();
+    slab_ = tiling.slab;
+    sides_[0] = {nest_.m, threads, tiling.vectors, terms_[dot].args[0]};
+    sides_[1] = {nest_.n, threads, tiling.vectors, terms_[dot].args[1]};
     threads_ = threads * threads;
-    e.SetGrid(blocks(tile, tile), threads_,
+    e.SetGrid(Blocks(nest_, tiling), threads_,
               absl::StrCat("tiles of ", tile, " x ", tile, " x ", slab_));
-    const std::vector<TermId> block =
-        terms_.Unflatten(e.block, {batches, CeilDivide(nest_.m, tile), CeilDivide(nest_.n, tile)});
-    const std::vector<TermId> thread = terms_.Unflatten(e.thread, {threads, threads});
+    e.set_resident_blocks(tiling.resident_blocks);
+    const std::vector<TermId> block = terms_.Unflatten(
+        e.block,
+        {nest_.rows / (nest_.m * nest_.n), CeilDivide(nest_.m, tile), CeilDivide(nest_.n, tile)});
+    // Any four neighbours form a square, so that pairs of them share each read of shared memory.
+    const std::vector<TermId> digit =
+        terms_.Unflatten(e.thread, {threads / 4, threads / 8, 2, 8, 2});
+    const TermId thread[] = {terms_.Address({digit[0], digit[2], digit[4]}, {4, 2, 1}),
+                             terms_.MulAdd(digit[1], 8, digit[3])};
     batch_ = block[0];
     for (int s : {0, 1}) {
       sides_[s].start = terms_.MulAdd(block[1 + s], tile, terms_.Number(0));
@@ -75,11 +97,11 @@ class TiledMatmul {
     const int64_t slabs = CeilDivide(nest_.steps, slab_);
     const TermId slab = e_.BeginLoop(slabs);
     for (const Side& side : sides_) Publish(side);
-    e_.Barrier();
     for (int s : {0, 1}) {
       const std::vector<Register> next = Fetch(s, e_.Bound(terms_.Plus(slab, 1), slabs).index);
       for (size_t i = 0; i < next.size(); ++i) e_.Assign(sides_[s].fetched[i], next[i]);
     }
+    e_.Barrier();
     const TermId k = e_.BeginLoop(slab_);
     const std::vector<Register> a = Fragment(sides_[0], k), b = Fragment(sides_[1], k);
     for (int i = 0; i < height * width; ++i)

@@ -42,6 +42,7 @@ const std::vector<PassInfo>& BuiltinPasses() {
        "graph_partition=false"},
       {"memory_planning", "reuse_buffers", "Gives a dead buffer's memory to a new one.", {"reuse"}},
       {"codegen", "tile_matmul", "Stages a matmul through shared memory.", {"tile"}},
+      {"codegen", "tile_transpose", "Turns a transposed operand in shared memory.", {"tile"}},
       {"codegen", "vectorize", "Loads and stores several elements at once.", {"vectorize"}},
       {"codegen", "narrow_indices", "Computes indices in fewer than 64 bits.", {"narrow"}},
       {"codegen", "share_kernels", "Compiles equal kernels once.", {"share"}},

@@ -82,13 +82,14 @@ struct Kernel {
   std::string layout;  // How the work is spread over threads, for people.
   int64_t blocks = 1;
   int threads = 1;
+  int resident_blocks = 0;  // If not 0, a multiprocessor should have registers for this many.
   int wave_size = 32;
   std::vector<KernelMemory> memories;  // Parameters come first.
   std::vector<Instruction> code;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(name, layout, blocks, threads, wave_size, memories, code);
+    archive(name, layout, blocks, threads, resident_blocks, wave_size, memories, code);
   }
 };
 

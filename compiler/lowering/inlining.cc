@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kMostInlinedCost = 64;
 constexpr int kMostRepeatedCost = 6;
+// This much arithmetic hides behind one load, so it is cheaper to do again than to store.
+constexpr int kMostRecomputedCost = 24;
 
 // How a value is read, directly or through views.
 struct Uses {
@@ -22,6 +24,7 @@ struct Uses {
 struct Work {
   int cost = 0;
   int loads = 0;
+  int streams = 0;             // The loads that are not broadcast.
   int good_until = kMaxNodes;  // The next write to memory that it reads.
 };
 
@@ -32,9 +35,19 @@ bool HasElementFormula(const Node& node) {
 
 int OwnCost(const Node& node) {
   const ScalarOp op = node.op->scalar;
-  const bool slow =
-      IsElementary(op) || op == ScalarOp::kPow || op == ScalarOp::kAtan2 || op == ScalarOp::kRem;
-  return slow || node.kind() == OpKind::kRand ? 12 : 1;
+  using enum ScalarOp;
+  if (op == kDiv || op == kSqrt) return 6;
+  // The other elementary functions compute in f64.
+  const bool quick = op == kExp || op == kLog || op == kSigmoid || op == kTanh || op == kErf;
+  if (quick && node.type().dtype != DType::kF64) return 12;
+  const bool slow = IsElementary(op) || op == kPow || op == kAtan2 || op == kRem;
+  return slow || node.kind() == OpKind::kRand ? 25 : 1;
+}
+
+bool IsCheap(const Work& work, const Uses& uses) {
+  if (uses.repeats) return work.cost <= kMostRepeatedCost && work.loads <= 1;
+  if (uses.count == 1) return work.cost <= kMostInlinedCost;
+  return work.cost <= (work.streams <= 1 ? kMostRecomputedCost : kMostRepeatedCost);
 }
 
 bool IsView(const Node& node) { return node.op->aliases() && !node.op->mutates; }
@@ -94,18 +107,18 @@ Inlining ChooseInlining(const Graph& graph, const Context& context) {
     own.cost = OwnCost(node);
     for (Value operand : node.operands) {
       const int root = aliases.Root(operand).node;
-      Work part = result.inlined[root] ? work[root] : Work{1, 1};
+      Work part = result.inlined[root] ? work[root] : Work{1, 1, 1};
+      if (graph.type(operand).elements() < node.type().elements()) part.streams = 0;
       const auto next_write = std::upper_bound(writes[root].begin(), writes[root].end(), i);
       if (next_write != writes[root].end()) part.good_until = *next_write;
-      own = {own.cost + part.cost, own.loads + part.loads,
+      own = {own.cost + part.cost, own.loads + part.loads, own.streams + part.streams,
              std::min(own.good_until, part.good_until)};
     }
-    const bool repeated = uses[i].repeats || uses[i].count > 1;
-    const bool cheap = own.cost <= (repeated ? kMostRepeatedCost : kMostInlinedCost) &&
-                       (!uses[i].repeats || own.loads <= 1);
+
     const bool in_time =
         uses[i].last <= own.good_until || context.faults(Fault::kInlineAcrossWrite);
-    result.inlined[i] = cheap && in_time && uses[i].count > 0 && gate.Allow("inline", node.name());
+    result.inlined[i] =
+        IsCheap(own, uses[i]) && in_time && uses[i].count > 0 && gate.Allow("inline", node.name());
   }
   return result;
 }

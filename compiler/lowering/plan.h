@@ -14,7 +14,7 @@
 namespace lockstep {
 
 // No kernel reduces more elements than this into one.
-inline constexpr int64_t kMostReducedElements = 32768;
+inline constexpr int64_t kMostReducedElements = 131072;
 
 struct Store {
   int buffer = 0;

@@ -1,6 +1,7 @@
 #include "compiler/lowering/step_builder.h"
 
 #include <bit>
+#include <numeric>
 
 #include "compiler/lowering/lower.h"
 
@@ -10,6 +11,10 @@ namespace {
 // A block takes 32 neighbouring columns at once, so it has fewer threads for each.
 constexpr int64_t kColumnChunk = 256;
 constexpr int64_t kRowChunk = 4096;
+// A row is the work of one block. With too few of them to fill a GPU, long ones are split sooner.
+constexpr int64_t kEnoughRows = 128;
+constexpr int64_t kMostInFewRows = 32768;
+constexpr int64_t kWidestVector = 8;
 
 }  // namespace
 
@@ -85,8 +90,10 @@ void StepBuilder::Fill(int buffer, const ElementFn& element) {
 
 // Chunks are a power of two long, which makes each a subtree of the one fixed tree.
 int64_t StepBuilder::ChooseChunk(const Reduction& r) {
-  const int64_t limit =
-      std::min(context_.config.split_elements, r.columns ? kColumnChunk : kMostReducedElements);
+  const int64_t most = r.columns              ? kColumnChunk
+                       : r.rows < kEnoughRows ? kMostInFewRows
+                                              : kMostReducedElements;
+  const int64_t limit = std::min(context_.config.split_elements, most);
   if (r.steps <= limit) return r.steps;
   if (r.steps <= kMostReducedElements &&
       !split_gate_.Allow("split", absl::StrCat(name_, ":", steps_)))
@@ -104,10 +111,16 @@ void StepBuilder::Reduce(int buffer, const Reduction& r) {
   const Index at = RowIndex(grid);
   const TermId row = at[r.columns],
                step = terms_.MulAdd(at[!r.columns], chunk, terms_.Var(kStep, chunk));
-  const TermId clamped = terms_.Clamp(step, 0, r.steps - 1);
+  // Whole vectors are clamped, so that they can still be loaded as such.
+  const int64_t width =
+      r.columns || !simplify_ ? 1 : std::gcd(std::gcd(r.steps, chunk), kWidestVector);
+  const TermId vector = terms_.Quotient(step, width),
+               last = terms_.Clamp(vector, 0, r.steps / width - 1);
+  const TermId clamped =
+      last == vector ? step : terms_.MulAdd(last, width, terms_.Remainder(step, width));
   TermId element = r.element(row, clamped);
   if (clamped != step) {
-    const TermId inside = terms_.Op(ScalarOp::kEq, clamped, step);
+    const TermId inside = terms_.Op(ScalarOp::kEq, last, vector);
     element = terms_.Op(ScalarOp::kWhere, inside, element,
                         terms_.Constant(dtype, ReductionIdentity(r.op, dtype)));
   }

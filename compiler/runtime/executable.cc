@@ -138,6 +138,17 @@ absl::Status DeviceExecutable::Launch() {
   return absl::OkStatus();
 }
 
+std::vector<DeviceExecutable::NamedStep> DeviceExecutable::Steps() {
+  std::vector<NamedStep> steps;
+  for (const BoundPlan& bound : plans_) {
+    for (int i = 0; i < std::ssize(bound.steps); ++i) {
+      steps.push_back({Join(bound.plan.steps[i].names, "+"),
+                       [this, &bound, i] { return RunSteps(bound, {.begin = i, .end = i + 1}); }});
+    }
+  }
+  return steps;
+}
+
 absl::StatusOr<RunResult> DeviceExecutable::Fetch() {
   LS_RETURN_IF_ERROR(device_->Synchronize());
   const BoundPlan &forward = plans_.front(), &backward = plans_.back();

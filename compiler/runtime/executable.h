@@ -44,6 +44,13 @@ class DeviceExecutable : public Executable {
   absl::StatusOr<RunResult> Fetch();
   Device& device() const { return *device_; }
 
+  // Each step by itself, for profiling. Out of their order they leave wrong results.
+  struct NamedStep {
+    std::string name;
+    Action run;
+  };
+  std::vector<NamedStep> Steps();
+
  private:
   struct BoundStep {
     std::vector<Span> arguments;

@@ -32,14 +32,15 @@ class Fuser {
         last_write_(plan.buffers.size(), -1),
         last_read_(last_write_) {}
 
-  void Add(Step step) {
+  void Add(Step step, bool may_join) {
     int floor = -1;
     for (int buffer : step.reads) floor = std::max(floor, last_write_[buffer]);
     for (int buffer : step.writes)
       floor = std::max({floor, last_write_[buffer], last_read_[buffer]});
     const int count = static_cast<int>(kernels_.size());
-    int home = floor >= 0 && TryJoin(floor, step) ? floor : count;
-    for (int k = count - 1; home == count && k > floor && k >= count - kSiblingWindow; --k) {
+    int home = may_join && floor >= 0 && TryJoin(floor, step) ? floor : count;
+    for (int k = count - 1; may_join && home == count && k > floor && k >= count - kSiblingWindow;
+         --k) {
       if (Intersect(step.reads, kernels_[k].reads) && TryJoin(k, step)) home = k;
     }
     for (int buffer : step.reads) last_read_[buffer] = std::max(last_read_[buffer], home);
@@ -124,7 +125,7 @@ class Fuser {
     if (kernel.host || step.host || kernel.region != step.region ||
         step.nest.form == Form::kMatmul || IsScatter(kernel) || IsScatter(step))
       return false;
-    if (kernel.names.size() >= kMostFusedSteps ||
+    if (kernel.names.size() + step.names.size() > kMostFusedSteps ||
         kernel.reads.size() + step.reads.size() > kMostFusedBuffers)
       return false;
     const bool consumes = Intersect(step.reads, kernel.writes);
@@ -137,7 +138,7 @@ class Fuser {
                                 step.name()))
       return false;
     kernel.nest = *std::move(joined);
-    kernel.names.push_back(step.name());
+    kernel.names.insert(kernel.names.end(), step.names.begin(), step.names.end());
     if (kernel.position == kNoTerm) kernel.position = step.position;
     FindAccesses(terms_, kernel);
     return true;
@@ -165,9 +166,16 @@ void DropUnreadStores(Plan& plan) {
 }  // namespace
 
 absl::Status Fuse(Plan& plan, Gate& gate, const Context& context) {
-  Fuser fuser(plan, gate, context.faults);
-  for (Step& step : plan.steps) fuser.Add(std::move(step));
-  plan.steps = std::move(fuser).Finish();
+  // A reduction may come to depend on its sibling only through the steps that join it later, so
+  // those that grew get a second turn.
+  for (bool again : {false, true}) {
+    Fuser fuser(plan, gate, context.faults);
+    for (Step& step : plan.steps) {
+      const bool may_join = !again || (step.nest.form == Form::kReduce && step.names.size() > 1);
+      fuser.Add(std::move(step), may_join);
+    }
+    plan.steps = std::move(fuser).Finish();
+  }
   DropUnreadStores(plan);
   return absl::OkStatus();
 }

@@ -12,6 +12,7 @@ namespace lockstep {
 namespace {
 
 constexpr char kWorkerArgument[] = "--lockstep-compile-worker";
+constexpr int64_t kOwnJobElements = 1 << 20;
 
 std::string AnswerJob(const std::string& request) {
   const absl::StatusOr<Job> job = Decode<Job>(request);
@@ -40,6 +41,14 @@ std::optional<Cache> CacheFor(const Config& config, const Toolchain& toolchain) 
                                  : config.cache_dir;
   return config.cache && !folder.empty() ? std::optional(Cache(folder, config.cache_bytes))
                                          : std::nullopt;
+}
+
+// A kernel over many elements is unrolled, and takes longer to compile than a compiler to start.
+bool Joins(const KernelSpec& spec, const Job& job, size_t specs_per_job) {
+  const auto is_small = [](const KernelSpec& s) {
+    return s.nest.rows * s.nest.steps < kOwnJobElements;
+  };
+  return job.specs.size() < specs_per_job && is_small(spec) && is_small(job.specs[0]);
 }
 
 absl::Status CheckModule(const Module& module, const Job& job, absl::string_view origin) {
@@ -94,7 +103,7 @@ absl::StatusOr<std::vector<Module>> ModuleBuilder::Build(std::vector<KernelSpec>
                                                          const Toolchain& toolchain) {
   std::vector<Job> jobs;
   for (KernelSpec& spec : specs) {
-    if (jobs.empty() || jobs.back().specs.size() == specs_per_job)
+    if (jobs.empty() || (specs_per_job != SIZE_MAX && !Joins(spec, jobs.back(), specs_per_job)))
       jobs.push_back({config, toolchain});
     jobs.back().specs.push_back(std::move(spec));
   }
