@@ -1,9 +1,21 @@
-load("//tools:cc.bzl", "lockstep_binary")
+load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
+
+lockstep_library(
+    name = "workloads",
+    srcs = ["workloads.cc"],
+    hdrs = ["workloads.h"],
+    deps = ["//tools/deps:absl"],
+)
 
 lockstep_binary(
     name = "device",
-    srcs = ["device.cc"],
+    srcs = [
+        "device.cc",
+        "timing.cc",
+        "timing.h",
+    ],
     deps = [
+        ":workloads",
         "//compiler",
         "//compiler/text",
         "//harness/generator",
@@ -18,5 +30,24 @@ lockstep_binary(
         "//harness/generator",
         "//harness/target:lockstep",
         "//harness/triage",
+    ],
+)
+
+lockstep_binary(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    deps = [
+        "//compiler",
+        "//harness/generator",
+    ],
+)
+
+lockstep_test(
+    name = "workloads_test",
+    srcs = ["workloads_test.cc"],
+    deps = [
+        ":workloads",
+        "//compiler",
+        "//compiler/text",
     ],
 )

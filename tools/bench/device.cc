@@ -1,41 +1,29 @@
-// Times kernels and graph capture on the fastest backend present, and checks their bits against the
-// reference. Arguments choose workloads by name; `capture` and `huge` are two more.
+// Times kernels and graph capture on the fastest backend present, and checks every bit of their
+// results against the reference.
+//
+//   device [--json] [--profile] [NAME|SET]...
+//
+// Arguments choose from tools/bench/workloads.cc; `capture` and `huge` are two more. --json writes
+// an object on each line, and --profile also times each kernel.
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <future>
 
-#include "compiler/compiler.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "compiler/base/names.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/text/parser.h"
 #include "harness/generator/generator.h"
 #include "harness/target/target.h"
+#include "tools/bench/timing.h"
+#include "tools/bench/workloads.h"
 
 namespace lockstep {
 namespace {
-
-struct Workload {
-  const char* name;
-  const char* graph;
-};
-
-constexpr Workload kWorkloads[] = {
-    {"bias_gelu",
-     "input x: f32[16384,4096]\ninput b: f32[4096]\ns = add(x, b)\ny = gelu(s)\nreturn y"},
-    {"bias_gelu_bf16",
-     "input x: bf16[16384,4096]\ninput b: bf16[4096]\ns = add(x, b)\ny = gelu(s)\nreturn y"},
-    {"softmax", "input x: f32[16384,4096]\ny = softmax(x)\nreturn y"},
-    {"layer_norm",
-     "input x: f32[16384,4096]\ninput w: f32[4096]\ninput b: f32[4096]\ny = layer_norm(x, w, "
-     "b)\nreturn y"},
-    {"cross_entropy",
-     "input x: f32[8192,32000]\ninput t: i64[8192]\ny = cross_entropy(x, t)\nreturn y"},
-    {"column_sum", "input x: f32[16384,4096]\ny = sum(x, axes=[0])\nreturn y"},
-    {"whole_sum", "input x: f32[16384,4096]\ny = sum(x)\nreturn y"},
-    {"transpose_add",
-     "input x: f32[8192,8192]\ninput z: f32[8192,8192]\nt = permute(x, perm=[1,0])\ny = add(t, "
-     "z)\nreturn y"},
-    {"matmul", "input a: f32[4096,4096]\ninput b: f32[4096,4096]\ny = matmul(a, b)\nreturn y"},
-};
 
 // Past 2^31 elements, with results that are known without the reference.
 constexpr char kHuge[] = R"(
@@ -52,90 +40,141 @@ constexpr char kHuge[] = R"(
   return last, total, average
 )";
 
-struct Timed {
-  double compile_seconds, microseconds;
-  size_t kernels;
-  RunResult result;
+constexpr int64_t kBytesForWorkload = int64_t{5} << 30;
+
+struct Prepared {
+  Workload workload;
+  Graph graph;
+  std::vector<Tensor> expected;
 };
 
-// The median over rounds of back-to-back launches, on the wall clock.
-absl::StatusOr<Timed> Time(Compiler& compiler, const Graph& graph, int launches) {
-  Timed timed = {Now()};
-  LS_ASSIGN_OR_RETURN(const auto compiled,
-                      compiler.Compile(graph, {.on_plan = [&](const Plan& plan) {
-                                         timed.kernels += plan.steps.size();
-                                       }}));
-  timed.compile_seconds = Now() - timed.compile_seconds;
-  auto* program = dynamic_cast<DeviceExecutable*>(compiled.get());
-  if (program == nullptr) return Invalid("the reference has no kernels to time");
-  LS_RETURN_IF_ERROR(program->SetInputs(graph.InputData()));
-  std::vector<double> rounds;
-  for (int round = 0; round < 9; ++round) {
-    const double start = Now();
-    for (int i = 0; i < launches; ++i) LS_RETURN_IF_ERROR(program->Launch());
-    LS_RETURN_IF_ERROR(program->device().Synchronize());
-    rounds.push_back((Now() - start) * 1e6 / launches);
-  }
-  std::sort(rounds.begin(), rounds.end());
-  timed.microseconds = rounds[rounds.size() / 2];
-  LS_ASSIGN_OR_RETURN(timed.result, program->Fetch());
-  return timed;
-}
-
-absl::Status Report(const char* name, const Timed& timed, const std::vector<Tensor>& expected) {
-  const bool exact = std::ranges::equal(Flatten(timed.result), expected, Identical);
-  std::printf("%-16s %10.1f us %4zu kernels  compiled in %.2f s  %s\n", name, timed.microseconds,
-              timed.kernels, timed.compile_seconds, exact ? "exact" : "WRONG");
-  std::fflush(stdout);
-  return exact ? absl::OkStatus() : Internal(name, " has wrong bits");
-}
-
-absl::Status Measure(Compiler& compiler, const char* name, const std::string& text, int launches) {
-  LS_ASSIGN_OR_RETURN(Graph graph, ParseGraph(text));
+absl::StatusOr<Prepared> Prepare(const Workload& workload) {
+  LS_ASSIGN_OR_RETURN(Graph graph, ParseGraph(workload.graph));
   LS_RETURN_IF_ERROR(FillMissingInputs(graph, 0));
-  LS_ASSIGN_OR_RETURN(const Timed timed, Time(compiler, graph, launches));
   LS_ASSIGN_OR_RETURN(const RunResult expected, Evaluate(graph, graph.InputData()));
-  return Report(name, timed, Flatten(expected));
+  return Prepared{workload, std::move(graph), Flatten(expected)};
 }
 
-// A hundred kernels too small to take longer than their launch.
-absl::Status MeasureCapture(Compiler& compiler) {
-  std::string text = "input w: f32[8,8]\ninput v0: f32[8,8]\n";
-  for (int i = 0; i < 100; ++i)
-    absl::StrAppend(&text, "p", i, " = matmul(v", i, ", w)\nv", i + 1, " = tanh(p", i, ")\n");
-  for (bool capture : {false, true}) {
-    compiler.options().config.capture = capture;
-    LS_RETURN_IF_ERROR(
-        Measure(compiler, capture ? "captured" : "not_captured", text + "return v100", 100));
+std::string Json(const Prepared& prepared, const Timed& timed, bool exact) {
+  const Graph& graph = prepared.graph;
+  std::vector<std::string> inputs;
+  int64_t bytes = 0;
+  for (int input : graph.Inputs()) {
+    const TensorType& type = graph.nodes[input].type();
+    inputs.push_back(
+        absl::StrFormat(R"({"dtype": "%s", "shape": [%s], "grad": %s})", NameOf(type.dtype),
+                        absl::StrJoin(type.shape, ", "),
+                        std::ranges::count(graph.GradientInputs(), input) > 0 ? "true" : "false"));
+    bytes += type.bytes();
+  }
+  for (const Tensor& result : prepared.expected) bytes += result.type().bytes();
+  return absl::StrFormat(
+      R"({"name": "%s", "set": "%s", "kind": "%s", "inputs": [%s], "bytes": %d, "kernels": %d, )"
+      R"("microseconds": %.1f, "compile_seconds": %.3f, "exact": %s})",
+      prepared.workload.name, prepared.workload.set, prepared.workload.kind, Join(inputs), bytes,
+      timed.kernels, timed.microseconds, timed.compile_seconds, exact ? "true" : "false");
+}
+
+class Benchmark {
+ public:
+  Benchmark(Compiler& compiler, bool json, bool profile)
+      : compiler_(compiler), json_(json), profile_(profile) {}
+
+  // The reference is slow, so as many are prepared at once as memory holds. Nothing else runs
+  // while kernels are timed.
+  absl::Status MeasureAll(const std::vector<Workload>& workloads) {
+    const size_t at_once =
+        std::max<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kBytesForWorkload, 1);
+    absl::Status status;
+    for (size_t first = 0; first < workloads.size(); first += at_once) {
+      std::vector<std::future<absl::StatusOr<Prepared>>> batch;
+      for (size_t i = first; i < std::min(first + at_once, workloads.size()); ++i)
+        batch.push_back(std::async(std::launch::async, Prepare, workloads[i]));
+      for (const auto& future : batch) future.wait();
+      for (auto& future : batch) status.Update(Measure(future.get(), 20));
+    }
+    return status;
+  }
+
+  // A hundred kernels too small to take longer than their launch.
+  absl::Status MeasureCapture() {
+    std::string text = "input w: f32[8,8]\ninput v0: f32[8,8]\n";
+    for (int i = 0; i < 100; ++i)
+      absl::StrAppend(&text, "p", i, " = matmul(v", i, ", w)\nv", i + 1, " = tanh(p", i, ")\n");
+    for (bool capture : {false, true}) {
+      compiler_.options().config.capture = capture;
+      LS_RETURN_IF_ERROR(Measure(
+          Prepare({.name = capture ? "captured" : "not_captured", .graph = text + "return v100"}),
+          100));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status MeasureHuge() {
+    LS_ASSIGN_OR_RETURN(const Graph graph, ParseGraph(kHuge));
+    // Each 128 elements are 0, 2, ..., 254.
+    return Measure(Prepared{{"huge"},
+                            graph,
+                            {Tensor::OfInts({DType::kU8, {1}}, {254}),
+                             Tensor::OfInts({DType::kI64, {}}, {3'000'000'000 * 127}),
+                             Tensor::OfDoubles({DType::kF32, {}}, {0.5})}},
+                   1);
+  }
+
+ private:
+  absl::Status Measure(const absl::StatusOr<Prepared>& prepared, int launches) {
+    LS_RETURN_IF_ERROR(prepared.status());
+    LS_ASSIGN_OR_RETURN(const Timed timed, Time(compiler_, prepared->graph, launches, profile_));
+    const bool exact = std::ranges::equal(Flatten(timed.result), prepared->expected, Identical);
+    const std::string& name = prepared->workload.name;
+    if (json_) {
+      std::puts(Json(*prepared, timed, exact).c_str());
+    } else {
+      std::printf("%-20s %10.1f us %4zu kernels  compiled in %.2f s  %s\n", name.c_str(),
+                  timed.microseconds, timed.kernels, timed.compile_seconds,
+                  exact ? "exact" : "WRONG");
+    }
+    for (const auto& [step, microseconds] : timed.profile)
+      std::fprintf(json_ ? stderr : stdout, "%31.1f us  %s\n", microseconds, step.c_str());
+    std::fflush(stdout);
+    return exact ? absl::OkStatus() : Internal(name, " has wrong bits");
+  }
+
+  Compiler& compiler_;
+  const bool json_, profile_;
+};
+
+absl::Status CheckNames(const std::vector<std::string>& names) {
+  std::vector<std::string> known = {"capture", "huge"};
+  for (const Workload& workload : Workloads())
+    known.insert(known.end(), {workload.name, workload.set});
+  for (const std::string& name : names) {
+    if (std::ranges::count(known, name) == 0)
+      return Invalid("no workload is named ", Quoted(name), DidYouMean(name, known));
   }
   return absl::OkStatus();
 }
 
-absl::Status MeasureHuge(Compiler& compiler) {
-  LS_ASSIGN_OR_RETURN(const Graph graph, ParseGraph(kHuge));
-  LS_ASSIGN_OR_RETURN(const Timed timed, Time(compiler, graph, 1));
-  // Each 128 elements are 0, 2, ..., 254.
-  return Report("huge", timed,
-                {Tensor::OfInts({DType::kU8, {1}}, {254}),
-                 Tensor::OfInts({DType::kI64, {}}, {3'000'000'000 * 127}),
-                 Tensor::OfDoubles({DType::kF32, {}}, {0.5})});
-}
-
-absl::Status Main(const std::vector<std::string>& names) {
+absl::Status Main(std::vector<std::string> names) {
+  const bool json = std::erase(names, "--json") > 0, profile = std::erase(names, "--profile") > 0;
+  LS_RETURN_IF_ERROR(CheckNames(names));
   LS_ASSIGN_OR_RETURN(Config config, ConfigFromEnvironment());
   config.cache = false;
+  // NVRTC has a cache of its own.
+  setenv("CUDA_CACHE_DISABLE", "1", /*replace=*/1);
   Compiler compiler({config});
   LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, compiler.OpenDevice(config.backend));
-  std::puts(device->Describe().c_str());
-  const auto wanted = [&](const char* name) {
+  std::fprintf(json ? stderr : stdout, "%s\n", device->Describe().c_str());
+  const auto wanted = [&](const std::string& name) {
     return names.empty() || std::ranges::count(names, name) > 0;
   };
-  absl::Status status;
-  for (const Workload& workload : kWorkloads) {
-    if (wanted(workload.name)) status.Update(Measure(compiler, workload.name, workload.graph, 20));
-  }
-  if (wanted("capture")) status.Update(MeasureCapture(compiler));
-  if (wanted("huge")) status.Update(MeasureHuge(compiler));
+  std::vector<Workload> workloads = Workloads();
+  std::erase_if(workloads, [&](const Workload& w) { return !wanted(w.name) && !wanted(w.set); });
+  LS_RETURN_IF_ERROR(WarmUp(compiler));
+  Benchmark benchmark(compiler, json, profile);
+  absl::Status status = benchmark.MeasureAll(workloads);
+  if (wanted("capture")) status.Update(benchmark.MeasureCapture());
+  if (wanted("huge")) status.Update(benchmark.MeasureHuge());
   return status;
 }
 

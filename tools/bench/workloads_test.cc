@@ -1,0 +1,43 @@
+// The benchmark's kernels through the real hipRTC, which needs no GPU.
+
+#include "tools/bench/workloads.h"
+
+#include "absl/strings/str_split.h"
+#include "compiler/base/files.h"
+#include "compiler/compiler.h"
+#include "compiler/text/parser.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace lockstep {
+namespace {
+
+using testing::Each;
+using testing::EndsWith;
+using testing::SizeIs;
+
+TEST(Workloads, CompileForGfx942WithoutSpills) {
+  const Toolchain toolchain = FindGpuToolchain("gfx942").value();
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  const std::string path = folder.path() + "/kernels";
+  Compiler compiler({{.cache = false}});
+  for (const Workload& workload : Workloads()) {
+    const PlannedProgram program = compiler.MakePlans(ParseGraph(workload.graph).value()).value();
+    const Module module = compiler.BuildModule(program, toolchain).value();
+    ASSERT_TRUE(WriteFile(path, module.binary).ok());
+    // A spilled register goes to the thread's private segment.
+    const std::string sizes =
+        RunCommand(
+            {"sh", "-c", R"(llvm-readelf-19 --notes "$0" | grep private_segment_fixed_size)", path},
+            {}, 60)
+            .value()
+            .output;
+    const std::vector<std::string> lines = absl::StrSplit(sizes, '\n', absl::SkipEmpty());
+    EXPECT_THAT(lines, SizeIs(module.kernels.size())) << workload.name;
+    EXPECT_THAT(lines, Each(EndsWith(" 0"))) << workload.name;
+  }
+}
+
+}  // namespace
+
+}  // namespace lockstep
