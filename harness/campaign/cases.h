@@ -17,13 +17,14 @@ struct BatchResult {
   Counters reached;
   Verdict failure;
   std::string oracle;  // That gave the failure. Empty after a crash or a hang.
+  int result = -1;     // The output that was wrong, on an outside target.
 
   // Adds one case, with what its checks reached.
   void Count(const Graph& graph, bool checked, Counters by_checks);
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(cases, skipped, reached, failure, oracle);
+    archive(cases, skipped, reached, failure, oracle, result);
   }
 };
 

@@ -84,6 +84,7 @@ absl::StatusOr<std::vector<BatchResult>> OutsideCases::Check(int64_t first, int6
       reached[skipped ? "skip/" + answer.verdict.signature
                       : "oracle/" + questions[q].comparison->name] = 1;
       checked |= !skipped;
+      if (answer.mismatch) stretch.result = answer.mismatch->result;
       if (answer.verdict.failed())
         std::tie(stretch.failure, stretch.oracle) =
             std::tie(answer.verdict, questions[q].comparison->name);

@@ -8,6 +8,7 @@
 #include "compiler/workers/job.h"
 #include "harness/campaign/outside_cases.h"
 #include "harness/oracles/outside_trials.h"
+#include "harness/reduce/windows.h"
 #include "harness/triage/bug_report.h"
 #include "harness/triage/outside_bisect.h"
 #include "harness/triage/triage.h"
@@ -57,8 +58,9 @@ bool Resembles(const Case& c, const Names& traits, const Finding& known) {
   });
 }
 
-absl::StatusOr<Finding*> Explanation(const Case& c, Prober& prober, Shard& shard) {
-  const Names traits = TraitsOf(c.graph);
+absl::StatusOr<Finding*> Explanation(const Case& c, int result, Prober& prober, Shard& shard) {
+  // A known bug's ops elsewhere in the graph explain nothing.
+  const Names traits = TraitsOf((result < 0 ? c : OnlyOutput(c, result).value_or(c)).graph);
   std::set<std::string> tried;
   for (Finding& known : shard.findings) {
     if (known.flaky || !Resembles(c, traits, known)) continue;
@@ -142,7 +144,7 @@ absl::Status RecordOutside(const FindingKeeper& keeper, int64_t index, const Bat
   LS_ASSIGN_OR_RETURN(const OutsideCases cases, OutsideCases::Create(keeper.source, target));
   Case c = cases.Make(index, batch.oracle);
   c.conditions.signature = batch.failure.signature;
-  LS_ASSIGN_OR_RETURN(Finding * known, Explanation(c, prober, shard));
+  LS_ASSIGN_OR_RETURN(Finding * known, Explanation(c, batch.result, prober, shard));
   if (known != nullptr) {
     ++known->count;
     return absl::OkStatus();

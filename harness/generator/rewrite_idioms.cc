@@ -78,14 +78,33 @@ void FusionWeb(Draft& d) {
   }
 }
 
+// Each pair of reduction and dtype has its own identity and its own code for a partial vector, so
+// the dtype is drawn evenly, whatever the rest of the case leans to.
+void SeveralReductions(Draft& d) {
+  Choices& c = d.choices();
+  const TensorType type = {c.Pick(d.profile().allowed_dtypes),
+                           {c.Between(1, 4), c.Pick({5, 9, 18, 31, 33, 50, 65})}};
+  const Expr x = NewLeaf(
+      d, type, c.Pick({Fill::kPositive, Fill::kNegative, Fill::kPositive, Fill::kSprinkled}));
+  std::vector<std::string> ops = {"min", "max", "sum", "prod", "argmin", "argmax", "any", "all"};
+  for (int64_t more = c.Between(2, 4); more > 0; --more) {
+    const std::string op = c.Pick(ops);
+    std::erase(ops, op);
+    const int64_t axis = c.OneIn(4) ? 0 : 1;
+    d.Return(
+        Apply(op, x, {op.starts_with("arg") ? Attr("axis", axis) : Attr("axes", Shape{axis})}));
+  }
+}
+
 }  // namespace
 
 std::vector<Idiom> RewriteIdioms() {
   using enum Family;
   return {{kArithmetic, 16, StackedNoOps},
           {kArithmetic, 24, FieldLaw},
-          {kWrite, 24, RepeatedUpdate},
-          {kReduction, 40, FusionWeb}};
+          {kWrite, 50, RepeatedUpdate},
+          {kReduction, 16, FusionWeb},
+          {kReduction, 70, SeveralReductions}};
 }
 
 }  // namespace lockstep
