@@ -23,7 +23,6 @@ using enum ScalarOp;
 
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kMostElementsInThread = 32;
-constexpr int64_t kColumnsInBlock = 32;
 constexpr int64_t kUsualElementsInThread = 16;
 // Each wave leaves a partial result in shared memory in each turn.
 constexpr int64_t kMostTurns = 32;
@@ -36,7 +35,7 @@ class ReductionLayout {
  public:
   ReductionLayout(Emitter& e, const Tuning& tuning) : e_(e), terms_(e.terms), exact_(tuning.exact) {
     const Nest& nest = e.nest;
-    columns_ = nest.columns && nest.steps <= kMostThreads / kColumnsInBlock * kMostElementsInThread;
+    columns_ = nest.columns && nest.steps <= kMostThreads / e.wave_size() * kMostElementsInThread;
     width_ = columns_ ? 1 : e.VectorWidth(nest.steps);
     count_ = nest.steps / width_;
     vectors_ = tuning.work > 0 ? tuning.work : e.IsLarge() ? kUsualElementsInThread / width_ : 1;
@@ -92,7 +91,7 @@ class ReductionLayout {
     const int64_t least_lanes = std::clamp<int64_t>(kSectorElements / width_, 1, slots);
     lanes_ = columns_ ? 1 : std::clamp<int64_t>(slots / vectors_, least_lanes, e_.wave_size());
     vectors_ = std::min(vectors_, slots / lanes_);
-    const int64_t least_rows = columns_ ? kColumnsInBlock : e_.wave_size() / lanes_;
+    const int64_t least_rows = e_.wave_size() / lanes_;
     // A second wave that is half idle is not worth a barrier.
     if (vectors_ > 1 && WavesNeeded() == 2 && 2 * count_ <= 3 * vectors_ * lanes_ &&
         vectors_ * width_ < kMostElementsInThread)

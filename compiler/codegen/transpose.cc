@@ -57,6 +57,8 @@ class TransposingMap {
       }
     }
     const int widest = std::max(e.VectorWidth(size_[0]), e.VectorWidth(size_[1]));
+    // A block is whole waves, also where the matrices are small.
+    while (tile_[0] * tile_[1] / widest < e.wave_size()) tile_[tile_[0] > tile_[1]] *= 2;
     threads_ = std::min<int64_t>(2 * tuning.threads, tile_[0] * tile_[1] / widest);
     const Shape grid = {e.nest.rows / (size_[0] * size_[1]), CeilDivide(size_[0], tile_[0]),
                         CeilDivide(size_[1], tile_[1])};

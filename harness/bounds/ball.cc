@@ -124,7 +124,7 @@ bool IsSpecial(Ball v) { return v.exact() && (v.mid == 0 || !std::isfinite(v.mid
 bool IsTrue(ScalarOp op, Ball a, Ball b, double result) {
   if (IsSpecial(a) || (op != kSqrt && IsSpecial(b))) return true;
   if (!a.exact() || !b.exact() || !std::isfinite(result)) return false;
-  if (op == kMul) return std::isnormal(result) && std::fma(a.mid, b.mid, -result) == 0;
+  if (op == kMul) return IsTrueProduct(a.mid, b.mid);
   // A compiler may multiply by the reciprocal.
   if (op == kDiv) return std::isnormal(result) && Grain(b.mid) == std::abs(b.mid);
   const double other = op == kSub ? -b.mid : b.mid;

@@ -50,6 +50,11 @@ struct Rules {
   bool in_definition = false;
 };
 
+// Whether a * b in f64 is the true product. Near the denormals, its error could itself round to 0.
+inline bool IsTrueProduct(double a, double b) {
+  return std::abs(a * b) >= 0x1p-960 && std::fma(a, b, -(a * b)) == 0;
+}
+
 // What is left of `value` once it is stored in `format`.
 Ball Rounded(Ball value, const Format& format);
 

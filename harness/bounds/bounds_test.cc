@@ -29,6 +29,7 @@ TEST(Bounds, SmallIntegersStayExact) {
   EXPECT_EQ(Kinds("input x: bf16[2] = [3, 255]\ny = mul(x, 3)"), "eb");
   EXPECT_EQ(Kinds("input x: f32[2,2] = [1, 2, 16777216, 1]\ny = sum(x, axes=[1])"), "eb");
   EXPECT_EQ(Kinds("input x: f32[2] = [2, 3]\ny = div(6, x)"), "eb");
+  EXPECT_EQ(Kinds("input x: f64[] = 2.3e-308\ny = mul(x, 1.1)"), "b");
 }
 
 TEST(Bounds, TheSignOfZeroCountsWhereItIsSpecified) {

@@ -182,9 +182,8 @@ Enclosure Multiplied(const Node& node, const Enclosure& a, const Enclosure& b, c
         // The sum's own allowance covers the rounding of each product.
         const Ball x = a.at(i), y = b.at(first + j);
         const double product = x.mid * y.mid;
-        const bool exact = x.exact() && y.exact() &&
-                           (x.mid == 0 || y.mid == 0 ||
-                            (std::isnormal(product) && std::fma(x.mid, y.mid, -product) == 0));
+        const bool exact =
+            x.exact() && y.exact() && (x.mid == 0 || y.mid == 0 || IsTrueProduct(x.mid, y.mid));
         const double radius = exact ? 0
                                     : (std::abs(x.mid) + x.radius) * y.radius +
                                           std::abs(y.mid) * x.radius +
