@@ -49,8 +49,9 @@ absl::Status AddExpectations(const std::string& path) {
 
 absl::Status Update(const std::string& folder) {
   for (const std::string& path : ListFolder(folder)) {
-    // The samples of old formats stay as they were written.
-    if (IsFolder(path) && FileNameOf(path) != "formats") LS_RETURN_IF_ERROR(Update(path));
+    // The samples of old formats, and the defects of other compilers, stay as they were written.
+    if (IsFolder(path) && FileNameOf(path) != "formats" && FileNameOf(path) != "defects")
+      LS_RETURN_IF_ERROR(Update(path));
     if (ExtensionOf(path) != ".case") continue;
     LS_RETURN_IF_ERROR(AddExpectations(path));
     LS_ASSIGN_OR_RETURN(const auto texts, ExpectedTexts(path));

@@ -112,6 +112,14 @@ class Writer {
     return prefetched;
   }
 
+  // A select between floats, unless its condition is plainly about integers.
+  bool MayPassForExtremum(const Instruction& select) const {
+    if (select.dtype != DType::kF32 && select.dtype != DType::kF64) return false;
+    const Instruction& condition = kernel_.code[select.args[0]];
+    return condition.kind != select.kind || !IsComparison(condition.op) ||
+           !IsInteger(kernel_.code[condition.args[0]].dtype);
+  }
+
   std::string Name(Register r) const {
     const Instruction& in = kernel_.code[r];
     return in.kind == kConstant ? Literal(in.dtype, in.value) : absl::StrCat("v", r);
@@ -130,6 +138,8 @@ class Writer {
     std::vector<std::string> x;
     for (Register arg : in.args) x.push_back(Name(arg));
     const DType from = kernel_.code[in.args.back()].dtype;
+    if (in.op == kWhere && MayPassForExtremum(in))
+      return absl::StrCat("LS_SELECT(", x[0], ", ", x[1], ", ", x[2], ")");
     if (in.op == kWhere) return absl::StrCat(x[0], " ? ", x[1], " : ", x[2]);
     if (in.op == kCast) {
       const std::string function = IsHalf(from)       ? "Widen" + Suffix(from)

@@ -5,6 +5,17 @@
 #if __CUDA_ARCH__ >= 800
 #define LS_SM_80
 #endif
+// NVVM turns `x < 0 ? x : 0` into min(x, 0), which gives -0 for -0. It cannot see through these.
+#define LS_SELP(bits) "{.reg .pred p; setp.ne.u32 p, %3, 0; selp." bits " %0, %1, %2, p;}"
+static __device__ inline float Select(unsigned first, float a, float b) {
+  asm(LS_SELP("b32") : "=f"(a) : "f"(a), "f"(b), "r"(first));
+  return a;
+}
+static __device__ inline double Select(unsigned first, double a, double b) {
+  asm(LS_SELP("b64") : "=d"(a) : "d"(a), "d"(b), "r"(first));
+  return a;
+}
+#define LS_SELECT(first, a, b) Select(first, a, b)
 #define LS_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
 #define LS_BUILTIN(name) name
 #define LS_SHUFFLE(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
@@ -16,6 +27,9 @@
 #define LS_BUILTIN(name) __builtin_##name
 #define LS_SHUFFLE(word, lanes) __shfl_xor(word, lanes)
 #define LS_EXPORT(kernel)
+#endif
+#if !defined(LS_SELECT)
+#define LS_SELECT(first, a, b) (first ? a : b)
 #endif
 #if !defined(LS_BOUNDS)
 #define LS_BOUNDS(threads, blocks) __launch_bounds__(threads)

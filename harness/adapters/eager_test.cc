@@ -14,22 +14,24 @@ namespace {
 
 constexpr int kGraphsPerOp = 30, kTries = 400;
 
-// Faults of PyTorch's own. docs/defects.md has them.
+// Faults of PyTorch's own. docs/defects.md and docs/targets.md have them.
 bool IsKnownDefect(const Graph& graph, const Bounds& bounds) {
-  return bounds.hazards.division || std::ranges::any_of(graph.nodes, [](const Node& node) {
+  return bounds.hazards.division || std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           if (node.is("hardsigmoid") && node.type().dtype == DType::kF64)
+             return !graph.GradientInputs().empty();
            return node.is("attention") && node.attrs.Flag("causal") && node.attrs.Real("scale") < 0;
          });
 }
 
 // Brings the inputs into the domain of asin and its kin. And torch has no gradient for the running
 // statistics of a batch norm.
-void Tame(Graph& graph, double middle) {
+void Tame(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.kind() == OpKind::kInput && IsFloat(node.type().dtype)) {
       node.data = node.data.Clone();
       for (int64_t i = 0; i < node.data.elements(); ++i)
         node.data.set_bits(
-            i, BitsFromDouble(node.type().dtype, middle + std::tanh(node.data.AsDouble(i)) * 0.9));
+            i, BitsFromDouble(node.type().dtype, std::tanh(node.data.AsDouble(i)) * 0.9));
     }
     for (size_t k = 3; k < node.operands.size() && node.is("batch_norm"); ++k) {
       Node& statistic = graph.nodes[node.operands[k].node];
@@ -67,8 +69,11 @@ TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
     int with_values = 0, with_gradients = 0, could_differentiate = 0;
     for (int index = 0, kept[2] = {}; index < kTries; ++index) {
       Choices choices = Choices::FromSeed(1, index);
-      Graph graph = GenerateGraph(choices, {2, {op, "backward"}, dtypes, /*portable=*/true});
-      if (index % 3 == 0) Tame(graph, op == "acosh" ? 2 : 0);
+      GeneratorOptions options = {2, {op, "backward"}, dtypes, /*portable=*/true};
+      // The generator differentiates only what is finite, which for acosh takes a cosh first.
+      if (op == "acosh") options = {3, {op, "cosh", "backward"}, dtypes, /*portable=*/true};
+      Graph graph = GenerateGraph(choices, options);
+      if (index % 3 == 0) Tame(graph);
       const bool training = !graph.GradientInputs().empty();
       if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return node.is(op); }) ||
           ++kept[training] > kGraphsPerOp)

@@ -17,12 +17,19 @@ test_a_planted_pass_is_found_named_and_reduced() {
   says '^fixed'
 }
 
-test_a_batch_with_writes_draws_and_gradients_agrees_with_eager() {
+test_a_batch_with_writes_and_gradients_agrees_with_eager() {
+  # A defect of torch's own: written_input_gradient in docs/defects.md.
+  printf 'lockstep suppressions 1\nsignature="error*needed for gradient computation*"\n' >known
   exits 0 lockstep fuzz "${inductor[@]}" --oracle reference --dtypes f32,i64 --nodes 5 --cases 12 \
-    --ops tanh,sum,matmul,permute,mul_,rand,backward --jobs 1 --no-triage --json
+    --ops tanh,sum,matmul,permute,mul_,backward --jobs 1 --no-triage --suppress known --json
   says '"oracle/reference": (9|1[0-2])'
-  says '"op/rand/f32"'
   says '"training"'
+}
+
+test_draws_agree_with_eager() {
+  exits 0 lockstep fuzz "${inductor[@]}" --oracle reference --ops rand,randn,dropout --dtypes f32,i64 \
+    --nodes 3 --cases 2 --jobs 1 --no-triage --json
+  says '"oracle/reference": 2'
 }
 
 test_an_exported_program_converts() {

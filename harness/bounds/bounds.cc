@@ -31,7 +31,9 @@ bool HasManyFormulas(const Node& node) {
                                     "cumsum",     "mod",      "floordiv", "reciprocal",
                                     "leaky_relu", "nll_loss", "mse_loss"};
   return node.op->decompose && node.op->widens && IsFloat(node.type().dtype) &&
-         std::ranges::none_of(kPlain, [&](const char* name) { return node.is(name); });
+         // A bias may go first or last.
+         (node.operands.size() > 2 ||
+          std::ranges::none_of(kPlain, [&](const char* name) { return node.is(name); }));
 }
 
 // As if each element had been rounded, and had `more` error on top.
@@ -136,7 +138,8 @@ class Walker {
       const double more = interpolates ? ResamplingError(in[0], Format::Of(dtype)) : 0;
       // A NaN shows through a mask that is added, and not through one that selects.
       if (node.is("attention") && !std::ranges::all_of(in, IsTame)) in[0] = Opened(in[0]);
-      if (HasManyFormulas(node)) in[0] = Blurred(in[0], Format::Of(dtype), more);
+      for (size_t k = 0; k < in.size() && HasManyFormulas(node); ++k)
+        in[k] = Blurred(in[k], Format::Of(dtype), more);
     }
     // A target may round a half-precision op's steps, which the definition computes in f32.
     Rules inner = {node.op->widens ? rules.format.And(Format::Of(dtype)) : rules.format,

@@ -42,7 +42,9 @@ def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
     if "hang" in FAULTS and "abs" in ops:
         time.sleep(1000)
     if "error" in FAULTS and "abs" in ops:
-        return {"error": f"cannot lower node 'n{len(case['graph']['nodes'])}' (of {len(ops)}) /tmp/{min(ops)}"}
+        return {
+            "error": f"cannot lower node 'n{len(case['graph']['nodes'])}' (of {len(ops)}) /tmp/{min(ops)}"
+        }
     if "refuse" in FAULTS:
         return {"unsupported": "anything"}
     result = example_adapter.run(case)

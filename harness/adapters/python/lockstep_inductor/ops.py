@@ -210,10 +210,7 @@ RULES: dict[str, Rule] = {
     **{name: template(f"torch.{name}({{0}}, {{1}})") for name in ("minimum", "maximum", "atan2")},
     **{name: binary(f"torch.{name}({{}}, {{}})") for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{name: template(f"{{0}}.{name}({{diagonal}})") for name in ("tril", "triu")},
-    **{
-        name: template(f"{{0}}.{name}({{axis}}, {{keepdim}})")
-        for name in ("argmin", "argmax")
-    },
+    **{name: template(f"{{0}}.{name}({{axis}}, {{keepdim}})") for name in ("argmin", "argmax")},
     **{name: binary(f"{{}}.{name}({{}})") for name in ("add_", "sub_", "mul_")},
     **{name: reduction(name) for name in ("sum", "prod", "mean", "any", "all", "logsumexp")},
     "add": binary("{} + {}", scalar_first=True),
