@@ -73,17 +73,18 @@ absl::StatusOr<std::optional<std::string>> ProcessPool::Exchange(Worker& worker)
       (unsent.empty() || SendSome(socket, unsent)) && ReceiveSome(socket, worker.received);
   LS_ASSIGN_OR_RETURN(std::optional<std::string> answer, TakeFrame(worker.received));
   if (answer && !worker.received.empty()) return absl::DataLossError("answered garbage");
+  // An answer is weighed too, or a quick request would escape and the next one take the blame.
+  if (memory_bytes_ > 0 && (answer || Now() - worker.weighed_at >= kWeighingSeconds)) {
+    if (TreeHoldsMoreThan(worker.child.pid(), memory_bytes_))
+      return absl::ResourceExhaustedError(
+          absl::StrCat("more than ", memory_bytes_ >> 20, " MiB resident"));
+    worker.weighed_at = Now();
+  }
   if (answer) return answer;
   if (!open) return absl::AbortedError(DescribeEnd(worker.child.Stop()));
   if (Now() > worker.deadline && worker.received.size() == before) {
     return absl::DeadlineExceededError(
         absl::StrCat("no answer in ", worker.request->timeout_seconds, " s"));
-  }
-  if (memory_bytes_ > 0 && Now() - worker.weighed_at >= kWeighingSeconds) {
-    if (TreeHoldsMoreThan(worker.child.pid(), memory_bytes_))
-      return absl::ResourceExhaustedError(
-          absl::StrCat("more than ", memory_bytes_ >> 20, " MiB resident"));
-    worker.weighed_at = Now();
   }
   return std::nullopt;
 }

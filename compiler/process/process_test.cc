@@ -54,6 +54,12 @@ TEST(ProcessPool, LimitsWhatAWorkerAndItsChildrenTouch) {
   EXPECT_EQ(answers[3].value(), "a!");
 }
 
+TEST(ProcessPool, WeighsAWorkerHoweverSoonItAnswers) {
+  ProcessPool pool(1, StartMoody, 1);
+  for (const auto& answer : pool.Map({"a", "b", "c"}, 60))
+    EXPECT_TRUE(absl::IsResourceExhausted(answer.status()));
+}
+
 bool IsAlive(pid_t pid) {
   return ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or(") Z").find(") Z") ==
          std::string::npos;
