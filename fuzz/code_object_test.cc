@@ -3,7 +3,9 @@
 #include <elf.h>
 
 #include <cstring>
+#include <set>
 
+#include "absl/strings/substitute.h"
 #include "compiler/base/files.h"
 #include "compiler/compiler.h"
 #include "compiler/text/parser.h"
@@ -84,6 +86,35 @@ TEST(Nvidia, TheSignOfAZeroSurvivesTheAssembler) {
   };
   EXPECT_TRUE(code("0") == code("0"));
   EXPECT_FALSE(code("0") == code("-0"));
+}
+
+// Left alone, ptxas gives the same code with b as with its negation.
+TEST(Nvidia, ANegationSurvivesInstructionsWithThreeOperands) {
+  if (const auto found = FindGpuToolchain("sm_90"); !found.ok())
+    GTEST_SKIP() << found.status().message();
+  constexpr char kGraph[] = R"(
+    input a: $0[1]
+    input b: $0[1]
+    input c: $0[1]
+    na = neg(a)
+    nb = neg(b)
+    nc = neg(c)
+    two = $1($3)
+    three = $2(two, $4)
+    return three)";
+  for (const char* dtype : {"i16", "i32", "u32"}) {
+    for (const auto& [inner, outer] :
+         {std::pair("minimum", "minimum"), {"maximum", "maximum"}, {"add", "minimum"}}) {
+      std::set<std::string> codes;
+      for (const char* last : {"c", "nc"}) {
+        for (const char* first : {"a, b", "na, b", "a, nb", "na, nb"}) {
+          const std::string text = absl::Substitute(kGraph, dtype, inner, outer, first, last);
+          const std::string code = CodeObject(ParseGraph(text).value(), "sm_90").value();
+          EXPECT_TRUE(codes.insert(code).second) << text;
+        }
+      }
+    }
+  }
 }
 
 TEST(AmdArch, AnUnknownOneIsAnErrorAndNoCrash) {

@@ -1,7 +1,11 @@
 #include "compiler/toolchain/ptx.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "absl/strings/substitute.h"
 #include "compiler/toolchain/library.h"
 
 namespace lockstep {
@@ -15,6 +19,28 @@ absl::StatusOr<Library> OpenLinker(const std::string& nvrtc) {
   if (name == nvrtc.npos) return Library::Open({nvrtc});
   const std::string file = "libnvJitLink" + nvrtc.substr(name + 8);
   return Library::Open({nvrtc.substr(0, name) + file, file});
+}
+
+// What must follow a line such as "min.s32 d, a, b;" to keep it apart from the users of d.
+std::string FenceAfter(absl::string_view line) {
+  line = absl::StripLeadingAsciiWhitespace(line);
+  if (!absl::ConsumePrefix(&line, "min.") && !absl::ConsumePrefix(&line, "max.")) return "";
+  const auto [type, result] = std::pair<absl::string_view, absl::string_view>(
+      absl::StrSplit(line, absl::ByAnyChar(" \t,"), absl::SkipEmpty()));
+  if (type == "s32" || type == "u32")
+    return absl::Substitute(" prmt.b32 $0, $0, 0, 0x3210;", result);
+  if (type != "s16" && type != "u16") return "";
+  return absl::Substitute(
+      " {.reg .b32 w; cvt.u32.u16 w, $0; prmt.b32 w, w, 0, 0x3210; cvt.u16.u32 $0, w;}", result);
+}
+
+std::string Mend(const std::string& ptx) {
+  const std::string untyped =
+      absl::StrReplaceAll(ptx, {{"selp.f32", "selp.b32"}, {"mov.f32", "mov.b32"}});
+  std::string mended;
+  for (const absl::string_view line : absl::StrSplit(untyped, '\n'))
+    absl::StrAppend(&mended, line, FenceAfter(line), "\n");
+  return mended;
 }
 
 }  // namespace
@@ -35,8 +61,7 @@ absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::s
   if (create(&linker, std::size(options), options) != 0)
     return Unsupported("nvJitLink does not know ", toolchain.arch);
   const absl::Cleanup cleanup = [&] { destroy(&linker); };
-  const std::string mended =
-      absl::StrReplaceAll(ptx, {{"selp.f32", "selp.b32"}, {"mov.f32", "mov.b32"}});
+  const std::string mended = Mend(ptx);
   const bool linked = add(linker, kInputIsPtx, mended.data(), mended.size(), "kernels") == 0 &&
                       complete(linker) == 0;
   const std::string getter = linked ? "nvJitLinkGetLinkedCubin" : "nvJitLinkGetErrorLog";
