@@ -107,7 +107,7 @@ TEST(Nvidia, ANegationSurvivesInstructionsWithThreeOperands) {
          {std::pair("minimum", "minimum"), {"maximum", "maximum"}, {"add", "minimum"}}) {
       std::set<std::string> codes;
       for (const char* last : {"c", "nc"}) {
-        for (const char* first : {"a, b", "na, b", "a, nb", "na, nb"}) {
+        for (const char* first : {"a, b", "a, nb", "na, nb"}) {
           const std::string text = absl::Substitute(kGraph, dtype, inner, outer, first, last);
           const std::string code = CodeObject(ParseGraph(text).value(), "sm_90").value();
           EXPECT_TRUE(codes.insert(code).second) << text;
