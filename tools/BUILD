@@ -2,6 +2,7 @@ load(":cc.bzl", "lockstep_binary")
 
 lockstep_binary(
     name = "lockstep",
+    malloc = "//tools/deps:jemalloc",
     visibility = ["//visibility:public"],
     deps = ["//tools/cli"],
 )

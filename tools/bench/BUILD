@@ -14,6 +14,7 @@ lockstep_binary(
         "timing.cc",
         "timing.h",
     ],
+    malloc = "//tools/deps:jemalloc",
     deps = [
         ":workloads",
         "//compiler",
@@ -26,6 +27,7 @@ lockstep_binary(
 lockstep_binary(
     name = "reduce",
     srcs = ["reduce.cc"],
+    malloc = "//tools/deps:jemalloc",
     deps = [
         "//harness/generator",
         "//harness/target:lockstep",
@@ -36,6 +38,7 @@ lockstep_binary(
 lockstep_binary(
     name = "scaling",
     srcs = ["scaling.cc"],
+    malloc = "//tools/deps:jemalloc",
     deps = [
         "//compiler",
         "//harness/generator",

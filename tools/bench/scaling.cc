@@ -1,6 +1,6 @@
 // Compiles graphs of 1,000 and 10,000 ops for `sim`, and compares their CPU time and peak memory.
 
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -50,6 +50,15 @@ absl::StatusOr<double> StatusMegabytes(const std::string& field) {
   return Unavailable("/proc/self/status lacks ", field);
 }
 
+absl::Status ReleaseFreeMemory() {
+  for (const std::string& name :
+       {std::string("thread.tcache.flush"), absl::StrCat("arena.", MALLCTL_ARENAS_ALL, ".purge")}) {
+    if (mallctl(name.c_str(), nullptr, nullptr, nullptr, 0) != 0)
+      return Unavailable(name, " failed");
+  }
+  return absl::OkStatus();
+}
+
 struct Cost {
   double seconds = 1e9, megabytes = 0;
 };
@@ -59,7 +68,7 @@ absl::StatusOr<Cost> CostOf(const absl::StatusOr<Graph>& graph) {
   LS_RETURN_IF_ERROR(graph.status());
   Cost cost;
   for (int round = 0; round < kRounds; ++round) {
-    malloc_trim(0);
+    LS_RETURN_IF_ERROR(ReleaseFreeMemory());
     if (!(std::ofstream("/proc/self/clear_refs") << "5" << std::flush))
       return Unavailable("cannot reset the peak of resident memory");
     LS_ASSIGN_OR_RETURN(const double before, StatusMegabytes("VmRSS:"));

@@ -58,6 +58,12 @@ cc_library(
     ],
 )
 
+# For `malloc` of a binary. It saves a quarter of a fuzzing run, and is safe across fork.
+cc_library(
+    name = "jemalloc",
+    linkopts = ["-l:libjemalloc_pic.a"],
+)
+
 cc_library(
     name = "mpfr",
     linkopts = [
