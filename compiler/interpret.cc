@@ -31,9 +31,10 @@ class NestInterpreter {
           if ((step > 0 && !store.each_step) ||
               (store.condition != kNoTerm && Value(store.condition, point) == 0))
             continue;
+          const std::optional<Bits> bits = Stored(store, point);
+          if (!bits) continue;
           writes.emplace_back(store.buffer,
-                              Address(store.buffer, store.address, point, /*writes=*/true),
-                              Value(store.value, point));
+                              Address(store.buffer, store.address, point, /*writes=*/true), *bits);
         }
         if (nest_.form != Nest::Form::kSerial && step + 1 < nest_.steps) continue;
         for (const auto& [buffer, address, bits] : std::exchange(writes, {}))
@@ -66,6 +67,20 @@ class NestInterpreter {
       races_ |= touch.shared && touch.written;
     }
     return static_cast<int64_t>(address);
+  }
+
+  // Nothing, in the rows of a band before its last.
+  std::optional<Bits> Stored(const Store& store, Point& point) {
+    if (!store.is_band()) return Value(store.value, point);
+    std::vector<Bits>& column = bands_[{store.buffer, point.step}];
+    column.push_back(Value(store.value, point));
+    if (std::ssize(column) < nest_.band) return std::nullopt;
+    for (size_t count = column.size() / 2; count > 0; count /= 2) {
+      for (size_t i = 0; i < count; ++i)
+        column[i] = ApplyScalar(store.down_band, terms_[store.value].dtype, column[2 * i],
+                                column[2 * i + 1]);
+    }
+    return std::exchange(column, {})[0];
   }
 
   Bits Tree(const Term& term, int64_t first, int64_t count) {
@@ -134,6 +149,7 @@ class NestInterpreter {
   Tensors& buffers_;
   int64_t row_ = 0;
   std::map<TermId, Bits> of_row_;
+  std::map<std::pair<int, int64_t>, std::vector<Bits>> bands_;  // By buffer and step.
   std::map<int64_t, std::vector<Touch>>
       touches_;  // For each element of the buffers that it writes.
   bool in_range_ = true, races_ = false;

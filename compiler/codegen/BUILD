@@ -5,6 +5,8 @@ package(default_visibility = ["//:compiler_users"])
 lockstep_library(
     name = "codegen",
     srcs = [
+        "band_walk.cc",
+        "band_walk.h",
         "emitter.cc",
         "emitter.h",
         "generate.cc",

@@ -83,6 +83,10 @@ void Emitter::Bind(Point& point, TermId term, Register value) {
   point.terms[term] = terms.Intern({.kind = Kind::kRegister, .dtype = TypeOf(value), .a = value});
 }
 
+void Emitter::Assume(Point& point, TermId term, Register value) {
+  known_.terms[terms.Substitute(term, point.terms)] = value;
+}
+
 bool Emitter::IsAlignedRun(const std::vector<TermId>& addresses) {
   const auto width = std::ssize(addresses);
   const Term first = terms[addresses[0]];
@@ -133,19 +137,21 @@ void Emitter::Prepare(std::span<Point> points, bool each_step) {
 
 void Emitter::Stores(std::span<Point> points, bool each_step) {
   for (const Store& store : nest.stores) {
-    if (store.each_step != each_step) continue;
-    const std::vector<Register> values = Values(store.value, points);
-    std::vector<TermId> addresses;
-    for (Point& point : points) addresses.push_back(terms.Substitute(store.address, point.terms));
-    if (points.front().active == points.back().active && IsAlignedRun(addresses)) {
-      StoreValues(store.buffer, addresses[0], values, points[0].active);
-      continue;
-    }
-    for (size_t i = 0; i < points.size(); ++i) {
-      const TermId own =
-          store.condition == kNoTerm ? kNoTerm : terms.Substitute(store.condition, points[i].terms);
-      StoreValues(store.buffer, addresses[i], {&values[i], 1}, Both(points[i].active, own));
-    }
+    if (store.each_step == each_step && !store.is_band())
+      StoreAt(store, points, Values(store.value, points));
+  }
+}
+
+void Emitter::StoreAt(const Store& store, std::span<Point> points, std::span<const Register> values,
+                      TermId condition) {
+  std::vector<TermId> addresses;
+  for (Point& point : points) addresses.push_back(terms.Substitute(store.address, point.terms));
+  if (points.front().active == points.back().active && IsAlignedRun(addresses))
+    return StoreValues(store.buffer, addresses[0], values, Both(points[0].active, condition));
+  for (size_t i = 0; i < points.size(); ++i) {
+    const TermId own =
+        store.condition == kNoTerm ? condition : terms.Substitute(store.condition, points[i].terms);
+    StoreValues(store.buffer, addresses[i], {&values[i], 1}, Both(points[i].active, own));
   }
 }
 

@@ -50,12 +50,18 @@ class Emitter {
   // Makes a term of the nest stand for `value` at this point.
   void Bind(Point& point, TermId term, Register value);
 
+  // Says that `value` holds the term there already, also for other points that share the element.
+  void Assume(Point& point, TermId term, Register value);
+
   // A term of the nest at each of these neighbouring points, with vector loads where they fit.
   std::vector<Register> Values(TermId term, std::span<Point> points);
   // Does the nest's stores of one sort at those points. If the nest reads what it writes, call
   // Prepare first, so that no store comes before a load.
   void Prepare(std::span<Point> points, bool each_step);
   void Stores(std::span<Point> points, bool each_step);
+  // One store with given values. Stores leaves those of a band to this.
+  void StoreAt(const Store& store, std::span<Point> points, std::span<const Register> values,
+               TermId condition = kNoTerm);
 
   // A term that holds no variable of the nest.
   Register Emit(TermId term);

@@ -84,6 +84,39 @@ TEST_P(Layouts, TheGradientOfALayerNormMakesOnePassAlongAndOneDown) {
   EXPECT_THAT(Run(kText), ElementsAre(HasSubstr("rows"), HasSubstr("columns")));
 }
 
+TEST_P(Layouts, ALargeOneReadsItsOperandsOnce) {
+  constexpr char kText[] = R"(
+    input x: $0[$1,$2] grad
+    input w: $0[$2] grad
+    input b: $0[$2] grad
+    input dy: $0[$1,$2]
+    y = layer_norm(x, w, b)
+    backward(y, dy)
+    return)";
+  for (const char* dtype : {"f32", "f64", "bf16"}) {
+    for (auto [rows, length] : {std::pair(6, 17), {48, 100}, {512, 24}, {16, 1001}, {8, 2048}}) {
+      const std::string text = absl::Substitute(kText, dtype, rows, length);
+      EXPECT_THAT(Run(text, {.large_elements = 1}), Contains(HasSubstr("in bands"))) << text;
+      Run(text, {.split_elements = 4, .large_elements = 1});
+    }
+  }
+}
+
+TEST_P(Layouts, BandsTakeAnyReductionOfABatch) {
+  constexpr char kText[] = R"(
+    input x: $0[3,32,600]
+    along = sum(x, axes=[2])
+    down = $1(x, axes=[1])
+    return along, down)";
+  for (const char* dtype : {"f32", "i32"}) {
+    for (const char* op : {"sum", "prod", "max"}) {
+      const Config config = {.reorder_for_locality = false, .large_elements = 1};
+      EXPECT_THAT(Run(absl::Substitute(kText, dtype, op), config),
+                  Contains(HasSubstr("in bands of 16")));
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Layouts, testing::Values(32, 64), testing::PrintToStringParamName());
 
 }  // namespace

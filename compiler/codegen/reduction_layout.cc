@@ -8,11 +8,14 @@
 //
 // The last turn, which is usually the only one, stays in registers. Each reduction, and then the
 // stores, walk the others in a loop and find them in the cache.
+//
+// In a nest with bands, the same threads take the rows of a band one after another.
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
+#include "compiler/codegen/band_walk.h"
 #include "compiler/codegen/layouts.h"
 #include "compiler/lowering/lower.h"
 
@@ -24,6 +27,8 @@ using enum ScalarOp;
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kMostElementsInThread = 32;
 constexpr int64_t kUsualElementsInThread = 16;
+// The rest of the registers go to the columns' partial results.
+constexpr int64_t kElementsInBandThread = 8;
 // Each wave leaves a partial result in shared memory in each turn.
 constexpr int64_t kMostTurns = 32;
 // More partial results than this are dealt to the lanes of a wave.
@@ -38,28 +43,59 @@ class ReductionLayout {
     columns_ = nest.columns && nest.steps <= kMostThreads / e.wave_size() * kMostElementsInThread;
     width_ = columns_ ? 1 : e.VectorWidth(nest.steps);
     count_ = nest.steps / width_;
-    vectors_ = tuning.work > 0 ? tuning.work : e.IsLarge() ? kUsualElementsInThread / width_ : 1;
+    const int64_t usual = nest.band > 1 ? kElementsInBandThread : kUsualElementsInThread;
+    vectors_ = tuning.work > 0 ? tuning.work : e.IsLarge() ? usual / width_ : 1;
     vectors_ = std::min(vectors_, kMostElementsInThread / width_);
     if (!columns_ && nest.steps > e.config.register_elements && count_ > e.wave_size()) {
       DealInTurns();
     } else {
       DealOnce(tuning);
     }
-    e.SetGrid(CeilDivide(nest.rows, rows_), static_cast<int>(rows_ * waves_ * lanes_),
+    e.SetGrid(CeilDivide(Bands(), rows_), static_cast<int>(rows_ * waves_ * lanes_),
               absl::StrCat(columns_ ? "columns" : "rows", " of ",
                            turns_ > 1 ? absl::StrCat(turns_, " turns x ") : "", waves_, " waves x ",
                            vectors_, " vectors x ", lanes_, " lanes x ", width_,
+                           nest.band > 1 ? absl::StrCat(", in bands of ", nest.band) : "",
                            exact_ ? "" : ", inexact"));
     const std::vector<TermId> place = terms_.Unflatten(
         e.thread, columns_ ? Shape{waves_, rows_, 1} : Shape{rows_, waves_, lanes_});
     wave_ = place[!columns_];
     row_in_block_ = place[columns_];
     lane_ = place[2];
-    row_ = e.Bound(terms_.MulAdd(e.block, rows_, row_in_block_), nest.rows);
-    last_turn_ = MakeTurn(terms_.Number(turns_ - 1));
+    row_ = e.Bound(terms_.MulAdd(e.block, rows_, row_in_block_), Bands());
   }
 
   void Emit() {
+    const int64_t band = e_.nest.band;
+    if (band == 1) {
+      MoveTo(row_.index);
+      return EmitRow();
+    }
+    const TermId first = terms_.MulAdd(row_.index, band, terms_.Number(0));
+    BandWalk walk(e_, MoveTo(first).vectors);
+    const TermId number = e_.BeginLoop(band);
+    const TermId next = terms_.Clamp(terms_.Plus(number, 1), 0, band - 1);
+    BandWalk::Row next_row = MoveTo(terms_.MulAdd(next, 1, first)).vectors;
+    walk.BeginRow(MoveTo(terms_.MulAdd(number, 1, first)).vectors, std::move(next_row));
+    EmitRow();
+    walk.EndRow(last_turn_.vectors, number);
+    e_.EndLoop();
+  }
+
+ private:
+  // What a thread works on at one time.
+  struct Turn {
+    TermId share;                             // The number of its wave's part of the row.
+    std::vector<std::vector<Point>> vectors;  // Those that some thread needs.
+    std::vector<TermId> inside;               // Whether each lies in the row.
+  };
+
+  Turn& MoveTo(TermId row) {
+    row_.index = row;
+    return last_turn_ = MakeTurn(terms_.Number(turns_ - 1));
+  }
+
+  void EmitRow() {
     const TermId first = terms_.MulAdd(wave_, lanes_, lane_);
     Point whole = e_.At(row_.index, terms_.Number(0), e_.Both(row_.inside, e_.IsZero(first)));
     for (TermId id : e_.TermsOfKind(Term::Kind::kReduce)) {
@@ -76,14 +112,7 @@ class ReductionLayout {
     e_.Stores({&whole, 1}, false);
   }
 
- private:
-  // What a thread works on at one time.
-  struct Turn {
-    TermId share;                             // The number of its wave's part of the row.
-    std::vector<std::vector<Point>> vectors;  // Those that some thread needs.
-    std::vector<TermId> inside;               // Whether each lies in the row.
-  };
-
+  int64_t Bands() const { return e_.nest.rows / e_.nest.band; }
   int64_t WavesNeeded() const { return CeilDivide(count_, vectors_ * lanes_); }
 
   void DealOnce(const Tuning& tuning) {
@@ -93,15 +122,15 @@ class ReductionLayout {
     vectors_ = std::min(vectors_, slots / lanes_);
     const int64_t least_rows = e_.wave_size() / lanes_;
     // A second wave that is half idle is not worth a barrier.
-    if (vectors_ > 1 && WavesNeeded() == 2 && 2 * count_ <= 3 * vectors_ * lanes_ &&
-        vectors_ * width_ < kMostElementsInThread)
+    if (e_.nest.band == 1 && vectors_ > 1 && WavesNeeded() == 2 &&
+        2 * count_ <= 3 * vectors_ * lanes_ && vectors_ * width_ < kMostElementsInThread)
       vectors_ *= 2;
     while (WavesNeeded() * lanes_ * least_rows > 2 * tuning.threads &&
            vectors_ * width_ < kMostElementsInThread)
       vectors_ *= 2;
     waves_ = WavesNeeded();
     rows_ = std::max<int64_t>(1, std::min(tuning.threads / (waves_ * lanes_ * least_rows),
-                                          CeilDivide(e_.nest.rows, least_rows))) *
+                                          CeilDivide(Bands(), least_rows))) *
             least_rows;
   }
 
@@ -251,8 +280,12 @@ class ReductionLayout {
         reduce.dtype,
         e_.faults(Fault::kIdleLanesZero) ? 0 : ReductionIdentity(reduce.op, reduce.dtype));
     if (turns_ * waves_ == 1) return WithinWave(reduce, last_turn_, idle);
-    const bool reused = shared_.contains(reduce.dtype);
-    if (!reused) shared_[reduce.dtype] = e_.AddShared(reduce.dtype, rows_ * turns_ * waves_);
+    // In a band each reduction has its own memory, and another's barrier lies between two uses.
+    const bool in_band = e_.nest.band > 1;
+    const bool reused =
+        in_band ? e_.TermsOfKind(Term::Kind::kReduce).size() == 1 : shared_.contains(reduce.dtype);
+    if (in_band || !reused)
+      shared_[reduce.dtype] = e_.AddShared(reduce.dtype, rows_ * turns_ * waves_);
     const int memory = shared_[reduce.dtype];
     // The last reduction's partial results must be read before they are overwritten. Without a loop
     // the barrier can wait until this thread has its own.

@@ -22,10 +22,14 @@ struct Store {
   TermId value = kNoTerm;
   TermId condition = kNoTerm;
   bool each_step = false;  // Otherwise once for each row.
+  // Unless it is kCopy, a band's last row stores the pairwise tree of this op over all its rows.
+  ScalarOp down_band = ScalarOp::kCopy;
+
+  bool is_band() const { return down_band != ScalarOp::kCopy; }
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(buffer, address, value, condition, each_step);
+    archive(buffer, address, value, condition, each_step, down_band);
   }
 };
 
@@ -43,6 +47,7 @@ struct Nest {
   int64_t rows = 1;
   int64_t steps = 1;
   int64_t m = 1, n = 1;
+  int64_t band = 1;      // A power of two that divides the rows. Only in a reduction is it above 1.
   bool columns = false;  // Neighbouring rows, not neighbouring steps, are neighbours in memory.
   bool simplify = true;  // Whether its indices may be simplified.
   std::vector<Store> stores;
@@ -51,7 +56,7 @@ struct Nest {
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(form, rows, steps, m, n, columns, simplify, stores);
+    archive(form, rows, steps, m, n, band, columns, simplify, stores);
   }
 };
 

@@ -31,8 +31,11 @@ class NestPrinter {
       written_[id] = std::move(written);
     }
     for (const Store& store : nest_.stores) {
+      const std::string value = store.is_band() ? absl::StrCat("band_", NameOf(store.down_band),
+                                                               "(", written_[store.value], ")")
+                                                : written_[store.value];
       absl::StrAppend(&text, "    ", plan_.buffers[store.buffer].name, "[", written_[store.address],
-                      "] = ", written_[store.value],
+                      "] = ", value,
                       store.condition == kNoTerm ? "" : " if " + written_[store.condition], "\n");
     }
     return text;
@@ -98,6 +101,7 @@ std::string PrintStep(const Plan& plan, const Step& step) {
   const Nest& nest = step.nest;
   return absl::StrCat("  kernel ", Join(step.names, "+"), ": ", kForms[static_cast<int>(nest.form)],
                       " i < ", nest.rows,
+                      nest.band == 1 ? "" : absl::StrCat(" in bands of ", nest.band),
                       nest.form == Nest::Form::kMap ? "" : absl::StrCat(", j < ", nest.steps), "\n",
                       NestPrinter(plan, nest).Print());
 }

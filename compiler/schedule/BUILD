@@ -5,6 +5,8 @@ package(default_visibility = ["//:compiler_users"])
 lockstep_library(
     name = "schedule",
     srcs = [
+        "bands.cc",
+        "bands.h",
         "fuse.cc",
         "memory.cc",
         "order.cc",

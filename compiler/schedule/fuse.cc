@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/bands.h"
 #include "compiler/schedule/schedule.h"
 
 namespace lockstep {
@@ -176,6 +177,7 @@ absl::Status Fuse(Plan& plan, Gate& gate, const Context& context) {
     }
     plan.steps = std::move(fuser).Finish();
   }
+  FuseBands(plan, gate, context.config);
   DropUnreadStores(plan);
   return absl::OkStatus();
 }
