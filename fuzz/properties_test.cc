@@ -10,6 +10,7 @@
 
 #include <set>
 
+#include "absl/strings/substitute.h"
 #include "compiler/base/wire.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/passes.h"
@@ -51,6 +52,29 @@ class OracleProperty : public testing::Test {
 TEST_F(OracleProperty, CompilingKeepsBits) { ExpectProperty("reference"); }
 TEST_F(OracleProperty, ReorderKeepsBits) { ExpectProperty("reorder"); }
 TEST_F(OracleProperty, PartitionKeepsBits) { ExpectProperty("partition"); }
+
+// Few generated graphs reduce one tensor both ways.
+TEST_F(OracleProperty, BandsKeepBits) {
+  ExpectProperty([&] {
+    Case c = ParseCase(absl::Substitute(R"(lockstep 1
+      set large_elements=1
+      set wave_size=$0
+      input x: f32[$1,$2] grad
+      input w: f32[$2] grad
+      input dy: f32[$1,$2]
+      y = layer_norm(x, w)
+      backward(y, dy)
+      return)",
+                                        *rc::gen::element(32, 64), *rc::gen::element(2, 4, 12, 32),
+                                        *rc::gen::element(3, 16, 70, 520)))
+                 .value();
+    const uint64_t seed = *rc::gen::arbitrary<uint64_t>();
+    RC_ASSERT(FillMissingInputs(c.graph, seed).ok());
+    Choices choices = Choices::FromSeed(seed, 0);
+    c.graph = MutateGraph(c.graph, choices);
+    Holds("reference", c);
+  });
+}
 
 RC_GTEST_PROP(Reorder, YieldsAValidOrderOfTheSameNodes, ()) {
   const Graph graph = DrawGraph();

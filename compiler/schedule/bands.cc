@@ -25,7 +25,7 @@ class BandFuser {
   void Visit(int index, Gate& gate) {
     Step& down = plan_.steps[index];
     if (down.host || down.nest.form != Nest::Form::kReduce ||
-        down.nest.rows * down.nest.steps / kCachedSizes < config_.large_elements ||
+        down.nest.rows * down.nest.steps <= kCachedSizes * (config_.large_elements - 1) ||
         std::ranges::any_of(down.nest.stores, &Store::each_step))
       return;
     for (int k = index - 1; k >= std::max(0, index - kWindow); --k) {
