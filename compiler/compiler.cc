@@ -194,6 +194,19 @@ absl::StatusOr<PlannedProgram> Compiler::MakePlans(const Graph& graph, const Com
   return program;
 }
 
+absl::Status Compiler::Anticipate(const Graph& graph, const CompileHooks& hooks,
+                                  JointBuild& joint) {
+  if (options_.config.backend == "reference") return absl::OkStatus();
+  LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(options_.config.backend));
+  LS_ASSIGN_OR_RETURN(PlannedProgram program, MakePlans(graph, hooks));
+  for (PlanKernels& kernels : program.kernels) {
+    ModuleBuilder::Anticipate(std::move(kernels.specs), kSpecsPerJob,
+                              ConfigFor(options_.config, device->toolchain()), device->toolchain(),
+                              joint);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Module> Compiler::BuildModule(const PlannedProgram& program,
                                              const Toolchain& toolchain) {
   std::vector<KernelSpec> specs;
@@ -218,7 +231,7 @@ absl::StatusOr<std::vector<Launcher>> Compiler::LoadKernels(Device& device, cons
       [&](Gate&) -> absl::Status {
         LS_ASSIGN_OR_RETURN(std::vector<Module> modules,
                             module_builder_.Build(std::move(kernels.specs), kSpecsPerJob, config,
-                                                  device.toolchain()));
+                                                  device.toolchain(), hooks.joint));
         for (Module& module : modules) {
           if (hooks.on_module) hooks.on_module(module);
           const std::vector<int> counts = module.candidates;

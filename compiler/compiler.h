@@ -44,6 +44,7 @@ struct CompileHooks {
   StageObserver on_stage;
   std::function<void(const Plan&)> on_plan;
   std::function<void(const Module&)> on_module;
+  const JointBuild* joint = nullptr;  // Kernels that may be built already; see Anticipate.
 };
 
 // A program up to the point where a device matters. If the gate stops the compile, it has no
@@ -70,6 +71,9 @@ class Compiler {
                                                            const CompileHooks& hooks = {});
 
   absl::StatusOr<PlannedProgram> MakePlans(const Graph& graph, const CompileHooks& hooks = {});
+  // Adds to `joint` the kernels that CompilePiece will need, if it builds them in this process and
+  // without the cache. `hooks.name` must be given, and be the same then.
+  absl::Status Anticipate(const Graph& graph, const CompileHooks& hooks, JointBuild& joint);
   // All the program's kernels as one module, with no device. For Toolchain(), that is kernel IR.
   absl::StatusOr<Module> BuildModule(const PlannedProgram& program, const Toolchain& toolchain);
 

@@ -70,7 +70,10 @@ class Gpu : public Device {
         name_(std::move(name)),
         context_(context),
         stream_(stream) {}
-  ~Gpu() override { Current().stream_destroy(stream_); }
+  ~Gpu() override {
+    loaded_.reset();
+    Current().stream_destroy(stream_);
+  }
 
   std::string Describe() const override { return absl::StrCat(name_, " (", toolchain().arch, ")"); }
 
@@ -98,18 +101,22 @@ class Gpu : public Device {
   }
 
   absl::StatusOr<std::vector<Launcher>> Load(Module module) override {
-    void* handle = nullptr;
-    LS_RETURN_IF_ERROR(
-        api_.Check(Current().module_load(&handle, module.binary.data()), "loading kernels"));
-    const std::shared_ptr<void> loaded(handle, [this](void* h) { Current().module_unload(h); });
+    if (loaded_ == nullptr || module.binary != binary_) {
+      void* handle = nullptr;
+      LS_RETURN_IF_ERROR(
+          api_.Check(Current().module_load(&handle, module.binary.data()), "loading kernels"));
+      loaded_.reset(handle, [this](void* h) { Current().module_unload(h); });
+      binary_ = std::move(module.binary);
+    }
     std::vector<Launcher> launchers;
     for (const Kernel& kernel : module.kernels) {
       if (toolchain().kind == Toolchain::Kind::kHip && kernel.blocks * kernel.threads > UINT32_MAX)
         return Unsupported("HIP cannot launch 2^32 threads");
       void* function = nullptr;
-      LS_RETURN_IF_ERROR(api_.Check(api_.module_function(&function, handle, kernel.name.c_str()),
-                                    "loading kernels"));
-      launchers.push_back([this, loaded, function, blocks = kernel.blocks,
+      LS_RETURN_IF_ERROR(
+          api_.Check(Current().module_function(&function, loaded_.get(), kernel.name.c_str()),
+                     "loading kernels"));
+      launchers.push_back([this, loaded = loaded_, function, blocks = kernel.blocks,
                            threads = kernel.threads](const std::vector<Span>& spans) {
         return api_.Check(Current().launch(function, blocks, 1, 1, threads, 1, 1, 0, stream_,
                                            LaunchArguments(spans).get(), nullptr),
@@ -156,6 +163,9 @@ class Gpu : public Device {
   const std::string name_;
   void* const context_;
   void* const stream_;
+  // The last module, whose binary the next may share.
+  std::string binary_;
+  std::shared_ptr<void> loaded_;
 };
 
 }  // namespace

@@ -12,13 +12,15 @@ class Host : public CpuDevice {
   std::string Describe() const override { return "HIP text, built by " + toolchain().program; }
 
   absl::StatusOr<std::vector<Launcher>> Load(Module module) override {
-    LS_ASSIGN_OR_RETURN(const std::shared_ptr<HostLibrary> library,
-                        HostLibrary::Load(module.binary));
+    if (loaded_ == nullptr || module.binary != binary_) {
+      LS_ASSIGN_OR_RETURN(loaded_, HostLibrary::Load(module.binary));
+      binary_ = std::move(module.binary);
+    }
     std::vector<Launcher> launchers;
     for (const Kernel& kernel : module.kernels) {
-      const HostKernel* entry = library->Find(kernel.name);
+      const HostKernel* entry = loaded_->Find(kernel.name);
       if (entry == nullptr) return Internal("a kernel is missing from its library");
-      launchers.push_back(Capturable([library, entry, blocks = kernel.blocks,
+      launchers.push_back(Capturable([library = loaded_, entry, blocks = kernel.blocks,
                                       threads = kernel.threads](const std::vector<Span>& spans) {
         RunGrid(*entry, blocks, threads, LaunchArguments(spans).get());
         return absl::OkStatus();
@@ -26,6 +28,11 @@ class Host : public CpuDevice {
     }
     return launchers;
   }
+
+ private:
+  // The last, which the next module may share.
+  std::string binary_;
+  std::shared_ptr<HostLibrary> loaded_;
 };
 
 }  // namespace

@@ -8,11 +8,13 @@ lockstep_library(
         "builder.cc",
         "cache.cc",
         "job.cc",
+        "joint.cc",
     ],
     hdrs = [
         "builder.h",
         "cache.h",
         "job.h",
+        "joint.h",
     ],
     linkopts = ["-Wl,--build-id"],
     deps = [

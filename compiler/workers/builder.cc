@@ -51,6 +51,23 @@ bool Joins(const KernelSpec& spec, const Job& job, size_t specs_per_job) {
   return job.specs.size() < specs_per_job && is_small(spec) && is_small(job.specs[0]);
 }
 
+std::vector<Job> Divide(std::vector<KernelSpec> specs, size_t specs_per_job, const Config& config,
+                        const Toolchain& toolchain) {
+  std::vector<Job> jobs;
+  for (KernelSpec& spec : specs) {
+    if (jobs.empty() || (specs_per_job != SIZE_MAX && !Joins(spec, jobs.back(), specs_per_job)))
+      jobs.push_back({config, toolchain});
+    jobs.back().specs.push_back(std::move(spec));
+  }
+  return jobs;
+}
+
+// Workers and the cache must see each job.
+bool MayBuildJointly(const Config& config, const Toolchain& toolchain) {
+  return toolchain.kind != Toolchain::Kind::kSim && WorkerCount(config, toolchain) == 0 &&
+         !CacheFor(config, toolchain);
+}
+
 absl::Status CheckModule(const Module& module, const Job& job, absl::string_view origin) {
   for (const Setting* setting : Differences(module.config, CodeSettings(job.config))) {
     return Internal(setting->name, ": ", origin, " used ", setting->get(module.config), ", not ",
@@ -98,19 +115,28 @@ std::vector<absl::StatusOr<Module>> ModuleBuilder::RunInWorkers(const std::vecto
   return modules;
 }
 
+void ModuleBuilder::Anticipate(std::vector<KernelSpec> specs, size_t specs_per_job,
+                               const Config& config, const Toolchain& toolchain,
+                               JointBuild& joint) {
+  if (!MayBuildJointly(config, toolchain)) return;
+  for (const Job& job : Divide(std::move(specs), specs_per_job, config, toolchain)) joint.Add(job);
+}
+
 absl::StatusOr<std::vector<Module>> ModuleBuilder::Build(std::vector<KernelSpec> specs,
                                                          size_t specs_per_job, const Config& config,
-                                                         const Toolchain& toolchain) {
-  std::vector<Job> jobs;
-  for (KernelSpec& spec : specs) {
-    if (jobs.empty() || (specs_per_job != SIZE_MAX && !Joins(spec, jobs.back(), specs_per_job)))
-      jobs.push_back({config, toolchain});
-    jobs.back().specs.push_back(std::move(spec));
-  }
+                                                         const Toolchain& toolchain,
+                                                         const JointBuild* joint) {
+  const std::vector<Job> jobs = Divide(std::move(specs), specs_per_job, config, toolchain);
+  if (joint != nullptr && !MayBuildJointly(config, toolchain)) joint = nullptr;
   const std::optional<Cache> cache = CacheFor(config, toolchain);
   std::vector<Module> modules(jobs.size());
   std::vector<const Job*> missing;
   for (size_t i = 0; i < jobs.size(); ++i) {
+    if (std::optional<Module> ready = joint != nullptr ? joint->Find(jobs[i]) : std::nullopt) {
+      modules[i] = *std::move(ready);
+      ++counts_.jobs_from_joint;
+      continue;
+    }
     const std::optional<std::string> entry = cache ? cache->Get(CacheKey(jobs[i])) : std::nullopt;
     absl::StatusOr<Module> module = entry ? Decode<Module>(*entry) : absl::NotFoundError("");
     if (!module.ok()) {

@@ -12,6 +12,7 @@
 
 #include "compiler/process/pool.h"
 #include "compiler/workers/job.h"
+#include "compiler/workers/joint.h"
 
 namespace lockstep {
 
@@ -19,13 +20,18 @@ struct BuildCounts {
   int cache_hits = 0;
   int jobs_in_workers = 0;
   int jobs_in_process = 0;
+  int jobs_from_joint = 0;
 };
 
 class ModuleBuilder {
  public:
   // The specs are divided into jobs of at most `specs_per_job`, whose modules come back in order.
   absl::StatusOr<std::vector<Module>> Build(std::vector<KernelSpec> specs, size_t specs_per_job,
-                                            const Config& config, const Toolchain& toolchain);
+                                            const Config& config, const Toolchain& toolchain,
+                                            const JointBuild* joint = nullptr);
+  // Adds to `joint` those of Build's jobs that would take a compiler of this process.
+  static void Anticipate(std::vector<KernelSpec> specs, size_t specs_per_job, const Config& config,
+                         const Toolchain& toolchain, JointBuild& joint);
 
   // Variables to add to the environment of workers that start from now on.
   void set_worker_environment(Environment environment) {

@@ -53,7 +53,7 @@ std::string FindBuildId() {
 
 }  // namespace
 
-absl::StatusOr<Module> RunJob(const Job& job) {
+absl::StatusOr<Module> GenerateModule(const Job& job) {
   LS_ASSIGN_OR_RETURN(const Faults faults, Faults::Parse(job.config.inject));
   Module module = {CodeSettings(job.config)};
   for (const KernelSpec& spec : job.specs) {
@@ -65,8 +65,14 @@ absl::StatusOr<Module> RunJob(const Job& job) {
       module.kernels.push_back(std::move(kernel));
     }
   }
+  if (job.toolchain.kind != Toolchain::Kind::kSim && faults(Fault::kSixDigitLiteral))
+    SixDigitLiterals(module.kernels);
+  return module;
+}
+
+absl::StatusOr<Module> RunJob(const Job& job) {
+  LS_ASSIGN_OR_RETURN(Module module, GenerateModule(job));
   if (job.toolchain.kind == Toolchain::Kind::kSim) return module;
-  if (faults(Fault::kSixDigitLiteral)) SixDigitLiterals(module.kernels);
   LS_ASSIGN_OR_RETURN(module.binary, BuildBinary(job.toolchain, HipSource(module.kernels)));
   for (Kernel& kernel : module.kernels) kernel.code.clear();
   return module;

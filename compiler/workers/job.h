@@ -37,6 +37,8 @@ struct Module {
 };
 
 absl::StatusOr<Module> RunJob(const Job& job);
+// Its first half: the kernels, and no binary.
+absl::StatusOr<Module> GenerateModule(const Job& job);
 
 // Identifies the program that this library is linked into.
 const std::string& BuildId();

@@ -35,6 +35,30 @@ void ForEachChange(const std::function<void(const Setting&, const Config&)>& vis
   }
 }
 
+TEST(JointBuild, GraphsShareOneBinaryAndTheirEqualKernels) {
+  Compiler compiler({{.backend = "host", .compile_workers = 0, .cache = false}});
+  const Graph graphs[] = {TestGraph(kGraph), TestGraph("input x: f32[5]\ny = exp(x)\nreturn y"),
+                          TestGraph("input a: f32[5]\ninput x: f32[2,300]\nb = exp(a)\n"
+                                    "y = softmax(x)\nreturn b, y")};
+  JointBuild joint;
+  for (const Graph& graph : graphs) ASSERT_TRUE(compiler.Anticipate(graph, {"g"}, joint).ok());
+  joint.Build();
+  std::set<std::string> binaries, kernels;
+  const auto on_module = [&](const Module& module) {
+    binaries.insert(module.binary);
+    for (const Kernel& kernel : module.kernels) kernels.insert(kernel.name);
+  };
+  const CompileHooks hooks = {.name = "g", .on_module = on_module, .joint = &joint};
+  for (const Graph& graph : graphs) EXPECT_TRUE(RunsExactly(compiler, graph, hooks).value());
+  EXPECT_EQ(binaries.size(), 1);
+  EXPECT_EQ(kernels.size(), 2);
+  EXPECT_EQ(compiler.module_builder().counts().jobs_in_process, 0);
+
+  compiler.options().config.wave_size = 64;
+  EXPECT_TRUE(RunsExactly(compiler, graphs[0], hooks).value());
+  EXPECT_EQ(compiler.module_builder().counts().jobs_in_process, 1);
+}
+
 TEST(Workers, EverySettingReachesAWarmWorkerWhateverItsEnvironment) {
   ModuleBuilder builder;
   builder.set_worker_environment(

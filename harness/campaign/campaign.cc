@@ -90,7 +90,7 @@ class Campaign {
 
   int64_t NextBatchCases() const {
     // Which cases are compiled together must not depend on timing, or on where a run was resumed.
-    const int fixed = prober_.target().batch_size();
+    const int fixed = std::max(prober_.target().batch_size(), keeper_.source.cases_per_module());
     return fixed > 0 ? fixed - next_ % fixed : batch_cases_;
   }
 

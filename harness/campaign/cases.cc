@@ -4,6 +4,13 @@
 #include "harness/campaign/outside_cases.h"
 
 namespace lockstep {
+namespace {
+
+// Beyond this a compiler's start no longer counts.
+constexpr int kOpsPerModule = 160;
+constexpr int kMostCasesPerModule = 16;
+
+}  // namespace
 
 void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks) {
   for (const Node& node : graph.nodes) {
@@ -51,8 +58,28 @@ std::vector<const Oracle*> CaseSource::OraclesFor(int64_t index) const {
   return chosen;
 }
 
+int CaseSource::cases_per_module() const {
+  const auto backend = spec_.settings.find("backend");
+  if (!spec_.target.empty() || backend == spec_.settings.end() || backend->second == "sim" ||
+      backend->second == "reference")
+    return 0;
+  int ops = std::max(generator_.nodes, 1);
+  for (const Graph& seed : seeds_) ops = std::max(ops, seed.CountOps());
+  return std::clamp(kOpsPerModule / ops, 1, kMostCasesPerModule);
+}
+
 absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int64_t stride,
                                               int64_t count) const {
+  if (cases_per_module() > 0) {
+    target.Rehearse([&] {
+      for (int64_t i = 0; i < count; ++i) CheckEach(target, first + i * stride, 1, 1).IgnoreError();
+    });
+  }
+  return CheckEach(target, first, stride, count);
+}
+
+absl::StatusOr<BatchResult> CaseSource::CheckEach(Target& target, int64_t first, int64_t stride,
+                                                  int64_t count) const {
   BatchResult result;
   for (int64_t index = first; result.cases < count && !result.failure.failed(); index += stride) {
     const Case c = Make(index);

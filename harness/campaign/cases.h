@@ -40,6 +40,9 @@ class CaseSource {
   std::vector<const Oracle*> OraclesFor(int64_t index) const;
   uint64_t seed() const { return spec_.seed; }
 
+  // How many cases Check should get at a time, so that their kernels share a module. 0 if the
+  // backend builds none.
+  int cases_per_module() const;
   // The cases first, first + stride, ..., up to `count` of them or the first that fails.
   absl::StatusOr<BatchResult> Check(Target& target, int64_t first, int64_t stride,
                                     int64_t count) const;
@@ -50,6 +53,8 @@ class CaseSource {
 
  private:
   CaseSource() = default;
+  absl::StatusOr<BatchResult> CheckEach(Target& target, int64_t first, int64_t stride,
+                                        int64_t count) const;
 
   RunSpec spec_;
   GeneratorOptions generator_;

@@ -7,6 +7,7 @@
 #include "compiler/base/wire.h"
 #include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
+#include "compiler/reference/evaluate.h"
 
 namespace lockstep {
 namespace {
@@ -65,6 +66,7 @@ class LockstepTarget : public Target {
 
   absl::StatusOr<Observation> Run(const RunRequest& request) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
+    if (rehearsing_) return Pretend(request);
     Observation seen;
     Trace trace;
     bool across_waves = false;
@@ -82,18 +84,29 @@ class LockstepTarget : public Target {
             {.name = Name(),
              .trace = &trace,
              .on_plan = [&](const Plan& plan) { seen.plan = HashPlan(plan, seen.plan); },
-             .on_module = on_module}));
+             .on_module = on_module,
+             // A joint binary also holds the code of other graphs.
+             .joint = request.want_artifact ? nullptr : &joint_}));
     const BuildCounts after = compiler_.module_builder().counts();
-    seen.from_cache = after.jobs_in_process + after.jobs_in_workers ==
-                      before.jobs_in_process + before.jobs_in_workers;
+    const bool jointly = after.jobs_from_joint > before.jobs_from_joint;
+    seen.from_cache = !jointly && after.jobs_in_process + after.jobs_in_workers ==
+                                      before.jobs_in_process + before.jobs_in_workers;
     if (request.reached != nullptr) {
       CountRules(trace, *request.reached);
+      if (jointly) (*request.reached)["joint_module"] = 1;
       if (across_waves) (*request.reached)["reduction_across_waves"] = 1;
     }
     for (const std::vector<Tensor>& inputs : request.calls) {
       LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), program->Run(inputs));
     }
     return seen;
+  }
+
+  void Rehearse(const std::function<void()>& requests) override {
+    rehearsing_ = true;
+    requests();
+    rehearsing_ = false;
+    joint_.Build();
   }
 
   std::vector<std::string> Backends(const Settings& settings) override {
@@ -152,6 +165,19 @@ class LockstepTarget : public Target {
   // The same in every compile, so that one gate pattern reaches all sides of a comparison.
   static std::string Name() { return "main"; }
 
+  // The reference's results, so that an oracle goes on to its next request.
+  absl::StatusOr<Observation> Pretend(const RunRequest& request) {
+    const Config& config = compiler_.options().config;
+    if (request.want_artifact || !config.site_log.empty() || !config.dump_pass.empty())
+      return Unsupported("this compile is watched, and must happen once");
+    LS_RETURN_IF_ERROR(compiler_.Anticipate(request.graph, {.name = Name()}, joint_));
+    Observation seen;
+    for (const std::vector<Tensor>& inputs : request.calls) {
+      LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), Evaluate(request.graph, inputs, ops_));
+    }
+    return seen;
+  }
+
   absl::Status Configure(const Settings& settings) {
     LS_ASSIGN_OR_RETURN(Config config, ConfigOf(settings));
     if (!settings.contains("backend")) config.backend = "sim";
@@ -169,6 +195,8 @@ class LockstepTarget : public Target {
   const OpRegistry ops_;
   std::vector<TargetSetting> settings_;
   std::vector<std::string> backends_;
+  JointBuild joint_;
+  bool rehearsing_ = false;
 };
 
 }  // namespace

@@ -67,6 +67,10 @@ class Target {
   virtual absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) = 0;
   virtual const OpRegistry& ops() const = 0;
 
+  // A target may call `requests` to learn what it will be asked next, and build all that at once.
+  // What it answers meanwhile means nothing.
+  virtual void Rehearse(const std::function<void()>& /*requests*/) {}
+
   // How many cases it compiles at once, or 0 if it takes them one by one. A target that takes
   // batches works in a process of its own, and keeps to the time limit itself.
   virtual int batch_size() const { return 0; }

@@ -14,6 +14,12 @@ test_shard_comes_from_the_scheduler() {
   JOB_COMPLETION_INDEX=2 exits 2 "${run[@]}" && says 'set JOB_COMPLETIONS'
 }
 
+test_cases_share_a_module() {
+  local run=(lockstep fuzz --backend host --nodes 3 --cases 40 --oracle "reference,reorder" --no-triage)
+  exits 0 "${run[@]}" --json --out sound && says '"joint_module": *40'
+  exits 1 "${run[@]}" --inject six_digit_literal --out faulty && says '^wrong bits'
+}
+
 test_too_much_memory_is_one_finding() {
   cat >big.case <<'END'
 lockstep 1
