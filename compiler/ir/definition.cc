@@ -47,10 +47,14 @@ absl::StatusOr<Graph> DefinitionOf(const Graph& graph, const Node& node, const O
 
 absl::StatusOr<Graph> InlineDefinitions(const Graph& graph, const OpRegistry& ops,
                                         absl::string_view tag, NodePredicate wanted) {
+  const auto opens = [&](const Node& node) {
+    return HasDefinition(graph, node) && wanted(graph, node);
+  };
+  if (std::ranges::none_of(graph.nodes, opens)) return graph;
   Rewriter rewriter(graph, ops);
   for (int i = 0; i < graph.size(); ++i) {
     const Node& node = graph.nodes[i];
-    if (!HasDefinition(graph, node) || !wanted(graph, node)) {
+    if (!opens(node)) {
       rewriter.Keep(i);
       continue;
     }

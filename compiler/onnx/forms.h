@@ -17,7 +17,7 @@ inline constexpr char kOwnDomain[] = "lockstep";
 using DTypeSet = uint32_t;
 
 struct Form {
-  const char* op;
+  absl::string_view op;
   const char* onnx_op;  // Null for a function in kOwnDomain.
   // The dtypes that both ONNX and the CPU kernels of ONNX Runtime take.
   DTypeSet dtypes;

@@ -257,7 +257,9 @@ absl::StatusOr<Graph> Legalize(const Graph& graph, const OpRegistry& ops, int op
   };
   LS_ASSIGN_OR_RETURN(Graph result, InlineDefinitions(graph, ops, "d", lacks_form));
   LS_ASSIGN_OR_RETURN(result, Respell(result, ops, opset, guard_edges));
-  LS_ASSIGN_OR_RETURN(result, KeepOnly(result, LiveNodes(result)));
+  if (const std::vector<bool> live = LiveNodes(result); std::ranges::count(live, false) > 0) {
+    LS_ASSIGN_OR_RETURN(result, KeepOnly(result, live));
+  }
   return Carry(result, ops, opset);
 }
 

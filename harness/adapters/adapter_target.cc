@@ -1,6 +1,7 @@
 #include "harness/adapters/adapter_target.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
@@ -228,6 +229,9 @@ absl::StatusOr<std::unique_ptr<OutsideTarget>> OpenAdapter(const std::string& na
   LS_ASSIGN_OR_RETURN(std::vector<std::string> command, CommandFor(name, options));
   LS_ASSIGN_OR_RETURN(TemporaryFolder scratch, TemporaryFolder::Create());
   LS_ASSIGN_OR_RETURN(Environment environment, UnpackPython(scratch.path()));
+  // Making a session spends a fifth of its time in malloc, whose quick lists hold only 7 blocks.
+  if (name == "onnxruntime" && std::getenv("GLIBC_TUNABLES") == nullptr)
+    environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=64";
 
   auto target = std::make_unique<AdapterTarget>(std::move(command), std::move(environment),
                                                 std::move(scratch), options);

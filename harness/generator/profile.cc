@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "harness/generator/shapes.h"
 
 namespace lockstep {
@@ -31,9 +32,11 @@ bool Profile::Allows(DType dtype) const {
 
 Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
   Profile profile = {.portable = options.portable};
+  // An adapter lists every op, so most are found by their whole name.
+  const absl::flat_hash_set<absl::string_view> listed(options.ops.begin(), options.ops.end());
   for (const OpDef& op : BuiltinOps()) {
     const auto names = [&](const std::string& pattern) { return NamesOp(pattern, op); };
-    profile.allowed_ops.push_back(options.ops.empty() || op.is_leaf() ||
+    profile.allowed_ops.push_back(options.ops.empty() || op.is_leaf() || listed.contains(op.name) ||
                                   std::any_of(options.ops.begin(), options.ops.end(), names));
   }
   profile.training = choices.OneIn(5) && profile.Allows(*OpRegistry().Find("backward"));

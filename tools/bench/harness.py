@@ -1,28 +1,32 @@
 """Measures cases per CPU second on 10-op graphs, each beside its yardstick.
 
-    python tools/bench/harness.py bazel-bin/tools/lockstep [sim] [onnxruntime] [inductor] [jobs]
+    python tools/bench/harness.py bazel-bin/tools/lockstep PART...
 
-The Python must have torch, onnx and onnxruntime. CPU time counts every descendant. What a start
-costs is taken out by running each command with few cases and with many.
+The parts are sim, onnxruntime, inductor, jobs and cuda; the default is all but cuda. The first three
+need onnx, onnxruntime and torch. CPU time counts every descendant. What a start costs is taken out by
+running each command with few cases and with many.
 """
 
 from __future__ import annotations
 
 import ctypes
 import json
+import math
 import os
 import random
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
 OPS = 10
+ROUNDS = 7
+THREE_ORACLES = ["--oracle", "reference,reorder,partition"]
 
 ONE_BY_ONE = """\
 import lockstep_inductor.adapter as adapter
@@ -85,22 +89,25 @@ class Fuzzer:
 
     def run(self, cases: int, flags: list[str]) -> tuple[float, float]:
         """CPU seconds and seconds on the clock."""
-        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
         with tempfile.TemporaryDirectory() as folder:
+            out, log = Path(folder, "out"), Path(folder, "log")
             command = [self.program, "fuzz", "--nodes", str(OPS), "--no-triage", "--json", *flags]
             command += ["--cases", str(cases), "--out", folder + "/run"]
-            done = subprocess.run(command, capture_output=True, text=True, check=False)
-        # A lone case may be skipped, which is an error.
-        if cases > 1 and (done.returncode > 1 or json.loads(done.stdout)["cases"] != cases):
-            raise SystemExit(done.stderr)
-        clock = time.monotonic() - start
-        try:
-            while os.wait():
-                pass
-        except ChildProcessError:
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        self.most_megabytes = after.ru_maxrss / 1024
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, clock
+            files = [
+                (os.POSIX_SPAWN_OPEN, number, str(path), os.O_WRONLY | os.O_CREAT, 0o600)
+                for number, path in ((1, out), (2, log))
+            ]
+            start, seconds = time.monotonic(), 0.0
+            os.posix_spawn(self.program, command, os.environ, file_actions=files)
+            with suppress(ChildProcessError):
+                while usage := os.wait3(0)[2]:
+                    seconds += usage.ru_utime + usage.ru_stime
+                    self.most_megabytes = max(self.most_megabytes, usage.ru_maxrss / 1024)
+            clock = time.monotonic() - start
+            # A lone case may be skipped, which is an error.
+            if cases > 1 and json.loads(out.read_text() or "{}").get("cases") != cases:
+                raise SystemExit(log.read_text())
+        return seconds, clock
 
     def rate(self, cases: int, *flags: str) -> float:
         few, many = (self.run(n, ["--jobs", "1", *flags])[0] for n in (1, 1 + cases))
@@ -114,16 +121,29 @@ def compare(name: str, ours: float, yardstick: float, what: str) -> None:
     )
 
 
-def on_sim(fuzzer: Fuzzer) -> None:
-    ours = fuzzer.rate(5000, "--oracle", "reference,reorder,partition")
-    compare("sim", ours, bare_loop(3000), "the bare loop")
+def in_fork(function: Callable[[int], float], argument: int) -> float:
+    """What this process imported would count towards the memory of those that it starts."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, argument).result()
+
+
+def against_bare_loop(fuzzer: Fuzzer, name: str, *flags: str) -> None:
+    """Each side's best of several rounds, since other work on a machine only ever slows them."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})  # As when each core has a job.
+    rounds = [(fuzzer.rate(3000, *flags), in_fork(bare_loop, 3000)) for _ in range(ROUNDS)]
+    os.sched_setaffinity(0, cores)
+    ours, bare = map(max, zip(*rounds))
+    compare(name, ours, bare, "the bare loop")
     print(f"the largest process held {fuzzer.most_megabytes:.0f} MB")
 
 
+def on_sim(fuzzer: Fuzzer) -> None:
+    against_bare_loop(fuzzer, "sim", *THREE_ORACLES)
+
+
 def on_onnxruntime(fuzzer: Fuzzer) -> None:
-    ours = fuzzer.rate(3000, "--target", "onnxruntime", "--python", sys.executable)
-    compare("onnxruntime", ours, bare_loop(3000), "the bare loop")
-    print(f"the largest process so far held {fuzzer.most_megabytes:.0f} MB")
+    against_bare_loop(fuzzer, "onnxruntime", "--target", "onnxruntime", "--python", sys.executable)
 
 
 def on_inductor(fuzzer: Fuzzer) -> None:
@@ -133,13 +153,27 @@ def on_inductor(fuzzer: Fuzzer) -> None:
         fuzzer.run(1, flags)  # Precompiles Inductor's header.
         alone = fuzzer.rate(95, *flags, "--preload", folder + "/one_by_one.py")
     compare("inductor", fuzzer.rate(95, *flags), alone, "the same graphs, one for each compile")
-    print(f"the largest process so far held {fuzzer.most_megabytes:.0f} MB")
+    print(f"the largest process held {fuzzer.most_megabytes:.0f} MB")
 
 
 def with_jobs(fuzzer: Fuzzer) -> None:
-    cores, flags = len(os.sched_getaffinity(0)), ["--oracle", "reference,reorder,partition"]
-    one, each = (fuzzer.run(4000 * jobs, [*flags, "--jobs", str(jobs)])[1] for jobs in (1, cores))
-    print(f"--jobs {cores}: {cores * one / each:.2f} times one job, on the clock")
+    """Separate runs show what the machine allows, if its cores share caches or are hyperthreads."""
+    cores, flags = len(os.sched_getaffinity(0)), [*THREE_ORACLES, "--jobs"]
+    one = each = apart = math.inf
+    for _ in range(3):
+        one = min(one, fuzzer.run(4000, [*flags, "1"])[1])
+        each = min(each, fuzzer.run(4000 * cores, [*flags, str(cores)])[1])
+        with ProcessPoolExecutor(cores) as pool:
+            runs = [pool.submit(fuzzer.run, 4000, [*flags, "1"]) for _ in range(cores)]
+        apart = min(apart, sum(run.result()[1] for run in runs) / cores)
+    ceiling = cores * one / apart
+    print(f"--jobs {cores}: {cores * one / each:.2f} times one job; separate runs: {ceiling:.2f}")
+
+
+def on_gpu(fuzzer: Fuzzer) -> None:
+    cases = 256 * len(os.sched_getaffinity(0))
+    clock = fuzzer.run(cases, [*THREE_ORACLES, "--backend", "cuda"])[1]
+    print(f"cuda: {cases / clock:.0f} a second on the clock, with its start")
 
 
 PARTS: dict[str, Callable[[Fuzzer], None]] = {
@@ -147,11 +181,11 @@ PARTS: dict[str, Callable[[Fuzzer], None]] = {
     "onnxruntime": on_onnxruntime,
     "inductor": on_inductor,
     "jobs": with_jobs,
+    "cuda": on_gpu,
 }
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
         raise SystemExit(__doc__)
-    fuzzer = Fuzzer(sys.argv[1])
-    for part in sys.argv[2:] or PARTS:
-        PARTS[part](fuzzer)
+    for part in sys.argv[2:] or [name for name in PARTS if name != "cuda"]:
+        PARTS[part](Fuzzer(sys.argv[1]))

@@ -45,10 +45,11 @@ class Tensor:
 
     @staticmethod
     def from_numpy(array: Any) -> Tensor:
-        for ours, theirs in NUMPY_DTYPES.items():
-            if array.dtype == theirs:
-                return Tensor(ours, list(array.shape), array.tobytes())
-        raise Unsupported(f"the dtype {array.dtype}")
+        dtype = array.dtype
+        ours = "bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}"
+        if ours not in NUMPY_DTYPES or not dtype.isnative:
+            raise Unsupported(f"the dtype {dtype}")
+        return Tensor(ours, list(array.shape), array.tobytes())
 
     def to_numpy(self) -> Any:
         import numpy

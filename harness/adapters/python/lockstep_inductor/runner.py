@@ -18,6 +18,7 @@ from torch._inductor.async_compile import AsyncCompile
 
 from .bisector import Bisector
 from .joint_build import joint_builds
+from .linear_indices import linear_indices_kept
 from .settings import Options, device_of, plain_entries
 from .source import CUSTOM_OP, Argument, Program
 from .values import DTYPES
@@ -169,6 +170,7 @@ class Runner:
                 AsyncCompile.wait_pool_ready()
             if len(programs) > 1:
                 stack.enter_context(joint_builds())
+                stack.enter_context(linear_indices_kept())
             before = plain_entries() if settings.get("check_settings") == "true" else {}
             function = torch.compile(
                 define(programs),

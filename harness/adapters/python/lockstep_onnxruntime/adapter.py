@@ -37,6 +37,7 @@ class OnnxRuntime(Adapter):
         except ImportError as error:
             raise missing(error, "python 'onnxruntime=*=*cpu' onnx numpy") from None
         self.runtime = onnxruntime
+        self.options: dict[str, Any] = {}  # By level. A session makes its own copy.
         onnxruntime.set_default_logger_severity(4)
 
     def describe(self) -> Json:
@@ -46,7 +47,7 @@ class OnnxRuntime(Adapter):
             "format": "onnx",
             "except_ops": LACKING_OPS,
             "dtypes": list(NUMPY_DTYPES),
-            "batch": 32,
+            "batch": 64,
             "settings": [{"name": "level", "default": "all", "choices": list(LEVELS)}],
             "ladder": [
                 {"name": "kernels", "settings": {"level": "none"}},
@@ -72,15 +73,19 @@ class OnnxRuntime(Adapter):
             ],
         }
 
+    def options_for(self, level: str) -> Any:
+        if level not in self.options:
+            options = self.options[level] = self.runtime.SessionOptions()
+            levels = self.runtime.GraphOptimizationLevel
+            options.graph_optimization_level = getattr(levels, LEVELS[level])
+            options.intra_op_num_threads = options.inter_op_num_threads = 1
+            options.log_severity_level = 4
+        return self.options[level]
+
     def infer(self, case: Case, settings: Settings) -> list[Tensor]:
-        options = self.runtime.SessionOptions()
-        level = LEVELS[settings.get("level", "all")]
-        options.graph_optimization_level = getattr(self.runtime.GraphOptimizationLevel, level)
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
         session = self.runtime.InferenceSession(
             case.onnx,
-            options,
+            self.options_for(settings.get("level", "all")),
             providers=["CPUExecutionProvider"],
             disabled_optimizers=disabled_optimizers(settings),
             enable_fallback=False,
