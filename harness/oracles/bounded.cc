@@ -19,6 +19,8 @@ constexpr double kMeasuredSlack = 256;
 
 // An f64 result that is this close went through f32 somewhere. That is a finding, but of rounding.
 constexpr double kSingleRounding = 0x1p-20;
+// How much wider an f64 bound would be in f32.
+constexpr double kSingleOverDouble = 0x1p29;
 
 enum Difference : uint8_t { kUnchecked, kNone, kRounding, kZeroSign, kValue };
 
@@ -100,9 +102,12 @@ class ResultJudge {
   Finding Against(Ball ball, double value) const {
     if (std::isnan(ball.mid) && std::isnan(value)) return {kNone};
     const double distance = value == ball.mid ? 0 : std::abs(value - ball.mid);
+    // A large neighbour excuses nothing, unless this element's own bound says that much cancels.
+    const double single = std::min(single_, std::max(kSingleRounding * std::abs(ball.mid),
+                                                     kSingleOverDouble * kSlack * ball.radius));
     if (!ball.exact())
       return {distance <= kSlack * ball.radius ? kNone
-              : distance <= single_            ? kRounding
+              : distance <= single             ? kRounding
                                                : kValue,
               kSlack * ball.radius};
     if (distance == 0)
@@ -110,7 +115,7 @@ class ResultJudge {
                                                                                 : kNone};
     const double rounding =
         std::isfinite(ball.mid) ? kSlack * format_.epsilon() * std::abs(ball.mid) : 0;
-    return distance <= std::max(rounding, single_) ? Finding{kRounding} : Finding{kValue, rounding};
+    return distance <= std::max(rounding, single) ? Finding{kRounding} : Finding{kValue, rounding};
   }
 
   Finding FloatAt(int64_t i, bool bitwise) const {

@@ -42,6 +42,14 @@ TEST(Bounded, LabelsEachKindOfDifference) {
   EXPECT_EQ(Judge("input x: f64[] = 1\ny = div(x, 3)")({}, 1.0F / 3), kWithinRounding);
 }
 
+TEST(Bounded, ALargeNeighbourExcusesNothing) {
+  const Judge exact("input x: f64[2] = [0, 1e12]\ny = sub(x, 1)");
+  EXPECT_EQ(exact({}, 1), kWrongValue);
+  const Judge rounded("input x: f64[2] = [1, 1e12]\ny = div(x, 3)");
+  EXPECT_EQ(rounded({}, 0.3), kWrongValue);
+  EXPECT_EQ(rounded({}, 1.0F / 3), kWithinRounding);
+}
+
 TEST(Bounded, RoundingCountsOnlyWhenBitsWerePromised) {
   const Judge rounded("input x: f32[] = 1\ny = exp(x)");
   EXPECT_EQ(rounded(2.7182817, 2.718282), "");
