@@ -19,6 +19,26 @@ using Results = std::vector<absl::StatusOr<Observation>>;
 
 constexpr double kStartSeconds = 600;
 
+// A program and its arguments. The program's path may have spaces too.
+std::vector<std::string> SplitCommand(const std::string& text) {
+  for (size_t end = text.size(); end != text.npos && end > 0; end = text.rfind(' ', end - 1)) {
+    const std::string path = text.substr(0, end);
+    if (!FileExists(path) || IsFolder(path)) continue;
+    std::vector<std::string> words = Split(text.substr(end), ' ');
+    const bool on_path = path.find('/') == path.npos && !FindProgram(path).empty();
+    words.insert(words.begin(), on_path ? path : AbsolutePath(path));
+    return words;
+  }
+  return Split(text, ' ');
+}
+
+// The kernel cannot read a first line that has a byte order mark or a carriage return.
+bool StartsByItself(const std::string& script) {
+  const std::string text = ReadFile(script).value_or("");
+  return !FindProgram(AbsolutePath(script)).empty() && text.starts_with("#!") &&
+         text.find('\r') > text.find('\n');
+}
+
 absl::StatusOr<std::vector<std::string>> CommandFor(const std::string& name,
                                                     const AdapterOptions& options) {
   if (name == "inductor" || name == "onnxruntime") {
@@ -29,11 +49,10 @@ absl::StatusOr<std::vector<std::string>> CommandFor(const std::string& name,
     return Invalid("unknown target ", Quoted(name),
                    "; there are lockstep, inductor, onnxruntime and cmd:PROGRAM",
                    DidYouMean(name, {"lockstep", "inductor", "onnxruntime"}));
-  const std::string rest = name.substr(4);
-  std::vector<std::string> words = FileExists(rest) ? std::vector{rest} : Split(rest, ' ');
+  std::vector<std::string> words = SplitCommand(name.substr(4));
   if (words.empty()) return Invalid("--target cmd: needs a program");
   if (ExtensionOf(words[0]) == ".py" && FileExists(words[0]) &&
-      (!options.python.empty() || FindProgram(AbsolutePath(words[0])).empty())) {
+      (!options.python.empty() || !StartsByItself(words[0]))) {
     LS_ASSIGN_OR_RETURN(const std::string python, FindPython(options.python));
     words.insert(words.begin(), python);
   }

@@ -44,6 +44,7 @@ std::string Connection::LogFile() const { return absl::StrCat(log_folder_, "/std
 absl::Status Connection::Start() {
   Stop();
   owner_ = getpid();
+  std::ignore = truncate(LogFile().c_str(), 0);
   std::vector<std::string> words = command_;
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
@@ -91,8 +92,11 @@ std::optional<nlohmann::json> Connection::TakeReply() {
 }
 
 absl::StatusOr<nlohmann::json> Connection::Ask(nlohmann::json request, double timeout_seconds) {
-  if (!running()) LS_RETURN_IF_ERROR(Start());
-  std::ignore = truncate(LogFile().c_str(), 0);
+  if (running()) {
+    std::ignore = truncate(LogFile().c_str(), 0);
+  } else {
+    LS_RETURN_IF_ERROR(Start());
+  }
   request["id"] = ++id_;
   const std::string line =
       request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";

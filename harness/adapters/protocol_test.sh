@@ -13,6 +13,17 @@ test_the_example_conforms_and_is_clean() {
   says '100 cases in .* 0 findings'
 }
 
+test_an_adapter_starts_however_it_was_saved() {
+  mkdir 'my adapters'
+  cp "${example#cmd:}" plain.py
+  sed 's/$/\r/' plain.py >'my adapters/crlf.py'
+  printf '#!/no/such/shell\n' >broken
+  chmod +x plain.py 'my adapters/crlf.py' broken
+  exits 0 lockstep fuzz --cases 5 --target cmd:plain.py
+  exits 0 lockstep fuzz --cases 5 --target 'cmd:my adapters/crlf.py an argument'
+  exits 3 lockstep fuzz --cases 5 --target cmd:broken && says 'broken: No such file'
+}
+
 test_conformance_catches_a_wrong_order() {
   exits 1 lockstep doctor --target "$faulty reversed"
   says '^FAIL +outputs come in order'
