@@ -150,6 +150,26 @@ class SiteBisector {
   Bisection found_ = {.verdict = Bisection::Verdict::kFound};
 };
 
+constexpr size_t kMostComparedPairs = 4'000'000;
+
+// Takes a longest common subsequence out of both.
+void DropCommonLines(std::vector<std::string>& a, std::vector<std::string>& b) {
+  std::vector common(a.size() + 1, std::vector<int>(b.size() + 1));
+  for (size_t i = 1; i <= a.size(); ++i) {
+    for (size_t j = 1; j <= b.size(); ++j)
+      common[i][j] = a[i - 1] == b[j - 1] ? common[i - 1][j - 1] + 1
+                                          : std::max(common[i - 1][j], common[i][j - 1]);
+  }
+  for (auto i = std::ssize(a), j = std::ssize(b); i > 0 && j > 0;) {
+    if (a[i - 1] == b[j - 1]) {
+      a.erase(a.begin() + --i);
+      b.erase(b.begin() + --j);
+    } else {
+      --(common[i - 1][j] > common[i][j - 1] ? i : j);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Culprit> Bisection::culprits() const {
@@ -165,10 +185,13 @@ std::string ShowDifference(std::vector<std::string> before, std::vector<std::str
   }
   const auto same = std::mismatch(before.begin(), before.end(), after.begin(), after.end()).first -
                     before.begin();
+  before.erase(before.begin(), before.begin() + same);
+  after.erase(after.begin(), after.begin() + same);
+  if (before.size() * after.size() <= kMostComparedPairs) DropCommonLines(before, after);
   std::string text;
   for (const auto& [sign, lines] : {std::pair("- ", &before), std::pair("+ ", &after)}) {
-    const int64_t end = std::min<int64_t>(std::ssize(*lines), same + kMostShownLines);
-    for (int64_t i = same; i < end; ++i) absl::StrAppend(&text, sign, (*lines)[i], "\n");
+    const int64_t end = std::min<int64_t>(std::ssize(*lines), kMostShownLines);
+    for (int64_t i = 0; i < end; ++i) absl::StrAppend(&text, sign, (*lines)[i], "\n");
     if (end < std::ssize(*lines))
       absl::StrAppend(&text, sign, "(", std::ssize(*lines) - end, " more lines)\n");
   }

@@ -80,7 +80,7 @@ absl::StatusOr<Bisection> BisectSites(const PatternProbe& probe, const std::stri
 std::string ShowFirstDifference(const std::vector<LoggedIr>& good,
                                 const std::vector<LoggedIr>& bad);
 
-// The stretch in which two texts differ, with "-" and "+" before its lines. A long one is cut.
+// The lines in which two texts differ, with "-" and "+" before them. A long list is cut.
 std::string ShowDifference(std::vector<std::string> before, std::vector<std::string> after);
 
 // "found", "flaky" and so on.

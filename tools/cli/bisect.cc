@@ -66,6 +66,8 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
                                    {"first_bad", blame.first_bad},
                                    {"workaround", blame.workaround},
                                    {"change", change}}));
+    // An outside target's switches that fail only together are all blamed, and are one cause.
+    if (IsOutside(flags.target) && &blame != result.blames.data()) continue;
     absl::StrAppend(&text, "culprit: ", Describe(blame.culprit),
                     IsOutside(flags.target)      ? ""
                     : blame.sites_needed() == 0  ? " (it fails with every site refused)"

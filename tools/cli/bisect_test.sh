@@ -22,6 +22,12 @@ by_hand() {
   done
 }
 
+test_only_changed_lines_are_shown() {
+  write_case 'input x: f32[1] = -0' 'y = add(x, 0)' 'between = floor(x)' 'z = mul(y, y)' 'return y, z, between'
+  exits 0 lockstep bisect a.case --inject add_zero && says '^    - y: '
+  exits 1 grep -q 'floor' <<<"$output"
+}
+
 test_by_hand_shows_the_ir() {
   write_case 'input x: f32[1] = -0' 'zero = sub(1, 1)' 'y = add(x, zero)' 'return y'
   by_hand lockstep check a.case --oracle reference --inject add_zero
