@@ -115,11 +115,13 @@ absl::StatusOr<FuzzRun> RunFolder::Resume(const RunSpec& spec, int64_t shard,
   if (!IsRunFolder(path_)) return FuzzRun{spec, {{shard, shards}}};
   LS_ASSIGN_OR_RETURN(FuzzRun run, ReadRun(path_));
   std::string difference = DescribeDifference(run.spec, spec);
-  if (run.shards.size() != 1 || run.shards[0].index != shard || run.shards[0].count != shards)
-    difference = "--shard";
+  // Others may have been merged into the folder. The first is the one that goes on.
+  const auto own = std::ranges::find(run.shards, shard, &Shard::index);
+  if (own == run.shards.end() || own->count != shards) difference = "--shard";
   if (!difference.empty())
     return Invalid(path_, " holds a run with another ", difference,
                    "; repeat its command, or choose another --out");
+  std::iter_swap(own, run.shards.begin());
   return run;
 }
 

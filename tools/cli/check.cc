@@ -29,11 +29,21 @@ absl::StatusOr<std::vector<std::string>> ModelsIn(const std::string& path) {
   return paths;
 }
 
+// A run's findings replay under its limits.
+absl::StatusOr<Flags> FlagsFor(const std::string& argument, const Flags& flags) {
+  if (!IsRunFolder(argument)) return flags;
+  LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(argument));
+  return WithLimitsOfRun(flags, Totals(run).replay_flags);
+}
+
 // Whether a pass says that the recorded failure is gone, and not merely that it was not looked for.
 bool ReplaysAsRecorded(const Case& c, const Flags& flags) {
   const bool its_oracle =
       flags.oracles.empty() || std::ranges::count(flags.oracles, c.conditions.oracle) > 0;
-  return !c.conditions.signature.empty() && its_oracle && flags.backend.empty() &&
+  const bool lacks_limit =
+      (c.conditions.signature == "hang" && flags.timeout.empty()) ||
+      (c.conditions.signature == "crash: out of memory" && flags.memory.empty());
+  return !c.conditions.signature.empty() && its_oracle && !lacks_limit && flags.backend.empty() &&
          flags.sets.empty() && flags.inputs.empty();
 }
 
@@ -79,16 +89,16 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
   Progress progress;
   std::string doing;
   LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));
-  // By target. Each is opened once, and only if a case needs it.
-  std::map<std::string, absl::StatusOr<Bench>> benches;
+  // By target and limits. Each is opened once, and only if a case needs it.
+  std::map<std::vector<std::string>, absl::StatusOr<Bench>> benches;
   Shard total;
   std::vector<std::string> fixed;
-  const auto check = [&](const std::string& path) -> absl::Status {
-    LS_ASSIGN_OR_RETURN(const Flags own, WithTargetOf(path, flags));
-    if (!benches.contains(own.target))
-      benches.emplace(own.target,
-                      OpenBench(own, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
-    absl::StatusOr<Bench>& bench = benches.at(own.target);
+  const auto check = [&](const std::string& path, const Flags& limited) -> absl::Status {
+    LS_ASSIGN_OR_RETURN(const Flags own, WithTargetOf(path, limited));
+    const std::vector key = {own.target, own.timeout, own.memory};
+    if (!benches.contains(key))
+      benches.emplace(key, OpenBench(own, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
+    absl::StatusOr<Bench>& bench = benches.at(key);
     return bench.ok() ? CheckOne(path, own, bench->prober, suppressions, progress, total, fixed)
                       : bench.status();
   };
@@ -97,12 +107,14 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
   for (const std::string& argument : flags.arguments) {
     const absl::StatusOr<std::vector<std::string>> paths = ModelsIn(argument);
     error.Update(paths.status());
+    // ModelsIn has reported a run that cannot be read.
+    const Flags limited = FlagsFor(argument, flags).value_or(flags);
     for (const std::string& path : paths.value_or(std::vector<std::string>{})) {
       doing = "checking " + FileNameOf(path) +
               (flags.backend.empty() && flags.target.empty()
                    ? " (a large model is faster with --backend host)"
                    : "");
-      const absl::Status status = check(path);
+      const absl::Status status = check(path, limited);
       if (absl::IsCancelled(status)) return status;
       if (!status.ok() && !error.ok()) Warn(status.message());
       error.Update(status);

@@ -6,7 +6,6 @@
 #include "absl/time/clock.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
-#include "compiler/process/memory.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/cases.h"
 #include "tools/cli/commands.h"
@@ -18,10 +17,7 @@
 namespace lockstep {
 namespace {
 
-constexpr double kDefaultSeconds = 30, kDefaultTimeoutSeconds = 60;
-
-// Every job may reach the limit at once, so it is lower than for one check.
-constexpr int64_t kDefaultMemoryBytes = int64_t{8} << 30;
+constexpr double kDefaultSeconds = 30;
 
 std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
                          const FuzzOptions& options) {
@@ -62,11 +58,8 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const Shard own, ChooseShard(flags.shard, CurrentEnvironment()));
   // Triage asks often whether to stop, which keeps the progress line alive during a long one.
   std::function<void()> show_progress = [] {};
-  Flags limited = flags;
-  if (flags.memory.empty())
-    limited.memory =
-        absl::StrCat(std::min(kDefaultMemoryBytes, UsableMemoryBytes() / 4 * 3) >> 20, "M");
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(limited, kDefaultTimeoutSeconds, [&, self = getpid()] {
+
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(WithLimitsOfRun(flags, {}), 0, [&, self = getpid()] {
                         if (getpid() == self) show_progress();
                         return Interrupted();
                       }));

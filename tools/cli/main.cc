@@ -225,7 +225,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Suppress()
       .Option("-o,--out", f.out, "DIR", "Write report.html and junit.xml there instead");
   add(app, "promote", "Keep a finding as a regression test", PromoteCommand)
-      .Arguments("CASE", 1, 1, "A finding's .case file")
+      .Arguments("CASE", 1, -1, "The findings' .case files")
       .Option("-o,--out", f.out, "PATH", "A folder or a .case file (default: golden/findings)");
   add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)
       .Settings()

@@ -208,6 +208,19 @@ std::function<bool()> Heartbeat(Progress& progress, const std::string& doing) {
   };
 }
 
+Flags WithLimitsOfRun(Flags flags, const std::vector<std::string>& recorded) {
+  // Every job may reach the limit at once, so it is lower than for one check.
+  constexpr int64_t kMostMemoryBytes = int64_t{8} << 30;
+  for (size_t i = 0; i + 1 < recorded.size(); i += 2) {
+    if (recorded[i] == "--timeout" && flags.timeout.empty()) flags.timeout = recorded[i + 1];
+    if (recorded[i] == "--memory" && flags.memory.empty()) flags.memory = recorded[i + 1];
+  }
+  if (flags.timeout.empty()) flags.timeout = "60s";
+  if (flags.memory.empty())
+    flags.memory = absl::StrCat(std::min(kMostMemoryBytes, UsableMemoryBytes() / 4 * 3) >> 20, "M");
+  return flags;
+}
+
 absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds,
                                 std::function<bool()> should_stop) {
   LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));

@@ -57,6 +57,10 @@ struct Bench {
 absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_seconds,
                                 std::function<bool()> should_stop = Interrupted);
 
+// Fills in the --timeout and --memory that are not given: those that a run recorded among its
+// flags, or else the defaults of `fuzz`.
+Flags WithLimitsOfRun(Flags flags, const std::vector<std::string>& recorded);
+
 // A should_stop for a bench, which also shows that `doing` goes on.
 std::function<bool()> Heartbeat(Progress& progress, const std::string& doing);
 

@@ -41,10 +41,8 @@ std::string FileNameFor(const Case& c) {
   return absl::StrCat(name, "_", Fingerprint(PrintCase(c)).substr(0, 6), ".case");
 }
 
-}  // namespace
-
-absl::StatusOr<int> PromoteCommand(const Flags& flags) {
-  const std::string& from = flags.arguments[0];
+// Gives the new file.
+absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags) {
   if (IsFolder(from))
     return Invalid(from, " is a folder; name one case, as in ", from, "/findings/NAME.case");
   LS_ASSIGN_OR_RETURN(Case c, ReadCase(from));
@@ -74,11 +72,20 @@ absl::StatusOr<int> PromoteCommand(const Flags& flags) {
              !there.ok() || PrintCase(*there) != PrintCase(c)) {
     return Invalid(to, " holds something else; choose another --out");
   }
-  if (flags.json) {
-    Json::Object({{"case", to}}).Print();
-  } else {
-    Say(to, "\n");
+  return to;
+}
+
+}  // namespace
+
+absl::StatusOr<int> PromoteCommand(const Flags& flags) {
+  if (flags.arguments.size() > 1 && ExtensionOf(flags.out) == ".case")
+    return Invalid("several cases need a folder as --out, not ", flags.out);
+  std::vector<std::string> files;
+  for (const std::string& from : flags.arguments) {
+    LS_ASSIGN_OR_RETURN(files.emplace_back(), Promote(from, flags));
+    if (!flags.json) Say(files.back(), "\n");
   }
+  if (flags.json) Json::Object({{"case", files[0]}, {"cases", files}}).Print();
   return kExitClean;
 }
 

@@ -14,6 +14,15 @@ test_shard_comes_from_the_scheduler() {
   JOB_COMPLETION_INDEX=2 exits 2 "${run[@]}" && says 'set JOB_COMPLETIONS'
 }
 
+test_a_shard_goes_on_after_a_merge_into_its_folder() {
+  local run=(lockstep fuzz --oracle reference)
+  exits 0 "${run[@]}" --cases 10 --shard 0/2 --out a
+  exits 0 "${run[@]}" --cases 10 --shard 1/2 --out b
+  exits 0 lockstep merge a b --out b
+  exits 0 "${run[@]}" --cases 20 --shard 1/2 --out b && says '^15 cases'
+  exits 2 "${run[@]}" --cases 20 --out b && says 'another --shard'
+}
+
 test_cases_share_a_module() {
   local run=(lockstep fuzz --backend host --nodes 3 --cases 40 --oracle "reference,reorder" --no-triage)
   exits 0 "${run[@]}" --json --out sound && says '"joint_module": *(3[0-9]|40)'
@@ -31,6 +40,8 @@ END
   exits 1 lockstep check big.case --oracle reference --memory 32M && says 'crash: out of memory'
   exits 1 lockstep fuzz --cases 3 --nodes 3000 --oracle reference --no-triage --memory 1M --out run
   says '^crash: out of memory .* seen 3 times' && says 'replay: .* --memory 1M' && says '^3 cases'
+  exits 1 lockstep check run && says 'crash: out of memory'
+  exits 0 lockstep check run/findings/*.case && says '^ok '
   exits 2 lockstep fuzz --memory 8 && says 'like 512M'
 }
 
@@ -86,6 +97,9 @@ test_promote() {
   exits 0 grep '^expect ' "$case"
   exits 0 "$root/golden/findings_test" "$case"
   LOCKSTEP_INJECT=add_zero exits 1 "$root/golden/findings_test" "$case"
+  exits 0 lockstep gen --seed 1 -o other.case
+  exits 0 lockstep promote "$case" other.case -o both && says '^both/add_zero' && says '^both/case_'
+  exits 2 lockstep promote "$case" other.case -o both.case && says 'need a folder'
   echo mine >mine.case
   exits 2 lockstep promote "$case" -o mine.case && says 'holds something else'
   exits 0 grep -x mine mine.case
