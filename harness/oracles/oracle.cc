@@ -102,7 +102,7 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
   if (oracle == AllOracles().end()) return OraclesNamed({conditions.oracle}).status();
   trial.settings = SettingsOf(conditions);
   trial.vary = conditions.vary;
-  if (trial.Setting("deterministic") == "false" && trial.Setting("autotune") == "true")
+  if (trial.AllowsOtherBits() && oracle->check != CheckReference)
     return Verdict::Skip("the settings allow other bits");
   const absl::StatusOr<Verdict> verdict = oracle->check(trial);
   const std::string message(verdict.status().message());

@@ -4,6 +4,7 @@
 
 #include "compiler/base/names.h"
 #include "compiler/reference/evaluate.h"
+#include "harness/oracles/bounded.h"
 #include "harness/oracles/checks.h"
 
 namespace lockstep {
@@ -40,12 +41,28 @@ absl::StatusOr<Verdict> CheckExpectations(Trial& trial) {
   return Verdict();
 }
 
+// As for a compiler that promises no bits.
+absl::StatusOr<Verdict> CheckWithinBounds(Trial& trial) {
+  LS_ASSIGN_OR_RETURN(const RunResult* expected, trial.Reference());
+  LS_ASSIGN_OR_RETURN(const Observation* seen, trial.Run());
+  const RunResult& actual = seen->calls[0];
+  if (std::ranges::equal(Flatten(*expected), Flatten(actual), Identical)) return Verdict();
+  LS_ASSIGN_OR_RETURN(const Bounds bounds,
+                      ComputeBounds(trial.graph, trial.inputs, trial.target.ops()));
+  trial.reached["compared_within_bounds"] = 1;
+  const Comparison comparison = {.expected = Comparison::Side{"on the reference"},
+                                 .actual = {"compiled"}};
+  return CompareWithinBounds(trial.graph, &bounds, expected, actual, comparison).verdict;
+}
+
 }  // namespace
 
 absl::StatusOr<Verdict> CheckReference(Trial& trial) {
   LS_ASSIGN_OR_RETURN(const Verdict expected, CheckExpectations(trial));
-  return expected.failed() ? expected
-                           : trial.Compare(std::nullopt, {}, {"on the reference", "compiled"});
+  if (expected.failed()) return expected;
+  return trial.AllowsOtherBits()
+             ? CheckWithinBounds(trial)
+             : trial.Compare(std::nullopt, {}, {"on the reference", "compiled"});
 }
 
 absl::StatusOr<Verdict> CheckStages(Trial& trial) {

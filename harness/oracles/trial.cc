@@ -14,6 +14,10 @@ std::string Trial::Setting(const std::string& name) const {
   return "";
 }
 
+bool Trial::AllowsOtherBits() const {
+  return Setting("deterministic") == "false" && Setting("autotune") == "true";
+}
+
 RunRequest Trial::Request(const Settings& changes) {
   return {graph, With(settings, changes), {inputs}, false, &reached};
 }

@@ -31,6 +31,8 @@ class Trial {
 
   // The value that a setting has, given or not.
   std::string Setting(const std::string& name) const;
+  // Whether the settings let the autotuner pick other orders of reduction.
+  bool AllowsOtherBits() const;
   // One call of the graph under `settings` with these changes.
   RunRequest Request(const Settings& changes = {});
 

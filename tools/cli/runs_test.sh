@@ -23,6 +23,12 @@ test_a_shard_goes_on_after_a_merge_into_its_folder() {
   exits 2 "${run[@]}" --cases 20 --out b && says 'another --shard'
 }
 
+test_other_orders_are_held_to_bounds() {
+  local run=(lockstep fuzz --set deterministic=false --set autotune=true --oracle config --cases 400)
+  exits 0 "${run[@]}" --json --out sound && says '"compared_within_bounds"'
+  exits 1 "${run[@]}" --inject idle_lanes_zero --no-triage --out faulty && says '^wrong value'
+}
+
 test_cases_share_a_module() {
   local run=(lockstep fuzz --backend host --nodes 3 --cases 40 --oracle "reference,reorder" --no-triage)
   exits 0 "${run[@]}" --json --out sound && says '"joint_module": *(3[0-9]|40)'
