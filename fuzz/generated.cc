@@ -9,7 +9,7 @@
 int main(int argc, char** argv) {
   const auto source = lockstep::CaseSource::Create({}).value();
   const auto target = lockstep::MakeLockstepTarget();
-  const auto result = source.Check(*target, 0, 1, argc > 1 ? std::stoll(argv[1]) : 5000).value();
+  const auto result = source.Check(*target, 0, 1, argc > 1 ? std::stoll(argv[1]) : 20000).value();
   int rules = 0, fired = 0;
   for (const lockstep::PassInfo& pass : lockstep::BuiltinPasses()) {
     for (const std::string& rule : lockstep::RuleNames(pass)) {
