@@ -56,7 +56,8 @@ g (float[3,3,3,3] m, float[3,3] b, float[3,3] c) => (float[3,3] y) {
 }""")), "m.onnx")'
   exits 1 lockstep check m.onnx "${ort[@]}"
   exits 0 lockstep bisect m.onnx "${ort[@]}"
-  says 'culprit: graph_optimizers/GemmTransposeFusion'
+  says '^culprit: graph_optimizers/MatMulAddFusion'
+  says 'only with: +graph_optimizers/GemmTransposeFusion'
   exits 0 lockstep reduce m.onnx "${ort[@]}" -o small.onnx
   says '^5 ops to 3 '
   exits 1 lockstep check small.onnx "${ort[@]}"
