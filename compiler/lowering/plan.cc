@@ -41,6 +41,20 @@ void FindAccesses(const Terms& terms, Step& step) {
   SortUnique(step.writes);
 }
 
+std::optional<TermMap> StoredValues(const Terms& terms, const Nest& nest, std::vector<TermId> roots,
+                                    bool any_index) {
+  TermMap values;
+  for (TermId id : terms.Reachable(std::move(roots))) {
+    if (terms[id].kind != Term::Kind::kLoad) continue;
+    const auto store = std::ranges::find(nest.stores, terms[id].a, &Store::buffer);
+    if (store == nest.stores.end()) continue;
+    if (store->is_band() || (store->address != terms[id].args[0] && !any_index))
+      return std::nullopt;
+    values[id] = store->value;
+  }
+  return values;
+}
+
 std::vector<Lifetime> Lifetimes(const Plan& plan) {
   std::vector<Lifetime> lifetimes(plan.buffers.size());
   for (int i = 0; i < std::ssize(plan.steps); ++i) {

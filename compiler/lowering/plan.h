@@ -126,6 +126,11 @@ struct Plan {
 // Sets the step's `reads` and `writes`.
 void FindAccesses(const Terms& terms, Step& step);
 
+// For each load under `roots` of what `nest` stores, the value that it stores. Nothing, unless each
+// reads just the element of its own row and step. `any_index` is a planted fault.
+std::optional<TermMap> StoredValues(const Terms& terms, const Nest& nest, std::vector<TermId> roots,
+                                    bool any_index = false);
+
 // The first and last step that touches a buffer. Both are -1 if none does.
 struct Lifetime {
   int first = -1, last = -1;

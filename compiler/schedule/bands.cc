@@ -52,18 +52,6 @@ class BandFuser {
     return ids;
   }
 
-  // `value` with what `nest` stores taken from registers, if it reads only its own elements.
-  std::optional<TermId> Forwarded(const Nest& nest, TermId value) {
-    TermMap replaced;
-    for (TermId load : OfKind(Kind::kLoad, {value})) {
-      const auto store = std::ranges::find(nest.stores, terms_[load].a, &Store::buffer);
-      if (store == nest.stores.end()) continue;
-      if (store->is_band() || store->address != terms_[load].args[0]) return std::nullopt;
-      replaced[load] = store->value;
-    }
-    return terms_.Substitute(value, replaced);
-  }
-
   bool SavesARead(const Nest& nest, const Move& move) const {
     const std::vector<TermId> loaded = OfKind(Kind::kLoad, nest.Roots());
     for (const auto& [reduce, element] : move.reductions) {
@@ -104,9 +92,10 @@ class BandFuser {
     for (TermId reduce : OfKind(Kind::kReduce, d.Roots())) {
       const TermId own = terms_[reduce].args[0];
       if (!OfKind(Kind::kReduce, {own}).empty()) return std::nullopt;
-      const std::optional<TermId> element = Forwarded(a, terms_.Substitute(own, renamed));
-      if (!element) return std::nullopt;
-      move.reductions.emplace_back(reduce, *element);
+      const TermId element = terms_.Substitute(own, renamed);
+      std::optional<TermMap> in_registers = StoredValues(terms_, a, {element});
+      if (!in_registers) return std::nullopt;
+      move.reductions.emplace_back(reduce, terms_.Substitute(element, *in_registers));
     }
     if (!SavesARead(a, move) || !FitsInRegisters(a, move)) return std::nullopt;
     return move;

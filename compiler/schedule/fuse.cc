@@ -69,20 +69,6 @@ class Fuser {
     return true;
   }
 
-  // Makes `late` take what `early` stores from registers. It must read only its own elements.
-  bool Forward(const Nest& early, Nest& late) {
-    TermMap replaced;
-    for (TermId id : terms_.Reachable(late.Roots())) {
-      if (terms_[id].kind != Term::Kind::kLoad) continue;
-      const auto store = std::ranges::find(early.stores, terms_[id].a, &Store::buffer);
-      if (store == early.stores.end()) continue;
-      if (store->address != terms_[id].args[0] && !faults_(Fault::kFuseIgnoresIndex)) return false;
-      replaced[id] = store->value;
-    }
-    Substitute(late, replaced);
-    return true;
-  }
-
   // A thread may overwrite only the element that it alone reads.
   bool IsFreeOfRaces(const Nest& nest) const {
     for (TermId id : terms_.Reachable(nest.Roots())) {
@@ -103,7 +89,10 @@ class Fuser {
     if (!alike && !(late.form == Form::kMap ? Adapt(late, kernel)
                                             : early.form == Form::kMap && Adapt(early, step)))
       return std::nullopt;
-    if (!Forward(early, late)) return std::nullopt;
+    std::optional<TermMap> in_registers =
+        StoredValues(terms_, early, late.Roots(), faults_(Fault::kFuseIgnoresIndex));
+    if (!in_registers) return std::nullopt;
+    Substitute(late, *in_registers);
     Nest joined = late.form == Form::kMap ? early : late;
     joined.simplify = early.simplify && late.simplify;
     joined.stores = std::move(early.stores);
