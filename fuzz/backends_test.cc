@@ -1,5 +1,7 @@
 // Generated cases on each backend that runs the HIP text.
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
 #include "compiler/base/hash.h"
 #include "compiler/text/parser.h"
 #include "gtest/gtest.h"
@@ -46,7 +48,26 @@ void ExpectRoundingAndExtremaPass(const Conditions& conditions) {
   EXPECT_TRUE(PassesOracles({graph, conditions}, {"reference"}));
 }
 
+// Small kernels call the long functions, and large ones hold copies.
+void ExpectLongFunctionsPass(Conditions conditions) {
+  std::string text = "input a: f32[64]\ninput b: f64[64]\n";
+  std::vector<std::string> results;
+  for (const char* x : {"a", "b"}) {
+    for (const char* op : {"expm1($0)", "erf($0)", "tan($0)", "asinh($0)", "pow($0, $0)"}) {
+      results.push_back(absl::StrCat("y", results.size()));
+      absl::StrAppend(&text, results.back(), " = ", absl::Substitute(op, x), "\n");
+    }
+  }
+  Graph graph = ParseGraph(absl::StrCat(text, "return ", absl::StrJoin(results, ", "))).value();
+  ASSERT_TRUE(FillMissingInputs(graph, 0).ok());
+  for (const char* large : {"1", "1000"}) {
+    conditions.settings["large_elements"] = large;
+    EXPECT_TRUE(PassesOracles({graph, conditions}, {"reference"}));
+  }
+}
+
 TEST(Backends, Host) {
+  ExpectLongFunctionsPass({.backend = "host"});
   ExpectGeneratedCasesPass({.backend = "host"}, 10);
   ExpectRoundingAndExtremaPass({.backend = "host"});
 }
@@ -69,6 +90,7 @@ TEST_P(Gpu, GivesTheReferencesBits) {
   if (!present.ok()) GTEST_SKIP() << present.status().message();
   ExpectGeneratedCasesPass({.backend = GetParam()}, 5);
   ExpectRoundingAndExtremaPass({.backend = GetParam()});
+  ExpectLongFunctionsPass({.backend = GetParam()});
 }
 
 INSTANTIATE_TEST_SUITE_P(, Gpu, testing::Values("hip", "cuda"),

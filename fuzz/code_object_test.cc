@@ -117,6 +117,16 @@ TEST(Nvidia, ANegationSurvivesInstructionsWithThreeOperands) {
   }
 }
 
+TEST(CodeSize, ASmallKernelHoldsOneCopyOfALongFunction) {
+  const Graph graph = ParseGraph("input x: f64[4096]\ny = tan(x)\nreturn y").value();
+  for (const char* arch : {"gfx942", "sm_90"}) {
+    if (const auto found = FindGpuToolchain(arch); !found.ok())
+      GTEST_SKIP() << found.status().message();
+    EXPECT_LT(3 * CodeObject(graph, arch).value().size(),
+              2 * CodeObject(graph, arch, {.large_elements = 4096}).value().size());
+  }
+}
+
 TEST(AmdArch, AnUnknownOneIsAnErrorAndNoCrash) {
   const Graph graph = ParseGraph("input x: f32[2]\ny = neg(x)\nreturn y").value();
   EXPECT_FALSE(CodeObject(graph, "gfx999", {.compile_workers = 0}).ok());

@@ -30,6 +30,7 @@ void Emitter::SetGrid(int64_t blocks, int threads, std::string layout) {
   kernel_.blocks = blocks;
   kernel_.threads = threads;
   kernel_.layout = std::move(layout);
+  kernel_.compact = !IsLarge();
   thread = NewIndex(Append({.kind = Instruction::Kind::kThread}), threads);
   block =
       blocks == 1 ? terms.Number(0) : NewIndex(Append({.kind = Instruction::Kind::kBlock}), blocks);

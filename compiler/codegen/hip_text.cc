@@ -64,6 +64,14 @@ std::string FunctionOf(ScalarOp op, DType dtype) {
   return "Philox";
 }
 
+// Whether its function has some 50 instructions or more.
+bool IsLong(ScalarOp op, DType dtype) {
+  if (!IsFloat(dtype)) return op == kPhilox;
+  if (op == kExp || op == kLog || op == kTanh || op == kSigmoid || op == kErf)
+    return dtype == DType::kF64;
+  return IsElementary(op) || op == kPow || op == kAtan2 || op == kRem;
+}
+
 class Writer {
  public:
   Writer(const Kernel& kernel, std::string& text) : kernel_(kernel), text_(text) {}
@@ -157,7 +165,9 @@ class Writer {
     const bool plain = IsFloat(from) || IsComparison(in.op) || in.kind == kIndexOp;
     if (plain && SymbolOf(in.op) != nullptr)
       return absl::StrCat(x[0], " ", SymbolOf(in.op), " ", x[1]);
-    return absl::StrCat(FunctionOf(in.op, from), "(", Join(x), ")");
+    std::string function = FunctionOf(in.op, from);
+    if (kernel_.compact && IsLong(in.op, from)) function = absl::StrCat("Call<", function, ">");
+    return absl::StrCat(function, "(", Join(x), ")");
   }
 
   static std::string VectorType(const Instruction& in) {

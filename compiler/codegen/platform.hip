@@ -17,6 +17,7 @@ static __device__ inline double Select(unsigned first, double a, double b) {
 }
 #define LS_SELECT(first, a, b) Select(first, a, b)
 #define LS_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#define LS_NOINLINE __noinline__
 #define LS_BUILTIN(name) name
 #define LS_SHUFFLE(word, lanes) __shfl_xor_sync(0xffffffffu, word, lanes)
 #define LS_EXPORT(kernel)
@@ -33,6 +34,9 @@ static __device__ inline double Select(unsigned first, double a, double b) {
 #endif
 #if !defined(LS_BOUNDS)
 #define LS_BOUNDS(threads, blocks) __launch_bounds__(threads)
+#endif
+#if !defined(LS_NOINLINE)
+#define LS_NOINLINE __attribute__((noinline))
 #endif
 #define LS_FN static __device__ inline
 #define LS_TABLE static __device__ const
@@ -54,6 +58,12 @@ template <typename T, int N>
 struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vector {
   T lane[N];
 };
+
+// One copy of a function for all its callers.
+template <auto kFunction, typename... Operands>
+static __device__ LS_NOINLINE auto Call(Operands... operands) {
+  return kFunction(operands...);
+}
 
 template <typename T>
 LS_FN T Shuffle(T value, int lanes) {

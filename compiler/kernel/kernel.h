@@ -86,10 +86,13 @@ struct Kernel {
   int wave_size = 32;
   std::vector<KernelMemory> memories;  // Parameters come first.
   std::vector<Instruction> code;
+  // Long functions are called, not inlined: it has too little work to repay the time to compile
+  // them.
+  bool compact = false;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(name, layout, blocks, threads, resident_blocks, wave_size, memories, code);
+    archive(name, layout, blocks, threads, resident_blocks, wave_size, memories, code, compact);
   }
 };
 
