@@ -69,8 +69,10 @@ class Gpu : public Device {
         api_(api),
         name_(std::move(name)),
         context_(context),
-        stream_(stream) {}
+        stream_(stream),
+        anchor_(Gpu::Allocate(0).value_or(nullptr)) {}
   ~Gpu() override {
+    anchor_.reset();
     loaded_.reset();
     Current().stream_destroy(stream_);
   }
@@ -163,6 +165,8 @@ class Gpu : public Device {
   const std::string name_;
   void* const context_;
   void* const stream_;
+  // While this is held, the driver does not unmap and map its pool between two small programs.
+  std::unique_ptr<Memory> anchor_;
   // The last module, whose binary the next may share.
   std::string binary_;
   std::shared_ptr<void> loaded_;

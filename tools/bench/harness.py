@@ -98,7 +98,9 @@ class Fuzzer:
                 for number, path in ((1, out), (2, log))
             ]
             start, seconds = time.monotonic(), 0.0
-            os.posix_spawn(self.program, command, os.environ, file_actions=files)
+            # NVRTC would find the kernels of an earlier run in a cache of its own.
+            variables = os.environ | {"CUDA_CACHE_DISABLE": "1"}
+            os.posix_spawn(self.program, command, variables, file_actions=files)
             with suppress(ChildProcessError):
                 while usage := os.wait3(0)[2]:
                     seconds += usage.ru_utime + usage.ru_stime
@@ -159,21 +161,30 @@ def on_inductor(fuzzer: Fuzzer) -> None:
 def with_jobs(fuzzer: Fuzzer) -> None:
     """Separate runs show what the machine allows, if its cores share caches or are hyperthreads."""
     cores, flags = len(os.sched_getaffinity(0)), [*THREE_ORACLES, "--jobs"]
-    one = each = apart = math.inf
-    for _ in range(3):
-        one = min(one, fuzzer.run(4000, [*flags, "1"])[1])
-        each = min(each, fuzzer.run(4000 * cores, [*flags, str(cores)])[1])
-        with ProcessPoolExecutor(cores) as pool:
-            runs = [pool.submit(fuzzer.run, 4000, [*flags, "1"]) for _ in range(cores)]
-        apart = min(apart, sum(run.result()[1] for run in runs) / cores)
-    ceiling = cores * one / apart
-    print(f"--jobs {cores}: {cores * one / each:.2f} times one job; separate runs: {ceiling:.2f}")
+    one = min(fuzzer.run(4000, [*flags, "1"])[1] for _ in range(3))
+    for jobs in sorted({cores // 2, cores} - {0, 1}):
+        together = apart = math.inf
+        for _ in range(3):
+            together = min(together, fuzzer.run(4000 * jobs, [*flags, str(jobs)])[1])
+            with ProcessPoolExecutor(jobs) as pool:
+                runs = [pool.submit(fuzzer.run, 4000, [*flags, "1"]) for _ in range(jobs)]
+            apart = min(apart, sum(run.result()[1] for run in runs) / jobs)
+        ours, ceiling = jobs * one / together, jobs * one / apart
+        print(f"--jobs {jobs}: {ours:.2f} times one job; separate runs: {ceiling:.2f}", flush=True)
 
 
 def on_gpu(fuzzer: Fuzzer) -> None:
-    cases = 256 * len(os.sched_getaffinity(0))
-    clock = fuzzer.run(cases, [*THREE_ORACLES, "--backend", "cuda"])[1]
-    print(f"cuda: {cases / clock:.0f} a second on the clock, with its start")
+    few, many = (n * len(os.sched_getaffinity(0)) for n in (16, 272))
+    for oracles in ("reference,reorder,partition", "reference"):
+        short, long = (
+            fuzzer.run(cases, ["--oracle", oracles, "--backend", "cuda"])[1]
+            for cases in (few, many)
+        )
+        rate = (many - few) / (long - short)
+        print(
+            f"cuda, {oracles}: {rate:.0f} a second on the clock; {many / long:.0f} with the start"
+        )
+    print(f"the largest process held {fuzzer.most_megabytes:.0f} MB")
 
 
 PARTS: dict[str, Callable[[Fuzzer], None]] = {
