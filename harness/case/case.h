@@ -5,6 +5,7 @@
 #define LOCKSTEP_HARNESS_CASE_CASE_H_
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,14 @@ struct Culprit {
   bool operator==(const Culprit&) const = default;
 };
 
+// A user's own limit on the error of a float: absolute + relative * |right value|.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+
+  bool operator==(const Tolerance&) const = default;
+};
+
 // Everything in a case but its graph. Empty strings mean "not given".
 struct Conditions {
   std::string target;
@@ -38,6 +47,9 @@ struct Conditions {
   std::string oracle;
   std::string signature;
   std::vector<Culprit> culprits;
+
+  // Takes the place of the judge's allowance for rounding, where a target promises no bits.
+  std::optional<Tolerance> tolerance;
 };
 
 struct Case {

@@ -5,6 +5,18 @@
 #include "compiler/ir/effects.h"
 
 namespace lockstep {
+std::vector<Judged> AllJudged(const Graph& graph) {
+  std::vector<Judged> all;
+  const auto add = [&](const char* kind, Value value) {
+    const int64_t elements = graph.type(value).elements();
+    all.push_back({kind + Quoted(graph.name(value)), elements, elements});
+  };
+  for (Value output : graph.outputs) add("output ", output);
+  for (int i : MutatedInputs(graph)) add("mutated input ", {i, 0});
+  for (int i : graph.GradientInputs()) add("the gradient of ", {i, 0});
+  return all;
+}
+
 std::string ShowElement(const Tensor& tensor, int64_t i) {
   return absl::StrFormat("%s (0x%0*x)", FormatValue(tensor.dtype(), tensor.bits(i)),
                          2 * ByteSize(tensor.dtype()), tensor.bits(i));

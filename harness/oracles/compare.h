@@ -14,6 +14,9 @@ struct Sides {
   std::string expected, actual;  // What to call them.
 };
 
+// The graph's outputs, mutated inputs and gradients, with every element judged.
+std::vector<Judged> AllJudged(const Graph& graph);
+
 // "1.5 (0x3fc00000)".
 std::string ShowElement(const Tensor& tensor, int64_t i);
 // "[0,3]".

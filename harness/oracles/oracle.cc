@@ -104,7 +104,7 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
   trial.vary = conditions.vary;
   if (trial.AllowsOtherBits() && oracle->check != CheckReference)
     return Verdict::Skip("the settings allow other bits");
-  const absl::StatusOr<Verdict> verdict = oracle->check(trial);
+  absl::StatusOr<Verdict> verdict = oracle->check(trial);
   const std::string message(verdict.status().message());
   if (absl::IsInternal(verdict.status())) return Verdict::Fail(SignatureOf(message), message);
   if (absl::IsUnimplemented(verdict.status()))
@@ -113,6 +113,9 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
       trial.expectations.empty()) {
     return Verdict::Skip("the reference has nothing to be compared with");
   }
+  // A comparison of bits sees every element.
+  if (verdict.ok() && verdict->kind != Verdict::Kind::kSkip && verdict->judged.empty())
+    verdict->judged = AllJudged(trial.graph);
   return verdict;
 }
 

@@ -14,6 +14,8 @@ struct Question {
   const Graph* graph;
   const Comparison* comparison;
   Settings settings;
+  std::optional<Tolerance> tolerance;
+  const std::vector<Expectation>* expectations = nullptr;
 };
 
 struct Answer {

@@ -3,12 +3,33 @@
 #ifndef LOCKSTEP_HARNESS_ORACLES_VERDICT_H_
 #define LOCKSTEP_HARNESS_ORACLES_VERDICT_H_
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "compiler/base/status.h"
 
 namespace lockstep {
+
+// How much of one result of a graph a check has judged. An element is judged if a gross error in it
+// would have been seen.
+struct Judged {
+  std::string result;  // As in "output 'y'".
+  int64_t elements = 0;
+  int64_t judged = 0;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(result, elements, judged);
+  }
+};
+
+// Adds another check of the same graph. Each result keeps its better count.
+inline void MergeJudged(const std::vector<Judged>& more, std::vector<Judged>& all) {
+  if (all.empty()) all = more;
+  for (size_t i = 0; i < std::min(all.size(), more.size()); ++i)
+    all[i].judged = std::max(all[i].judged, more[i].judged);
+}
 
 struct Verdict {
   enum class Kind : uint8_t { kPass, kFail, kSkip };
@@ -17,6 +38,8 @@ struct Verdict {
   // How it failed, or why it was skipped. It holds no name, shape or value of the case.
   std::string signature;
   std::string detail;  // For people.
+  // For outputs, then mutated inputs, then gradients. Empty if the target gave no results.
+  std::vector<Judged> judged;
 
   bool failed() const { return kind == Kind::kFail; }
   bool passed() const { return kind == Kind::kPass; }
@@ -27,7 +50,7 @@ struct Verdict {
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(kind, signature, detail);
+    archive(kind, signature, detail, judged);
   }
 };
 

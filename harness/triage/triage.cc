@@ -106,8 +106,11 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const 
   for (const Oracle* oracle : oracles) {
     checked.c.conditions = Prepare(*oracle, c, prober.target(), seed, index);
     LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, /*explain=*/true));
+    std::vector<Judged> judged = std::move(checked.verdict.judged);
+    MergeJudged(verdict.judged, judged);
     if (verdict.kind != Verdict::Kind::kSkip || !checked.verdict.passed())
       checked.verdict = verdict;
+    checked.verdict.judged = std::move(judged);
     if (!verdict.failed()) continue;
     if (checked.c.conditions.signature != verdict.signature) checked.c.conditions.culprits.clear();
     checked.c.conditions.signature = verdict.signature;

@@ -13,7 +13,8 @@
 namespace lockstep {
 
 // Prepares and runs the oracles in turn. Gives the case under the conditions of the first that
-// fails, with its signature, or else the last verdict that is not a skip.
+// fails, with its signature, or else the last verdict that is not a skip. Its `judged` is
+// what they judged together.
 struct Checked {
   Case c;
   Verdict verdict;
