@@ -1,9 +1,12 @@
 #include "harness/case/case.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
@@ -56,6 +59,56 @@ std::vector<std::string> Words(absl::string_view text) {
   return words;
 }
 
+absl::Status ReadTolerance(const std::string& text, Conditions& conditions) {
+  if (conditions.tolerance) return Invalid("there is already a 'tolerance' line");
+  // Spaces may stand around each '=', and a comma between the two.
+  const std::vector<std::string> words =
+      absl::StrSplit(text, absl::ByAnyChar(" \t=,"), absl::SkipEmpty());
+  const auto is_key = [](const std::string& word) { return word == "rtol" || word == "atol"; };
+  const bool one = words.size() == 2, both = words.size() == 4 && is_key(words[2]);
+  if (!(one || (both && words[0] != words[2])) || !is_key(words[0]))
+    return Invalid("expected 'tolerance rtol=NUMBER atol=NUMBER', or one of the two");
+  Tolerance tolerance;
+  for (size_t i = 0; i < words.size(); i += 2) {
+    double& value = words[i] == "rtol" ? tolerance.relative : tolerance.absolute;
+    LS_ASSIGN_OR_RETURN(value, ParseToleranceValue(words[i], words[i + 1]));
+  }
+  conditions.tolerance = tolerance;
+  return absl::OkStatus();
+}
+
+absl::Status ReadPreload(const std::string& text, Conditions& conditions) {
+  const std::vector<std::string> words = Words(text);
+  if (words.size() != 2) return Invalid("expected 'preload PATH FINGERPRINT'");
+  conditions.preloads.push_back({words[0], words[1]});
+  return absl::OkStatus();
+}
+
+absl::Status ReadBatch(const std::string& text, Conditions& conditions) {
+  const std::vector<std::string> words = Words(text);
+  if (words.size() != 2 || (words[0] != "before" && words[0] != "after"))
+    return Invalid("expected 'batch before' or 'batch after', and a case in double quotes");
+  (words[0] == "before" ? conditions.batch.before : conditions.batch.after).push_back(words[1]);
+  return absl::OkStatus();
+}
+
+absl::Status ReadRate(const std::string& text, Conditions& conditions) {
+  if (conditions.rate) return Invalid("there is already a 'rate' line");
+  const std::vector<std::string> parts = Split(text, '/');
+  Rate rate;
+  if (parts.size() != 2 || !absl::SimpleAtoi(parts[0], &rate.failures) ||
+      !absl::SimpleAtoi(parts[1], &rate.runs) || rate.failures < 0 || rate.failures >= rate.runs)
+    return Invalid("expected 'rate FAILURES/RUNS', with fewer failures than runs");
+  conditions.rate = rate;
+  return absl::OkStatus();
+}
+
+constexpr std::pair<const char*, absl::Status (*)(const std::string&, Conditions&)> kReaders[] = {
+    {"tolerance", ReadTolerance},
+    {"preload", ReadPreload},
+    {"batch", ReadBatch},
+    {"rate", ReadRate}};
+
 absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) {
   const std::string text = Unquote(directive.text);
   if (directive.key == "set") return AddSetting(text, conditions.settings);
@@ -69,6 +122,10 @@ absl::Status ApplyDirective(const Directive& directive, Conditions& conditions) 
     return absl::OkStatus();
   }
   std::vector<std::string> known = {"set", "vary", "culprit", "input", "const", "return", "expect"};
+  for (const auto& [key, read] : kReaders) {
+    known.emplace_back(key);
+    if (directive.key == key) return read(directive.text, conditions);
+  }
   for (const auto& [key, field] : kTextFields) {
     known.emplace_back(key);
     if (directive.key != key) continue;
@@ -91,6 +148,15 @@ std::string Print(const Case& c, const DataPrinter& print_data) {
     line("set", name + "=" + QuoteIfNeeded(value));
   for (const auto& [name, value] : c.conditions.vary)
     line("vary", name + "=" + QuoteIfNeeded(value));
+  if (c.conditions.tolerance) line("tolerance", ToString(*c.conditions.tolerance));
+  for (const Preload& preload : c.conditions.preloads)
+    line("preload", QuoteWord(preload.path) + " " + QuoteWord(preload.fingerprint));
+  if (const auto& rate = c.conditions.rate)
+    line("rate", absl::StrCat(rate->failures, "/", rate->runs));
+  for (const std::string& other : c.conditions.batch.before)
+    line("batch before", StringLiteral(other));
+  for (const std::string& other : c.conditions.batch.after)
+    line("batch after", StringLiteral(other));
   for (const Culprit& culprit : c.conditions.culprits) {
     line("culprit", absl::StrCat(QuoteWord(culprit.subsystem), " ", QuoteWord(culprit.pass),
                                  culprit.site.empty() ? "" : " " + QuoteWord(culprit.site)));
@@ -116,6 +182,21 @@ absl::Status AddSetting(absl::string_view assignment, Settings& settings) {
     return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
   settings[name] = Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
   return absl::OkStatus();
+}
+
+absl::StatusOr<double> ParseToleranceValue(absl::string_view name, absl::string_view text) {
+  double value = 0;
+  if (!absl::SimpleAtod(text, &value) || !std::isfinite(value) || value < 0)
+    return Invalid(name, " takes a finite number that is not negative, as in 1e-3, not ",
+                   Quoted(text));
+  return std::abs(value);
+}
+
+std::string ToString(const Tolerance& tolerance) {
+  const auto exact = [](double x) {
+    return FormatValue(DType::kF64, BitsFromDouble(DType::kF64, x));
+  };
+  return absl::StrCat("rtol=", exact(tolerance.relative), " atol=", exact(tolerance.absolute));
 }
 
 absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& options) {

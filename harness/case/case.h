@@ -34,6 +34,27 @@ struct Tolerance {
   bool operator==(const Tolerance&) const = default;
 };
 
+// A file that an adapter ran first. A case only remembers it: what runs comes from the command
+// line.
+struct Preload {
+  std::string path, fingerprint;
+};
+
+// Other graphs that are compiled together with a case's own, each as the text of a case.
+struct RestOfBatch {
+  std::vector<std::string> before, after;
+
+  int64_t others() const { return std::ssize(before) + std::ssize(after); }
+};
+
+// How many replays of a failure showed it.
+struct Rate {
+  int64_t failures = 0;
+  int64_t runs = 0;
+
+  bool operator==(const Rate&) const = default;
+};
+
 // Everything in a case but its graph. Empty strings mean "not given".
 struct Conditions {
   std::string target;
@@ -50,6 +71,11 @@ struct Conditions {
 
   // Takes the place of the judge's allowance for rounding, where a target promises no bits.
   std::optional<Tolerance> tolerance;
+
+  // What else a finding needs in order to show.
+  std::vector<Preload> preloads;
+  RestOfBatch batch;
+  std::optional<Rate> rate;  // Only if some replay passed.
 };
 
 struct Case {
@@ -68,6 +94,11 @@ absl::Status WriteCase(const std::string& path, const Case& c);
 
 // Splits "NAME=VALUE" and adds it to `settings`.
 absl::Status AddSetting(absl::string_view assignment, Settings& settings);
+
+// Reads a tolerance's `rtol` or `atol`, which `name` stands for in an error.
+absl::StatusOr<double> ParseToleranceValue(absl::string_view name, absl::string_view text);
+// "rtol=0.001 atol=1e-05".
+std::string ToString(const Tolerance& tolerance);
 
 }  // namespace lockstep
 
