@@ -2,6 +2,8 @@ load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:harness_users"])
 
+exports_files(["python/example_adapter.py"])
+
 genrule(
     name = "python_files",
     srcs = glob(["python/lockstep_*/*.py"]),

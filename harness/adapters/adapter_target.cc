@@ -87,6 +87,9 @@ class AdapterTarget : public OutsideTarget {
                          connection_.LastWords());
     try {
       LS_ASSIGN_OR_RETURN(Capabilities said, ReadHello(*reply));
+      if (!capabilities_.ladder.empty() && said.version != capabilities_.version)
+        return Unavailable("the target has changed from ", Quoted(capabilities_.version), " to ",
+                           Quoted(said.version), " while it was in use");
       // Others hold pointers into the first answer.
       if (capabilities_.ladder.empty()) capabilities_ = std::move(said);
     } catch (const json::exception& error) {
@@ -220,16 +223,25 @@ class AdapterTarget : public OutsideTarget {
     return absl::OkStatus();
   }
 
-  // Halves a batch that fails as a whole, until the failure is that of one case.
-  void RunJobs(const std::vector<Job>& jobs, const Settings& settings) {
+  // Halves a batch that fails as a whole, until the failure is that of one case. If neither half
+  // fails, its first case with a result gets the failure. Tells whether it failed as a whole.
+  bool RunJobs(const std::vector<Job>& jobs, const Settings& settings) {
     const absl::Status status = TryJobs(jobs, settings);
     if (absl::IsInternal(status) && jobs.size() > 1) {
       const auto middle = jobs.begin() + std::ssize(jobs) / 2;
-      RunJobs({jobs.begin(), middle}, settings);
-      RunJobs({middle, jobs.end()}, settings);
+      const double start = Now();
+      const bool first = RunJobs({jobs.begin(), middle}, settings);
+      const bool second = RunJobs({middle, jobs.end()}, settings);
+      // Cases that are merely slow can add up to the limit.
+      const bool slow = absl::StartsWith(status.message(), "hang") &&
+                        Now() - start > options_.timeout_seconds / 2;
+      const auto sound =
+          std::ranges::find_if(jobs, [](const Job& job) { return job.result->ok(); });
+      if (!first && !second && !slow && sound != jobs.end()) *sound->result = status;
     } else if (!status.ok()) {
       for (const Job& job : jobs) *job.result = status;
     }
+    return !status.ok();
   }
 
   const TemporaryFolder scratch_;

@@ -12,9 +12,8 @@ test_a_planted_pass_is_found_named_and_reduced() {
   says ' 1 finding'
   grep -q 'The script exits with 1' run/findings/*.issue.md
   grep -q 'torch.maximum' run/findings/*.repro.py
-  # Without the pass, the finding is gone.
-  exits 0 lockstep check run "${inductor[@]}"
-  says '^fixed'
+  exits 2 lockstep check run "${inductor[@]}"
+  says 'found with --preload .*bad_pass.py'
 }
 
 test_a_batch_with_writes_and_gradients_agrees_with_eager() {
@@ -24,6 +23,18 @@ test_a_batch_with_writes_and_gradients_agrees_with_eager() {
     --ops tanh,sum,matmul,permute,mul_,backward --jobs 1 --no-triage --suppress known --json
   says '"oracle/reference": (9|1[0-2])'
   says '"training"'
+}
+
+test_an_error_that_needs_a_batch_is_kept() {
+  cat >fussy.py <<'END'
+def backend(graph, inputs):
+    assert len(graph.graph.output_node().args[0]) == 1, "too many outputs"
+    return graph.forward
+END
+  exits 1 lockstep fuzz "${inductor[@]}" --preload fussy.py --oracle reference --ops exp --dtypes f32 \
+    --nodes 1 --cases 2 --jobs 1
+  says '^error.*too many outputs'
+  says 'batch: +compiled together with 1 other graph'
 }
 
 test_draws_agree_with_eager() {

@@ -48,7 +48,8 @@ test_two_bugs_are_two_findings_with_their_culprits() {
   says 'names a program as its target'
   exits 1 lockstep check run --target "$faulty pair zero"
   exits 0 lockstep check run --target "$faulty"
-  says '^fixed'
+  says '^ok '
+  says 'it was found with --target'
   exits 0 lockstep check run/findings/*-narrow.case --target "$faulty pair" --set disable=passes/widen
   printf 'lockstep suppressions 1\nculprit=passes/*\n' >known
   exits 0 lockstep check run --target "$faulty pair zero" --suppress known

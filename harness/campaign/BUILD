@@ -7,6 +7,8 @@ lockstep_library(
     srcs = [
         "campaign.cc",
         "cases.cc",
+        "elusive_findings.cc",
+        "elusive_findings.h",
         "findings.cc",
         "findings.h",
         "outside_cases.cc",
@@ -35,6 +37,12 @@ lockstep_library(
         "//harness/target",
         "//harness/triage",
     ],
+)
+
+lockstep_test(
+    name = "elusive_findings_test",
+    srcs = ["elusive_findings_test.cc"],
+    deps = [":campaign"],
 )
 
 lockstep_test(

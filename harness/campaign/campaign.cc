@@ -32,6 +32,21 @@ absl::Status CheckRoom(const std::string& scratch) {
                      "; TMPDIR chooses the folder");
 }
 
+Verdict FailureOfWorker(const absl::Status& status) {
+  const std::string how(status.message());
+  return Verdict::Fail(absl::IsDeadlineExceeded(status)    ? "hang"
+                       : absl::IsResourceExhausted(status) ? "crash: out of memory"
+                                                           : "crash: " + how,
+                       "a worker failed: " + how);
+}
+
+// A batch that took its worker along, and whose cases are being checked one by one.
+struct LostBatch {
+  int64_t first = 0;
+  Verdict failure;
+  double since = 0;
+};
+
 class Campaign {
  public:
   Campaign(FuzzRun& run, const RunFolder& folder, Prober& prober, const FuzzOptions& options,
@@ -41,7 +56,7 @@ class Campaign {
         folder_(folder),
         prober_(prober),
         options_(options),
-        keeper_{source, prober, run.spec.triage, folder.path(), options.command},
+        keeper_{source, prober, run.spec.triage, folder.path(), options.command, options.preloads},
         pool_(
             prober.options().jobs,
             [this] { return Child::Fork(std::bind_front(&Campaign::Work, this)); },
@@ -145,17 +160,28 @@ class Campaign {
       if (cases < count) Submit(reply.tag + cases, count - cases);
     } else if (count > 1) {
       for (int64_t i = 0; i < count; ++i) Submit(reply.tag + i, 1);
+      // Memory adds up over sound cases. An outside target's failures do not end a worker.
+      if (!absl::IsResourceExhausted(reply.answer.status()) && prober_.target().batch_size() == 0)
+        lost_[reply.tag + count - 1] = {reply.tag, FailureOfWorker(reply.answer.status()), Now()};
     } else {
-      const std::string how(reply.answer.status().message());
-      done_[reply.tag] = {
-          .cases = 1,
-          .failure = Verdict::Fail(absl::IsDeadlineExceeded(reply.answer.status()) ? "hang"
-                                   : absl::IsResourceExhausted(reply.answer.status())
-                                       ? "crash: out of memory"
-                                       : "crash: " + how,
-                                   "a worker failed: " + how)};
+      done_[reply.tag] = {.cases = 1, .failure = FailureOfWorker(reply.answer.status())};
     }
     return absl::OkStatus();
+  }
+
+  // If no case of a lost batch fails by itself, the batch's failure goes to the last of them.
+  void BlameLostBatch(int64_t position, BatchResult& single) {
+    const auto entry = lost_.lower_bound(position);
+    if (entry == lost_.end() || entry->second.first > position) return;
+    if (!single.failure.failed() && position < entry->first) return;
+    const LostBatch lost = lost_.extract(entry).mapped();
+    // Cases that are merely slow can add up to the limit.
+    const bool slow = lost.failure.signature == "hang" &&
+                      Now() - lost.since > prober_.options().timeout_seconds / 2;
+    if (single.failure.failed() || slow) return;
+    single.failure = lost.failure;
+    single.together.clear();
+    for (int64_t i = lost.first; i <= position; ++i) single.together.push_back(IndexAt(i));
   }
 
   // Changes nothing after an error, so that a resumed run meets the failure again.
@@ -183,10 +209,12 @@ class Campaign {
   absl::Status CommitNext() {
     const auto entry = done_.extract(shard_.cases);
     if (!entry) return absl::OkStatus();
-    const BatchResult& batch = entry.mapped();
+    BatchResult& batch = entry.mapped();
+    BlameLostBatch(shard_.cases, batch);
     if (batch.failure.failed()) LS_RETURN_IF_ERROR(Record(batch));
     shard_.cases += batch.cases;
     shard_.skipped += batch.skipped;
+    if (shard_.elements) shard_.elements->Add(batch.elements);
     for (const auto& [name, count] : batch.reached) shard_.reached[name] += count;
     return absl::OkStatus();
   }
@@ -205,6 +233,7 @@ class Campaign {
   std::map<int64_t, std::pair<int64_t, double>>
       running_;  // By position: the count, and since when.
   std::map<int64_t, BatchResult> done_;
+  std::map<int64_t, LostBatch> lost_;  // By the position of its last case.
 };
 
 }  // namespace

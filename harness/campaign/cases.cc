@@ -12,7 +12,8 @@ constexpr int kMostCasesPerModule = 16;
 
 }  // namespace
 
-void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks) {
+void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks,
+                        const std::vector<Judged>& judged) {
   for (const Node& node : graph.nodes) {
     if (node.op->is_leaf()) continue;
     const bool by_result =
@@ -26,6 +27,7 @@ void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks) {
   for (const auto& [name, times] : by_checks) ++reached[name];
   ++cases;
   skipped += !checked;
+  elements.Add(judged);
 }
 
 absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, std::vector<Graph> seeds) {
@@ -44,6 +46,7 @@ Case CaseSource::Make(int64_t index, const GeneratorOptions& options) const {
   Case c = {seeds_.empty() ? GenerateGraph(choices, options)
                            : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, options)};
   c.conditions.target = spec_.target;
+  c.conditions.tolerance = spec_.tolerance;
   ApplySettings(spec_.settings, c.conditions);
   return c;
 }
@@ -70,12 +73,15 @@ int CaseSource::cases_per_module() const {
 
 absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int64_t stride,
                                               int64_t count) const {
-  if (cases_per_module() > 0) {
-    target.Rehearse([&] {
-      for (int64_t i = 0; i < count; ++i) CheckEach(target, first + i * stride, 1, 1).IgnoreError();
-    });
-  }
-  return CheckEach(target, first, stride, count);
+  if (cases_per_module() == 0) return CheckEach(target, first, stride, count);
+  std::vector<int64_t> together;
+  for (int64_t i = 0; i < count; ++i) together.push_back(first + i * stride);
+  target.Rehearse([&] {
+    for (int64_t index : together) CheckEach(target, index, 1, 1).IgnoreError();
+  });
+  LS_ASSIGN_OR_RETURN(BatchResult result, CheckEach(target, first, stride, count));
+  result.together = std::move(together);
+  return result;
 }
 
 absl::StatusOr<BatchResult> CaseSource::CheckEach(Target& target, int64_t first, int64_t stride,
@@ -85,6 +91,7 @@ absl::StatusOr<BatchResult> CaseSource::CheckEach(Target& target, int64_t first,
     const Case c = Make(index);
     Trial trial(c, target);
     bool checked = false;
+    std::vector<Judged> judged;
     for (const Oracle* oracle : OraclesFor(index)) {
       LS_ASSIGN_OR_RETURN(const Verdict verdict,
                           lockstep::Check(trial, Prepare(*oracle, c, target, spec_.seed, index)));
@@ -92,12 +99,13 @@ absl::StatusOr<BatchResult> CaseSource::CheckEach(Target& target, int64_t first,
       trial.reached[skipped ? "skip/" + verdict.signature : absl::StrCat("oracle/", oracle->name)] =
           1;
       checked |= !skipped;
+      MergeJudged(verdict.judged, judged);
       if (!verdict.failed()) continue;
       result.failure = verdict;
       result.oracle = oracle->name;
       break;
     }
-    result.Count(c.graph, checked, std::move(trial.reached));
+    result.Count(c.graph, checked, std::move(trial.reached), judged);
   }
   return result;
 }

@@ -18,13 +18,18 @@ struct BatchResult {
   Verdict failure;
   std::string oracle;  // That gave the failure. Empty after a crash or a hang.
   int result = -1;     // The output that was wrong, on an outside target.
+  ElementCounts elements;
+  // The indices of the cases that were compiled together with the failing one, and its own.
+  std::vector<int64_t> together;
+  bool passed_alone = false;  // Whether the failing case has already passed by itself.
 
-  // Adds one case, with what its checks reached.
-  void Count(const Graph& graph, bool checked, Counters by_checks);
+  // Adds one case, with what its checks reached and judged.
+  void Count(const Graph& graph, bool checked, Counters by_checks,
+             const std::vector<Judged>& judged);
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(cases, skipped, reached, failure, oracle, result);
+    archive(cases, skipped, reached, failure, oracle, result, elements, together, passed_alone);
   }
 };
 

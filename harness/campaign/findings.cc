@@ -6,7 +6,10 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/process/child.h"
 #include "compiler/workers/job.h"
+#include "harness/campaign/elusive_findings.h"
 #include "harness/campaign/outside_findings.h"
+#include "harness/target/outside.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
 
 namespace lockstep {
@@ -15,16 +18,6 @@ namespace {
 constexpr int64_t kFrequent = 20;
 // Another bug may need a frequent one's rule to show, so one failure in so many is still bisected.
 constexpr uint64_t kAuditPeriod = 16;
-
-// Counts one more case under the finding that has this group.
-Finding* CountIfKnown(const std::string& group, Shard& shard) {
-  for (Finding& finding : shard.findings) {
-    if (std::ranges::count(finding.groups, group) == 0) continue;
-    ++finding.count;
-    return &finding;
-  }
-  return nullptr;
-}
 
 // The frequent finding that one probe says the failure belongs to, if any. A bisection takes
 // dozens, and would leave no time for the search.
@@ -46,11 +39,35 @@ absl::StatusOr<Finding*> FrequentCause(Case c, const Verdict& failure, Prober& p
 
 }  // namespace
 
+Finding* CountIfKnown(const std::string& group, Shard& shard) {
+  for (Finding& finding : shard.findings) {
+    if (std::ranges::count(finding.groups, group) == 0) continue;
+    ++finding.count;
+    return &finding;
+  }
+  return nullptr;
+}
+
 std::string FileFor(const Finding& finding) {
   std::string name = finding.culprits.empty() ? finding.oracle : finding.culprits[0].pass;
   if (name == "mandatory" || name == "*") name = finding.culprits[0].subsystem;
   return absl::StrCat("findings/", finding.first_case, "-", EscapeSitePart(name.substr(0, 60)),
                       ".case");
+}
+
+Finding FindingKeeper::Begin(int64_t index, const Verdict& failure, const Shard& shard) const {
+  const OutsideTarget* outside = prober.target().outside();
+  return {.detail = failure.detail,
+          .first_case = index,
+          .build = BuildId(),
+          .command = command,
+          .found_after_seconds = shard.seconds,
+          .target_version = outside != nullptr ? outside->capabilities().version : ""};
+}
+
+absl::Status FindingKeeper::Write(const Finding& finding, Case c) const {
+  c.conditions.preloads = preloads;
+  return WriteCase(folder + "/" + finding.file, c);
 }
 
 absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shard& shard) const {
@@ -70,19 +87,19 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
   LS_ASSIGN_OR_RETURN(Checked checked,
                       CheckWithOracles(source.Make(index), oracles, prober, source.seed(), index));
   Case& c = checked.c;
-  Finding finding = {.detail = checked.verdict.detail,
-                     .flaky = !checked.verdict.failed(),
-                     .first_case = index,
-                     .build = BuildId(),
-                     .command = command,
-                     .found_after_seconds = shard.seconds};
-  if (finding.flaky) {
-    c.conditions.signature = "flaky: " + batch.failure.signature;
-    finding.detail = batch.failure.detail + "\nit did not fail again in a fresh process";
-  }
-  const bool takes_apart = triage && !finding.flaky;
+  const auto record_elusive = [&] {
+    const auto make = [&](int64_t i) {
+      Case made = source.Make(i);
+      // Which oracle was at work when a worker died is not known.
+      made.conditions = Prepare(*oracles[0], made, prober.target(), source.seed(), i);
+      return made;
+    };
+    return RecordElusive(*this, index, batch, make, shard);
+  };
+  if (!checked.verdict.failed()) return record_elusive();
+  Finding finding = Begin(index, checked.verdict, shard);
   Bisection bisection;
-  if (takes_apart) {
+  if (triage) {
     LS_ASSIGN_OR_RETURN(bisection,
                         BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1}));
     c.conditions.culprits = bisection.culprits();
@@ -95,9 +112,11 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
     known->nodes = c.graph.CountOps();
     known->ops = OpsIn(c.graph);
     known->detail = finding.detail;
-    return WriteCase(folder + "/" + known->file, c);
+    return Write(*known, c);
   }
-  if (takes_apart) {
+  LS_ASSIGN_OR_RETURN(const bool steady, AlwaysRecurs(c, prober));
+  if (!steady) return record_elusive();
+  if (triage) {
     LS_ASSIGN_OR_RETURN(Triaged triaged, Triage(c, bisection, prober));
     c = std::move(triaged.c);
     finding.detail = triaged.detail;
@@ -124,7 +143,7 @@ absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shar
   finding.ops = OpsIn(c.graph);
   finding.file = FileFor(finding);
   finding.triage_seconds = Now() - start;
-  LS_RETURN_IF_ERROR(WriteCase(folder + "/" + finding.file, c));
+  LS_RETURN_IF_ERROR(Write(finding, c));
   shard.findings.push_back(std::move(finding));
   return absl::OkStatus();
 }

@@ -8,6 +8,26 @@
 #include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
+namespace {
+
+// The places of the questions that have the same comparison as question `q`.
+std::vector<size_t> Alike(const std::vector<Question>& questions, size_t q) {
+  std::vector<size_t> places;
+  for (size_t i = 0; i < questions.size(); ++i) {
+    if (questions[i].comparison == questions[q].comparison) places.push_back(i);
+  }
+  return places;
+}
+
+// Asks question `q` again, among only those.
+absl::StatusOr<Answer> AskAmong(OutsideTarget& target, const std::vector<Question>& questions,
+                                const std::vector<size_t>& places, size_t q) {
+  std::vector<Question> some;
+  for (size_t place : places) some.push_back(questions[place]);
+  return AskTogether(target, some)[std::ranges::find(places, q) - places.begin()];
+}
+
+}  // namespace
 
 absl::StatusOr<OutsideCases> OutsideCases::Create(const CaseSource& source, OutsideTarget& target) {
   RunSpec spec = source.spec();
@@ -56,13 +76,15 @@ absl::StatusOr<std::vector<BatchResult>> OutsideCases::Check(int64_t first, int6
   const Graph stand_in = StandInGraph();
   std::deque<Case> cases;
   std::vector<Question> questions;
+  std::vector<int64_t> indices;  // Of each question's case.
   std::vector<size_t> ends;
   for (int64_t index = first; std::ssize(cases) < count; index += stride) {
     const Case& c = cases.emplace_back(Make(index, ""));
     for (const Comparison& comparison : target_.capabilities().comparisons) {
-      if (Applies(comparison, c.graph, index))
-        questions.push_back(
-            {comparison.once ? &stand_in : &c.graph, &comparison, SettingsOf(c.conditions)});
+      if (!Applies(comparison, c.graph, index)) continue;
+      questions.push_back({comparison.once ? &stand_in : &c.graph, &comparison,
+                           SettingsOf(c.conditions), c.conditions.tolerance, &c.expectations});
+      indices.push_back(index);
     }
     ends.push_back(questions.size());
   }
@@ -72,14 +94,28 @@ absl::StatusOr<std::vector<BatchResult>> OutsideCases::Check(int64_t first, int6
     if (stretches.empty() || stretches.back().failure.failed()) stretches.emplace_back();
     BatchResult& stretch = stretches.back();
     Counters reached;
+    if (q == ends[i]) reached["skip/no oracle applies"] = 1;
     bool checked = false;
+    std::vector<Judged> judged;
     for (; q < ends[i] && !stretch.failure.failed(); ++q) {
       LS_ASSIGN_OR_RETURN(Answer answer, answers[q]);
-      // The target narrows a crash or an error down to one case itself.
-      if (answer.mismatch && count > 1) {
-        LS_ASSIGN_OR_RETURN(answer, AskTogether(target_, {questions[q]})[0]);
-        if (!answer.verdict.failed()) reached["fails_only_in_a_batch"] = 1;
+      const bool of_the_case = !questions[q].comparison->once;
+      if (answer.verdict.failed() && count > 1 && of_the_case) {
+        const std::vector<size_t> alike = Alike(questions, q);
+        LS_ASSIGN_OR_RETURN(const Answer alone, AskAmong(target_, questions, {q}, q));
+        if (alone.verdict.failed()) {
+          answer = alone;
+        } else if (answer.verdict.signature == kWithinRounding && std::ssize(alike) < count) {
+          // One side may have shared a larger batch with another oracle. Two different programs
+          // need not round alike.
+          LS_ASSIGN_OR_RETURN(answer, AskAmong(target_, questions, alike, q));
+        }
+        if (answer.verdict.failed()) {
+          stretch.passed_alone = !alone.verdict.failed();
+          for (size_t place : alike) stretch.together.push_back(indices[place]);
+        }
       }
+      if (of_the_case) MergeJudged(answer.verdict.judged, judged);
       const bool skipped = answer.verdict.kind == Verdict::Kind::kSkip;
       reached[skipped ? "skip/" + answer.verdict.signature
                       : "oracle/" + questions[q].comparison->name] = 1;
@@ -89,7 +125,7 @@ absl::StatusOr<std::vector<BatchResult>> OutsideCases::Check(int64_t first, int6
         std::tie(stretch.failure, stretch.oracle) =
             std::tie(answer.verdict, questions[q].comparison->name);
     }
-    stretch.Count(cases[i].graph, checked, reached);
+    stretch.Count(cases[i].graph, checked, reached, judged);
   }
   return stretches;
 }

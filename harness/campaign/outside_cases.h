@@ -19,7 +19,7 @@ class OutsideCases {
   // The case that `oracle` checks at this index.
   Case Make(int64_t index, const std::string& oracle) const;
 
-  // As CaseSource::CheckBatch. A failure has been seen with the case compiled by itself.
+  // As CaseSource::CheckBatch. A case that fails has also been tried by itself.
   absl::StatusOr<std::vector<BatchResult>> Check(int64_t first, int64_t stride,
                                                  int64_t count) const;
 

@@ -5,12 +5,13 @@
 
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
-#include "compiler/workers/job.h"
+#include "harness/campaign/elusive_findings.h"
 #include "harness/campaign/outside_cases.h"
 #include "harness/oracles/outside_trials.h"
 #include "harness/reduce/windows.h"
 #include "harness/triage/bug_report.h"
 #include "harness/triage/outside_bisect.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
 
 namespace lockstep {
@@ -94,7 +95,7 @@ int Weight(const Finding& finding) {
 }
 
 bool HasSameCause(const Finding& a, const Finding& b) {
-  if (a.culprits != b.culprits) return false;
+  if (a.culprits != b.culprits || a.batch != b.batch) return false;
   const bool told_by_signature =
       a.signature.starts_with("error") || a.signature == kWithinRounding || a.culprits.empty();
   if (a.signature == b.signature && told_by_signature) return true;
@@ -142,7 +143,9 @@ absl::Status RecordOutside(const FindingKeeper& keeper, int64_t index, const Bat
   OutsideTarget& target = *prober.target().outside();
   if (batch.oracle.empty()) return Unavailable("case ", index, ": ", batch.failure.detail);
   LS_ASSIGN_OR_RETURN(const OutsideCases cases, OutsideCases::Create(keeper.source, target));
-  Case c = cases.Make(index, batch.oracle);
+  const auto make = [&](int64_t i) { return cases.Make(i, batch.oracle); };
+  if (batch.passed_alone) return RecordElusive(keeper, index, batch, make, shard);
+  Case c = make(index);
   c.conditions.signature = batch.failure.signature;
   LS_ASSIGN_OR_RETURN(Finding * known, Explanation(c, batch.result, prober, shard));
   if (known != nullptr) {
@@ -150,16 +153,11 @@ absl::Status RecordOutside(const FindingKeeper& keeper, int64_t index, const Bat
     return absl::OkStatus();
   }
   const bool of_a_model = !target.FindComparison(batch.oracle)->once;
-  Finding finding = {.oracle = batch.oracle,
-                     .detail = batch.failure.detail,
-                     .first_case = index,
-                     .build = BuildId(),
-                     .command = keeper.command,
-                     .found_after_seconds = shard.seconds,
-                     .target_version = target.capabilities().version};
+  Finding finding = keeper.Begin(index, batch.failure, shard);
+  finding.oracle = batch.oracle;
   if (keeper.triage && of_a_model) LS_RETURN_IF_ERROR(TakeApart(c, prober, finding));
   if (prober.stopped()) return absl::CancelledError("interrupted");
-  if (finding.flaky) c.conditions.signature = "flaky: " + c.conditions.signature;
+  if (finding.flaky) return RecordElusive(keeper, index, batch, make, shard);
   finding.signature = c.conditions.signature;
   finding.culprits = c.conditions.culprits;
   finding.nodes = of_a_model ? c.graph.CountOps() : 0;
@@ -175,10 +173,14 @@ absl::Status RecordOutside(const FindingKeeper& keeper, int64_t index, const Bat
       same->groups.push_back(likeness[0]);
     return absl::OkStatus();
   }
+  if (of_a_model) {
+    LS_ASSIGN_OR_RETURN(const bool steady, AlwaysRecurs(c, prober));
+    if (!steady) return RecordElusive(keeper, index, batch, make, shard);
+  }
 
   finding.file = same != shard.findings.end() ? same->file : FileFor(finding);
   const std::string stem = finding.file.substr(0, finding.file.rfind('.'));
-  if (keeper.triage && !finding.flaky) {
+  if (keeper.triage) {
     LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(c));
     finding.detail = verdict.detail;
     LS_ASSIGN_OR_RETURN(const Names files,
@@ -186,7 +188,7 @@ absl::Status RecordOutside(const FindingKeeper& keeper, int64_t index, const Bat
     for (const std::string& file : files)
       finding.attachments.push_back("findings/" + FileNameOf(file));
   }
-  LS_RETURN_IF_ERROR(WriteCase(keeper.folder + "/" + finding.file, c));
+  LS_RETURN_IF_ERROR(keeper.Write(finding, c));
   finding.triage_seconds = Now() - start;
   if (same == shard.findings.end()) {
     Names culprits;

@@ -4,7 +4,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/workers/job.h"
+#include "harness/target/outside.h"
+#include "harness/triage/recurrence.h"
 
 namespace lockstep {
 
@@ -34,7 +38,7 @@ constexpr Kind kKinds[] = {
 
 // Any other signature is made from the message of an error in the compiler.
 Kind KindOf(const Finding& finding) {
-  const absl::string_view signature = absl::StripPrefix(finding.signature, "flaky: ");
+  const absl::string_view signature = absl::StripPrefix(finding.signature, kFlaky);
   for (const Kind& kind : kKinds) {
     if (absl::StartsWith(signature, kind.prefix)) return kind;
   }
@@ -42,6 +46,30 @@ Kind KindOf(const Finding& finding) {
 }
 
 }  // namespace
+
+Origin OriginOf(const Target& target) {
+  std::string declared;
+  for (const TargetSetting& setting : target.settings())
+    absl::StrAppend(&declared, setting.name, "=", setting.fallback, "\n");
+  if (target.outside() == nullptr) return {BuildId(), "", Fingerprint(declared)};
+  const Capabilities& can = target.outside()->capabilities();
+  absl::StrAppend(&declared, can.name, "\n", Join(can.ops), "\n", Join(can.dtypes), "\n",
+                  can.batch);
+  for (const Comparison& comparison : can.comparisons)
+    absl::StrAppend(&declared, "\n", comparison.name, " ", comparison.period);
+  return {BuildId(), can.version, Fingerprint(declared)};
+}
+
+std::string DescribeBatch(const Finding& finding) {
+  if (finding.batch == 0) return "";
+  return absl::StrCat("compiled together with ", finding.batch, " other graph",
+                      finding.batch == 1 ? "" : "s", ", which its case holds");
+}
+
+std::string DescribeRate(const Finding& finding) {
+  if (!finding.rate) return "";
+  return absl::StrCat("failed in ", finding.rate->failures, " of ", finding.rate->runs, " replays");
+}
 
 std::string LabelOf(const Finding& finding) { return KindOf(finding).label; }
 
@@ -54,6 +82,15 @@ std::vector<Finding> BySeverity(std::vector<Finding> findings) {
 
 int64_t CountMuted(const std::vector<Finding>& findings) {
   return std::ranges::count_if(findings, [](const Finding& f) { return !f.muted_by.empty(); });
+}
+
+void ElementCounts::Add(const std::vector<Judged>& results) {
+  for (const Judged& result : results) Add(ElementCounts{result.elements, result.judged});
+}
+
+void ElementCounts::Add(const ElementCounts& more) {
+  all += more.all;
+  judged += more.judged;
 }
 
 void NoteMilestone(Shard& shard) {
@@ -75,6 +112,8 @@ Shard Totals(const FuzzRun& run) {
   for (const Shard& shard : run.shards) {
     total.cases += shard.cases;
     total.skipped += shard.skipped;
+    if (!shard.elements) total.elements.reset();
+    if (total.elements) total.elements->Add(*shard.elements);
     total.seconds += shard.seconds;
     if (total.replay_flags.empty()) total.replay_flags = shard.replay_flags;
     for (const auto& [name, count] : shard.reached) total.reached[name] += count;
@@ -110,10 +149,29 @@ std::string DescribeDifference(const RunSpec& a, const RunSpec& b) {
   if (a.triage != b.triage) return "--no-triage";
   if (a.mutated != b.mutated) return "--mutate";
   if (a.preloaded != b.preloaded) return "--preload";
+  if (a.tolerance != b.tolerance) return "--rtol or --atol";
   for (const auto& [name, value] : With(a.settings, b.settings)) {
     if (!a.settings.contains(name) || !b.settings.contains(name) || a.settings.at(name) != value)
       return "value of the setting " + name;
   }
+  return "";
+}
+
+std::string DescribeDifference(const Origin& a, const Origin& b) {
+  const bool both_old = a.generator.empty() && b.generator.empty();
+  const auto differ = [&](const std::string& x, const std::string& y) {
+    return x != y && !(both_old && (x.empty() || y.empty()));
+  };
+  const auto build = [](const Origin& origin) {
+    return origin.build.empty() ? "an earlier one" : origin.build.substr(0, 12);
+  };
+  if (differ(a.build, b.build) || a.generator.empty() != b.generator.empty())
+    return absl::StrCat("build of Lockstep (", build(a), ", not ", build(b), ")");
+  if (differ(a.target_version, b.target_version))
+    return absl::StrCat("version of the target (\"", a.target_version, "\", not \"",
+                        b.target_version, "\")");
+  if (a.generator != b.generator)
+    return "generator (the target declares other ops, dtypes, oracles, defaults or batches)";
   return "";
 }
 

@@ -3,13 +3,25 @@
 #ifndef LOCKSTEP_HARNESS_CAMPAIGN_RUN_H_
 #define LOCKSTEP_HARNESS_CAMPAIGN_RUN_H_
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "harness/generator/generator.h"
+#include "harness/oracles/verdict.h"
 #include "harness/target/target.h"
 
 namespace lockstep {
+
+// What a run's cases and verdicts depend on, other than its flags. A run that was stored as
+// version 1 has no `generator`, and the other two only if it has a finding.
+struct Origin {
+  std::string build;
+  std::string target_version;  // Empty for Lockstep's own compiler.
+  std::string generator;  // A fingerprint of the ops, dtypes, oracles and defaults of the target.
+};
+
+Origin OriginOf(const Target& target);
 
 // All that decides which cases a run makes and how it checks them.
 struct RunSpec {
@@ -22,6 +34,8 @@ struct RunSpec {
   bool triage = true;
   std::vector<std::string> mutated;    // Fingerprints of the graphs that are mutated, if any are.
   std::vector<std::string> preloaded;  // And of the files that an adapter runs first.
+  std::optional<Tolerance> tolerance;
+  Origin origin;
 };
 
 // One cause of failures.
@@ -46,12 +60,20 @@ struct Finding {
   // Within the run's folder, beside `file`: a script that shows the failure, and a bug report.
   std::vector<std::string> attachments;
 
+  int64_t batch = 0;         // How many other graphs its case holds, to be compiled together with.
+  std::optional<Rate> rate;  // Of a flaky one.
+
   std::string muted_by;  // The suppression's "FILE:LINE". It is never stored.
 };
 
 // The kind of failure, which is how most signatures begin: "crash", "hang", "error", "wrong value",
 // "wrong bits", "wrong type", "sign of zero" or "bits changed within rounding".
 std::string LabelOf(const Finding& finding);
+
+// "compiled together with 2 other graphs, which its case holds", or empty.
+std::string DescribeBatch(const Finding& finding);
+// "failed in 5 of 512 replays", or empty.
+std::string DescribeRate(const Finding& finding);
 
 // The worst first. Flaky findings follow the others, and muted ones come last.
 std::vector<Finding> BySeverity(std::vector<Finding> findings);
@@ -62,6 +84,19 @@ int64_t CountMuted(const std::vector<Finding>& findings);
 struct Milestone {
   double seconds = 0;
   int64_t cases = 0;
+};
+
+// The elements of the results that a target gave.
+struct ElementCounts {
+  int64_t all = 0, judged = 0;
+
+  void Add(const std::vector<Judged>& results);
+  void Add(const ElementCounts& more);
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(all, judged);
+  }
 };
 
 // Shard i of n has the cases i, i + n, i + 2n, ...
@@ -75,6 +110,7 @@ struct Shard {
   std::vector<Milestone> timeline;
   // What `check` needs to replay a finding, and its case does not hold: --python, for one.
   std::vector<std::string> replay_flags;
+  std::optional<ElementCounts> elements = ElementCounts();  // Version 1 did not count them.
 };
 
 inline constexpr size_t kMostMilestones = 128;
@@ -90,8 +126,9 @@ struct FuzzRun {
 // The shards added up, with one finding for each cause, and no timeline.
 Shard Totals(const FuzzRun& run);
 
-// Names what differs, or is empty.
+// These name what differs, or are empty. The first looks only at flags.
 std::string DescribeDifference(const RunSpec& a, const RunSpec& b);
+std::string DescribeDifference(const Origin& a, const Origin& b);
 
 absl::StatusOr<GeneratorOptions> GeneratorOptionsOf(const RunSpec& spec);
 

@@ -10,39 +10,65 @@
 
 #include "compiler/base/files.h"
 
+// An absent value is null.
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  // NOLINTBEGIN(readability-identifier-naming)
+  static void to_json(json& out, const std::optional<T>& value) {
+    out = value ? json(*value) : json();
+  }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
 namespace lockstep {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, relative, absolute)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rate, failures, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, build, target_version, generator)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementCounts, all, judged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Culprit, subsystem, pass, site)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, seed, nodes, ops, dtypes, oracles, target, settings,
-                                   triage, mutated, preloaded)
+                                   triage, mutated, preloaded, tolerance, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, groups, oracle, signature, file, nodes, culprits,
                                    detail, change, workaround, flaky, count, first_case, build,
                                    command, found_after_seconds, triage_seconds, sites,
                                    sites_needed, bisect_probes, reduce_probes, target_version, ops,
-                                   attachments)
+                                   attachments, batch, rate)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, cases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, index, count, cases, skipped, seconds, reached, findings,
-                                   timeline, replay_flags)
+                                   timeline, replay_flags, elements)
 
 namespace {
 
-// Gives empty values to the keys that the first runs of version 1 lack.
-void AddLaterKeys(nlohmann::json& run) {
+// Gives empty values to the keys that version 1 lacks, or that its first runs do. Only its findings
+// tell of its origin.
+void UpgradeVersion1(nlohmann::json& run) {
   const auto none = nlohmann::json::array();
+  Origin origin;
+  run.at("spec")["tolerance"] = nullptr;
   run.at("spec").emplace("preloaded", none);
   for (nlohmann::json& shard : run.at("shards")) {
     for (const char* key : {"timeline", "replay_flags"}) shard.emplace(key, none);
+    shard["elements"] = nullptr;
     for (nlohmann::json& finding : shard.at("findings")) {
       finding.emplace("target_version", "");
       for (const char* key : {"ops", "attachments"}) finding.emplace(key, none);
+      finding.update({{"batch", 0}, {"rate", nullptr}});
+      origin = {finding.at("build"), finding.at("target_version")};
     }
   }
+  run.at("spec")["origin"] = origin;
 }
 
 bool IsAmongFindings(const std::string& file) { return file == "findings/" + FileNameOf(file); }
 
 bool IsSound(const Shard& shard) {
-  return shard.index >= 0 && shard.index < shard.count && shard.cases >= 0 &&
+  const ElementCounts elements = shard.elements.value_or(ElementCounts());
+  return elements.judged >= 0 && elements.judged <= elements.all && shard.index >= 0 &&
+         shard.index < shard.count && shard.cases >= 0 &&
          std::ranges::all_of(
              shard.findings,
              [](const Finding& f) {
@@ -84,9 +110,11 @@ absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
   LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   try {
     auto json = nlohmann::json::parse(text);
-    if (const int version = json.at("version"); version != kRunFormatVersion)
-      return Invalid(file, ": this Lockstep reads version ", kRunFormatVersion, ", not ", version);
-    AddLaterKeys(json);
+    const int version = json.at("version");
+    if (version < 1 || version > kRunFormatVersion)
+      return Invalid(file, ": this Lockstep reads versions 1 to ", kRunFormatVersion, ", not ",
+                     version);
+    if (version == 1) UpgradeVersion1(json);
     FuzzRun run = {json.at("spec"), json.at("shards")};
     if (run.shards.empty() || !std::ranges::all_of(run.shards, IsSound))
       return Invalid(file, ": a shard or a finding is damaged");
@@ -121,6 +149,11 @@ absl::StatusOr<FuzzRun> RunFolder::Resume(const RunSpec& spec, int64_t shard,
   if (!difference.empty())
     return Invalid(path_, " holds a run with another ", difference,
                    "; repeat its command, or choose another --out");
+  difference = DescribeDifference(run.spec.origin, spec.origin);
+  if (!difference.empty())
+    return Invalid(
+        path_, " holds a run with another ", difference,
+        ", so it cannot go on; choose another --out. `check` and `report` still read it");
   std::iter_swap(own, run.shards.begin());
   return run;
 }
@@ -138,15 +171,18 @@ absl::StatusOr<FuzzRun> MergeRuns(const std::vector<std::string>& paths, const s
   std::vector<std::string> sources = paths;
   if (IsRunFolder(out)) sources.insert(sources.begin(), out);
   std::optional<RunSpec> spec;
+  std::string source_of_spec;
   std::map<int64_t, std::pair<Shard, std::string>> furthest;
   for (const std::string& path : sources) {
     LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(path));
     std::string difference = DescribeDifference(run.spec, spec.value_or(run.spec));
+    if (difference.empty() && spec) difference = DescribeDifference(run.spec.origin, spec->origin);
     if (!furthest.empty() && furthest.begin()->second.first.count != run.shards[0].count)
       difference = "number of shards";
     if (!difference.empty())
-      return Invalid(path, " has another ", difference, " than ", sources[0]);
-    spec = run.spec;
+      return Invalid(path, " has another ", difference, " than ", source_of_spec);
+    if (!spec || spec->origin.build.empty())
+      std::tie(spec, source_of_spec) = std::tie(run.spec, path);
     for (const Shard& shard : run.shards) {
       if (!furthest.contains(shard.index) || furthest[shard.index].first.cases < shard.cases)
         furthest[shard.index] = {shard, path};

@@ -13,7 +13,7 @@
 
 namespace lockstep {
 
-inline constexpr int kRunFormatVersion = 1;
+inline constexpr int kRunFormatVersion = 2;
 
 bool IsRunFolder(const std::string& path);
 absl::StatusOr<FuzzRun> ReadRun(const std::string& path);
@@ -25,8 +25,8 @@ class RunFolder {
   ~RunFolder();
 
   const std::string& path() const { return path_; }
-  // The run that the folder holds, which must be of this spec and have this shard, or a new one.
-  // That shard comes first.
+  // The run that the folder holds, which must be of this spec and origin and have this shard, or a
+  // new one. That shard comes first.
   absl::StatusOr<FuzzRun> Resume(const RunSpec& spec, int64_t shard, int64_t shards) const;
   absl::Status Save(const FuzzRun& run) const;
 

@@ -19,6 +19,11 @@ signature output differs: f32
 set deterministic=true
 set wave_size=64
 vary reorder_for_locality=false
+tolerance rtol=0.001 atol=1e-05
+preload "/my passes/a.py" 0123
+rate 5/512
+batch before "lockstep 1 # \"a\"\nreturn\n"
+batch after "lockstep 1\nreturn\n"
 culprit joint_graph_passes simplify add_zero@y
 culprit codegen generate
 
@@ -42,6 +47,10 @@ TEST(Case, ReadsAndPrintsEveryField) {
   EXPECT_EQ(c.conditions.signature, "output differs: f32");
   EXPECT_EQ(c.conditions.settings, (Settings{{"deterministic", "true"}, {"wave_size", "64"}}));
   EXPECT_EQ(c.conditions.culprits[1], (Culprit{"codegen", "generate", ""}));
+  EXPECT_EQ(c.conditions.tolerance, (Tolerance{1e-3, 1e-5}));
+  EXPECT_EQ(c.conditions.preloads[0].path, "/my passes/a.py");
+  EXPECT_EQ(c.conditions.rate, (Rate{5, 512}));
+  EXPECT_EQ(c.conditions.batch.before[0], "lockstep 1 # \"a\"\nreturn\n");
   EXPECT_TRUE(c.expectations[1].gradient);
   EXPECT_EQ(PrintCase(c), kFinding);
 }
@@ -51,6 +60,17 @@ TEST(Case, ConditionsMayHaveStraySpacesAndComments) {
       ParseCase("lockstep 1\r\n  backend \t sim  # fast\r\nset a = b c # d\r\nreturn").value();
   EXPECT_EQ(c.conditions.backend, "sim");
   EXPECT_EQ(c.conditions.settings, (Settings{{"a", "b c"}}));
+}
+
+TEST(Case, AToleranceIsOneOrTwoNumbers) {
+  const auto read = [](const char* text) {
+    return ParseCase(absl::StrCat("lockstep 1\r\ntolerance ", text, "\r\nreturn"));
+  };
+  EXPECT_EQ(read("atol = 2, rtol = .5  # loose").value().conditions.tolerance, (Tolerance{0.5, 2}));
+  EXPECT_EQ(read("rtol=1E-3").value().conditions.tolerance, (Tolerance{1e-3, 0}));
+  for (const char* bad : {"", "1e-3", "rtol", "rtol=-1", "rtol=nan", "rtol=0,5", "rtol=1 rtol=2",
+                          "tol=1", "rtol=1\ntolerance atol=1"})
+    EXPECT_TRUE(absl::IsInvalidArgument(read(bad).status())) << bad;
 }
 
 TEST(Case, AnyTextSurvivesPrinting) {

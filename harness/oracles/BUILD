@@ -5,6 +5,8 @@ package(default_visibility = ["//:harness_users"])
 lockstep_library(
     name = "oracles",
     srcs = [
+        "batch.cc",
+        "batch.h",
         "bounded.cc",
         "checks.h",
         "compare.cc",

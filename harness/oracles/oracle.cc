@@ -95,7 +95,8 @@ Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, ui
 
 absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
   if (OutsideTarget* outside = trial.target.outside()) {
-    LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(*outside, trial.graph, conditions));
+    LS_ASSIGN_OR_RETURN(const Answer answer,
+                        AskAlone(*outside, {trial.graph, conditions, trial.expectations}));
     return answer.verdict;
   }
   const auto oracle = std::ranges::find(AllOracles(), conditions.oracle, &Oracle::name);

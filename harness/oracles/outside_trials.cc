@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "compiler/base/names.h"
 #include "compiler/ir/rewriter.h"
+#include "harness/oracles/batch.h"
 
 namespace lockstep {
 namespace {
@@ -202,18 +203,21 @@ std::vector<absl::StatusOr<Answer>> AskTogether(OutsideTarget& target,
   return Examination(target, questions).Run();
 }
 
-absl::StatusOr<Question> QuestionOf(const Graph& graph, const Conditions& conditions,
-                                    const OutsideTarget& target) {
-  const Comparison* comparison = target.FindComparison(conditions.oracle);
+absl::StatusOr<Question> QuestionOf(const Case& c, const OutsideTarget& target) {
+  const Comparison* comparison = target.FindComparison(c.conditions.oracle);
   if (comparison == nullptr)
-    return Invalid(target.capabilities().name, " has no oracle ", Quoted(conditions.oracle));
-  return Question{&graph, comparison, SettingsOf(conditions)};
+    return Invalid(target.capabilities().name, " has no oracle ", Quoted(c.conditions.oracle));
+  return Question{&c.graph, comparison, SettingsOf(c.conditions), c.conditions.tolerance,
+                  &c.expectations};
 }
 
-absl::StatusOr<Answer> AskAlone(OutsideTarget& target, const Graph& graph,
-                                const Conditions& conditions) {
-  LS_ASSIGN_OR_RETURN(const Question question, QuestionOf(graph, conditions, target));
-  return AskTogether(target, {question})[0];
+absl::StatusOr<Answer> AskAlone(OutsideTarget& target, const Case& c) {
+  LS_ASSIGN_OR_RETURN(const std::vector<Case> cases, WholeBatch(c, target.ops()));
+  std::vector<Question> questions;
+  for (const Case& one : cases) {
+    LS_ASSIGN_OR_RETURN(questions.emplace_back(), QuestionOf(one, target));
+  }
+  return AskTogether(target, questions)[c.conditions.batch.before.size()];
 }
 
 Graph StandInGraph() {

@@ -31,13 +31,11 @@ struct Answer {
 std::vector<absl::StatusOr<Answer>> AskTogether(OutsideTarget& target,
                                                 const std::vector<Question>& questions);
 
-// The question that a case with an oracle stands for.
-absl::StatusOr<Question> QuestionOf(const Graph& graph, const Conditions& conditions,
-                                    const OutsideTarget& target);
+// The question that a case with an oracle stands for. It points into the case.
+absl::StatusOr<Question> QuestionOf(const Case& c, const OutsideTarget& target);
 
-// That question, by itself.
-absl::StatusOr<Answer> AskAlone(OutsideTarget& target, const Graph& graph,
-                                const Conditions& conditions);
+// That question, with no company but the batch that the case holds.
+absl::StatusOr<Answer> AskAlone(OutsideTarget& target, const Case& c);
 
 // What a comparison that is made once in a run is made on.
 Graph StandInGraph();

@@ -4,12 +4,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "compiler/base/names.h"
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
-#include "harness/oracles/oracle.h"
+#include "harness/oracles/batch.h"
 #include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
@@ -20,14 +21,18 @@ constexpr size_t kMostLastWords = 2000;
 std::vector<absl::StatusOr<Verdict>> CheckOutside(OutsideTarget& target, const Case* cases,
                                                   size_t count) {
   std::vector<Question> questions;
+  std::vector<absl::StatusOr<Answer>> answers;
+  const bool have_batches = std::any_of(
+      cases, cases + count, [](const Case& c) { return c.conditions.batch.others() > 0; });
   for (size_t i = 0; i < count; ++i) {
-    const absl::StatusOr<Question> question =
-        QuestionOf(cases[i].graph, cases[i].conditions, target);
+    const absl::StatusOr<Question> question = QuestionOf(cases[i], target);
     if (!question.ok()) return {count, question.status()};
     questions.push_back(*question);
+    if (have_batches) answers.push_back(AskAlone(target, cases[i]));
   }
+  if (!have_batches) answers = AskTogether(target, questions);
   std::vector<absl::StatusOr<Verdict>> verdicts;
-  for (const absl::StatusOr<Answer>& answer : AskTogether(target, questions))
+  for (const absl::StatusOr<Answer>& answer : answers)
     answer.ok() ? verdicts.emplace_back(answer->verdict) : verdicts.emplace_back(answer.status());
   return verdicts;
 }
@@ -80,8 +85,7 @@ std::vector<absl::StatusOr<Verdict>> Prober::CheckEach(const Case* cases, size_t
                                                        bool explain) {
   if (target_.outside() != nullptr) return CheckOutside(*target_.outside(), cases, count);
   const auto check = [&](size_t i) {
-    Trial trial(cases[i], target_, explain);
-    return EncodeResult(lockstep::Check(trial, cases[i].conditions));
+    return EncodeResult(CheckInBatch(cases[i], target_, explain));
   };
   std::vector<absl::StatusOr<Verdict>> verdicts;
   for (const absl::StatusOr<std::string>& answer : Fork(count, check)) {

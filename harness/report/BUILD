@@ -21,6 +21,7 @@ lockstep_library(
         "chart.h",
         "finding_card.cc",
         "finding_card.h",
+        "judged.cc",
         "junit.cc",
         "markup.cc",
         "markup.h",
@@ -31,6 +32,7 @@ lockstep_library(
         "reach.cc",
     ],
     hdrs = [
+        "judged.h",
         "picture.h",
         "reach.h",
         "report.h",

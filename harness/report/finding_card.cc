@@ -140,6 +140,8 @@ Markup Facts(const Finding& finding) {
   };
   add("Signature", finding.signature);
   add("Oracle", finding.oracle);
+  add("Batch", DescribeBatch(finding));
+  add("Rate", DescribeRate(finding));
   for (const Culprit& culprit : finding.culprits) add("Site", culprit.site);
   add("Workaround", finding.workaround);
   add("Ops", Join(finding.ops));
@@ -168,6 +170,7 @@ Markup Badges(const Finding& finding) {
   Markup badges =
       Element("span", {{"class", "badge"}, {"data-label", LabelOf(finding)}}, {LabelOf(finding)});
   if (finding.flaky) badges += Tag("span", "badge", {"flaky"});
+  if (finding.batch > 0) badges += Tag("span", "badge", {"in a batch"});
   if (!finding.muted_by.empty()) badges += Tag("span", "badge", {"muted"});
   return badges;
 }

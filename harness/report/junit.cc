@@ -1,6 +1,7 @@
 // The run as JUnit XML, which CI systems show.
 
 #include "absl/strings/str_format.h"
+#include "harness/report/judged.h"
 #include "harness/report/markup.h"
 #include "harness/report/reach.h"
 #include "harness/report/report.h"
@@ -30,9 +31,23 @@ std::string Explain(const Finding& finding, const ReportInput& input) {
                                   "\nops: ", finding.nodes, "\ncases: ", finding.count, "\n");
   if (!finding.target_version.empty())
     absl::StrAppend(&text, "version: ", finding.target_version, "\n");
+  if (finding.batch > 0) absl::StrAppend(&text, "batch: ", DescribeBatch(finding), "\n");
+  if (finding.rate) absl::StrAppend(&text, "rate: ", DescribeRate(finding), "\n");
   for (const std::string& file : finding.attachments)
     absl::StrAppend(&text, "attached: ", input.folder, "/", file, "\n");
   return absl::StrCat(text, "replay: ", input.replay_command(finding), "\n");
+}
+
+Markup Properties(const Shard& total) {
+  Markup properties;
+  const auto add = [&](const char* name, const Markup& value) {
+    properties += Element("property", {{"name", name}, {"value", value}});
+  };
+  add("cases", total.cases);
+  add("skipped_cases", total.skipped);
+  if (const std::optional<double> share = JudgedShare(total))
+    add("judged", absl::StrFormat("%.9g", *share));
+  return Element("properties", {}, {properties});
 }
 
 }  // namespace
@@ -41,7 +56,8 @@ std::string JUnitReport(const ReportInput& input) {
   const Shard& total = input.total;
   const std::string& target = input.run.spec.target;
   Suite suite = {"lockstep.fuzz" + (target.empty() ? "" : "." + target)};
-  Counters clean = ReachOf(total, target).oracles;
+  const Reach reach = ReachOf(total, target);
+  Counters clean = reach.oracles;
   for (const Finding& finding : BySeverity(total.findings)) {
     clean.erase(finding.oracle);
     // A group is the same from run to run, so a CI system can follow a bug's history.
@@ -53,8 +69,11 @@ std::string JUnitReport(const ReportInput& input) {
       suite.Add(finding.groups[0], "skipped", {{"message", "muted by " + finding.muted_by}});
     }
   }
-  if (total.cases == total.skipped) {
-    suite.Add("cases", "error", {{"message", "no case was checked"}});
+  for (const auto& [reason, count] : total.skipped > 0 ? reach.skips : Counters())
+    suite.Add("skip: " + reason, "skipped",
+              {{"message", absl::StrCat(count, " of ", total.cases, " cases: ", reason)}});
+  if (const std::string shortfall = Shortfall(total, input.run.spec); !shortfall.empty()) {
+    suite.Add("cases", "error", {{"message", shortfall}});
   } else {
     for (const auto& [oracle, count] : clean) suite.Add("oracle " + oracle);
   }
@@ -64,11 +83,13 @@ std::string JUnitReport(const ReportInput& input) {
                                  {"errors", suite.outcomes["error"]},
                                  {"skipped", suite.outcomes["skipped"]},
                                  {"time", absl::StrFormat("%.3f", total.seconds)}};
-  return absl::StrCat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n",
-                      Element("testsuites", attributes,
-                              {"\n", Element("testsuite", attributes, {"\n", suite.tests}), "\n"})
-                          .source(),
-                      "\n");
+  return absl::StrCat(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n",
+      Element("testsuites", attributes,
+              {"\n", Element("testsuite", attributes, {"\n", Properties(total), "\n", suite.tests}),
+               "\n"})
+          .source(),
+      "\n");
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include "compiler/base/names.h"
 #include "harness/report/chart.h"
 #include "harness/report/finding_card.h"
+#include "harness/report/judged.h"
 #include "harness/report/reach.h"
 #include "harness/report/report.h"
 
@@ -29,9 +30,11 @@ Markup Section(const char* title, const std::vector<Markup>& content) {
   return Tag("section", "", {Tag("h2", "", {title}), Tag("div", "stack", content)});
 }
 
-std::string Verdict(const Shard& total) {
+std::string Title(const ReportInput& input) {
+  const Shard& total = input.total;
   const int64_t live = std::ssize(total.findings) - CountMuted(total.findings);
   if (total.cases == total.skipped) return "No case was checked";
+  if (live == 0 && !Shortfall(total, input.run.spec).empty()) return "Too little was judged";
   return live == 0 ? "No findings" : absl::StrCat(live, live == 1 ? " finding" : " findings");
 }
 
@@ -47,6 +50,8 @@ std::string DescribeSpec(const RunSpec& spec) {
   if (!spec.mutated.empty()) parts.push_back(absl::StrCat("models mutated: ", spec.mutated.size()));
   if (!spec.preloaded.empty())
     parts.push_back(absl::StrCat("files preloaded: ", spec.preloaded.size()));
+  if (spec.tolerance) parts.push_back(ToString(*spec.tolerance));
+  if (!spec.origin.target_version.empty()) parts.push_back(spec.origin.target_version);
   if (!spec.triage) parts.emplace_back("no triage");
   return Join(parts, " · ");
 }
@@ -62,14 +67,18 @@ Markup Header(const ReportInput& input) {
   add("Cases", WithCommas(total.cases));
   add("Failed", WithCommas(failed));
   add("Skipped", WithCommas(total.skipped));
+  const std::optional<double> judged = JudgedShare(total);
+  add("Elements judged", judged ? Percent(*judged) : "not counted");
   if (CountMuted(total.findings) > 0) add("Muted findings", WithCommas(CountMuted(total.findings)));
   const int64_t shards = input.run.shards[0].count;
   add(shards > 1 ? "Time, all shards" : "Time", ShortDuration(total.seconds));
   if (shards > 1) add("Shards", absl::StrCat(input.run.shards.size(), " of ", shards));
   Markup warnings;
+  if (const std::string shortfall = Shortfall(total, input.run.spec); !shortfall.empty())
+    warnings += Tag("p", "warning", {shortfall});
   for (const std::string& warning : input.warnings) warnings += Tag("p", "warning", {warning});
   return Tag("header", "",
-             {Tag("p", "note", {"Lockstep run ", input.folder}), Tag("h1", "", {Verdict(total)}),
+             {Tag("p", "note", {"Lockstep run ", input.folder}), Tag("h1", "", {Title(input)}),
               Tag("p", "note", {DescribeSpec(input.run.spec)}), Tag("dl", "numbers", {numbers}),
               warnings});
 }
@@ -168,7 +177,7 @@ std::string HtmlReport(const ReportInput& input) {
            Findings(findings, input), NotReached(reach),
            Section("Reached", {Counts("Cases by oracle", reach.oracles), OpsByDType(reach),
                                Counts("Cases by rule", reach.rules)})});
-  return absl::StrCat(kHead, Tag("title", "", {Verdict(input.total), " · ", input.folder}).source(),
+  return absl::StrCat(kHead, Tag("title", "", {Title(input), " · ", input.folder}).source(),
                       "\n<style>", kStyle, "</style>\n", body.source(), "\n<script>", kScript,
                       "</script></html>\n");
 }

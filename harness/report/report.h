@@ -22,8 +22,9 @@ struct ReportInput {
 // A case that cannot be read or drawn is said to be so on the page.
 std::string HtmlReport(const ReportInput& input);
 
-// A failed test for each finding, a skipped one if it is muted, and a passed one for each oracle
-// that ran and found nothing.
+// A failed test for each finding, a skipped one if it is muted, a skipped one for each reason for
+// which cases were skipped, and a passed one for each oracle that ran and found nothing. A run that
+// judged too little has an error in place of those passes.
 std::string JUnitReport(const ReportInput& input);
 
 }  // namespace lockstep

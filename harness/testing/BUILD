@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 lockstep_library(
     name = "expect",
@@ -12,4 +12,10 @@ lockstep_library(
         "//harness/triage",
         "//tools/deps:gtest",
     ],
+)
+
+lockstep_test(
+    name = "expect_test",
+    srcs = ["expect_test.cc"],
+    deps = [":expect"],
 )

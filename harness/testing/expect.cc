@@ -4,6 +4,7 @@
 
 #include "compiler/base/hash.h"
 #include "harness/target/lockstep_target.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
 
 namespace lockstep {
@@ -15,6 +16,11 @@ absl::StatusOr<std::string> DescribeFailure(const Case& c, const std::vector<std
   LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(names));
   LS_ASSIGN_OR_RETURN(Prober prober, Prober::Create(target));
   LS_ASSIGN_OR_RETURN(const Checked checked, CheckWithOracles(c, oracles, prober));
+  if (checked.verdict.passed() && c.conditions.rate && !c.conditions.oracle.empty()) {
+    LS_ASSIGN_OR_RETURN(const Verdict again, Replay(c, ReplaysFor(c.conditions).runs, prober));
+    return again.passed() ? ""
+                          : absl::StrCat("a replay gives ", again.signature, ": ", again.detail);
+  }
   if (checked.verdict.passed()) return "";
   if (!checked.verdict.failed())
     return absl::StrCat("nothing was checked: ", checked.verdict.signature, " ",
@@ -39,6 +45,9 @@ absl::StatusOr<std::string> DescribeFailure(const Case& c, const std::vector<std
 
 testing::AssertionResult PassesOracles(const Case& c, const std::vector<std::string>& oracles,
                                        Target* target) {
+  if (target == nullptr && !c.conditions.target.empty() && c.conditions.target != "lockstep")
+    return testing::AssertionFailure()
+           << "the case is for " << c.conditions.target << ", which only `lockstep check` runs";
   const std::unique_ptr<Target> own = target == nullptr ? MakeLockstepTarget() : nullptr;
   const absl::StatusOr<std::string> failure =
       DescribeFailure(c, oracles, target == nullptr ? *own : *target);
@@ -50,7 +59,10 @@ testing::AssertionResult PassesOracles(const Case& c, const std::vector<std::str
 testing::AssertionResult CasePasses(absl::string_view text) {
   const absl::StatusOr<Case> c = ParseCase(text);
   if (!c.ok()) return testing::AssertionFailure() << c.status().message();
-  return PassesOracles(*c, {c->conditions.oracle.empty() ? "reference" : c->conditions.oracle});
+  std::vector<std::string> oracles;
+  if (!c->conditions.oracle.empty()) oracles.push_back(c->conditions.oracle);
+  if (oracles.empty() || !c->expectations.empty()) oracles.emplace_back("reference");
+  return PassesOracles(*c, oracles);
 }
 
 }  // namespace lockstep

@@ -13,11 +13,13 @@
 
 namespace lockstep {
 
-// The text of a `.case` file passes the oracle that it names, or else `reference`.
+// The text of a `.case` file passes the oracle that it names. With none, or with `expect` lines,
+// it passes `reference`.
 testing::AssertionResult CasePasses(absl::string_view text);
 
 // Each oracle runs in a process of its own, so a crash is a failure like any other. No names mean
-// all oracles. By default the target is Lockstep's compiler as it comes.
+// all oracles. By default the target is Lockstep's compiler as it comes, and a case for another
+// one fails. A flaky finding is replayed as often as its rate asks.
 testing::AssertionResult PassesOracles(const Case& c, const std::vector<std::string>& oracles,
                                        Target* target = nullptr);
 

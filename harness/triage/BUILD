@@ -7,11 +7,13 @@ lockstep_library(
     srcs = [
         "bug_report.cc",
         "outside_bisect.cc",
+        "recurrence.cc",
         "triage.cc",
     ],
     hdrs = [
         "bug_report.h",
         "outside_bisect.h",
+        "recurrence.h",
         "triage.h",
     ],
     deps = [

@@ -56,8 +56,8 @@ absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
                                                         Prober& prober) {
   OutsideTarget& target = *prober.target().outside();
   const Conditions& conditions = failing.conditions;
-  LS_ASSIGN_OR_RETURN(const Question question, QuestionOf(failing.graph, conditions, target));
-  LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(target, failing.graph, conditions));
+  LS_ASSIGN_OR_RETURN(const Question question, QuestionOf(failing, target));
+  LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(target, failing));
   const Comparison& comparison = *question.comparison;
   std::vector<std::string> culprits, files;
   for (const Culprit& culprit : conditions.culprits) culprits.push_back(Describe(culprit));

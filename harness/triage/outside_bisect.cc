@@ -55,10 +55,11 @@ class OutsideBisector {
   }
 
   absl::StatusOr<Outcome> Try(const Settings& changes) {
-    Conditions conditions = case_.conditions;
+    Case changed = case_;
+    Conditions& conditions = changed.conditions;
     conditions.settings = With(conditions.settings, changes);
     ++result_.probes;
-    LS_ASSIGN_OR_RETURN(last_, AskAlone(target_, case_.graph, conditions));
+    LS_ASSIGN_OR_RETURN(last_, AskAlone(target_, changed));
     const Verdict& verdict = last_.verdict;
     // A run that has no result is as good as it gets for a case that used to crash.
     if (!verdict.failed())
@@ -73,6 +74,12 @@ class OutsideBisector {
   }
 
   absl::StatusOr<Names> ListSwitches() {
+    // An adapter lists them for a graph that it compiles by itself.
+    if (case_.conditions.batch.others() > 0) {
+      Case alone = case_;
+      alone.conditions.batch = {};
+      LS_ASSIGN_OR_RETURN(last_, AskAlone(target_, alone));
+    }
     if (!last_.failed_run) return last_.switches;
     return target_.LastSwitches(*last_.failed_run);
   }

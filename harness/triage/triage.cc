@@ -51,8 +51,7 @@ ReduceResult ReduceOutside(const Case& failing, Prober& prober, ReduceOptions op
       start = candidates[found - fails.begin()];
   };
   if (can.slow && of_values) {
-    const absl::StatusOr<Answer> answer =
-        AskAlone(*prober.target().outside(), failing.graph, failing.conditions);
+    const absl::StatusOr<Answer> answer = AskAlone(*prober.target().outside(), failing);
     if (const auto part = answer.ok() && answer->mismatch
                               ? OnlyOutput(failing, answer->mismatch->result)
                               : std::nullopt)
@@ -106,6 +105,7 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const 
   for (const Oracle* oracle : oracles) {
     checked.c.conditions = Prepare(*oracle, c, prober.target(), seed, index);
     LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, /*explain=*/true));
+    if (verdict.kind == Verdict::Kind::kSkip) checked.skips[oracle->name] = verdict.signature;
     std::vector<Judged> judged = std::move(checked.verdict.judged);
     MergeJudged(verdict.judged, judged);
     if (verdict.kind != Verdict::Kind::kSkip || !checked.verdict.passed())

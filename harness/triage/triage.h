@@ -4,6 +4,7 @@
 #define LOCKSTEP_HARNESS_TRIAGE_TRIAGE_H_
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "harness/bisect/bisect_case.h"
@@ -18,6 +19,7 @@ namespace lockstep {
 struct Checked {
   Case c;
   Verdict verdict;
+  std::map<std::string, std::string> skips;  // Why, for each oracle that judged nothing.
 };
 absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
                                          Prober& prober, uint64_t seed = 0, uint64_t index = 0);

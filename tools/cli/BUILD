@@ -31,11 +31,15 @@ lockstep_library(
 [sh_test(
     name = script.removesuffix(".sh"),
     srcs = [script],
-    data = glob(["*_test.js"]) + [
+    data = glob([
+        "*_test.js",
+        "testdata/*",
+    ]) + [
         "//:ci/bisect-step",
         "//golden:cases",
         "//golden:findings_test",
         "//golden:formats",
+        "//harness/adapters:python/example_adapter.py",
         "//tools:lockstep",
         "//tools:testing.sh",
     ],

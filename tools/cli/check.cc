@@ -1,10 +1,13 @@
 // `check`.
 
+#include "compiler/base/names.h"
 #include "harness/campaign/run_folder.h"
-#include "harness/target/outside.h"
+#include "harness/report/judged.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/recorded.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
 
@@ -13,12 +16,19 @@ namespace {
 
 constexpr double kDefaultTimeoutSeconds = 600;
 
-absl::StatusOr<std::vector<std::string>> ModelsIn(const std::string& path) {
-  if (!IsFolder(path)) return std::vector{path};
+struct Models {
   std::vector<std::string> paths;
+  FoundWith found_with;  // Empty unless they are a run's findings.
+};
+
+absl::StatusOr<Models> ModelsIn(const std::string& path) {
+  if (!IsFolder(path)) return Models{{path}};
+  Models models;
+  std::vector<std::string>& paths = models.paths;
   if (IsRunFolder(path)) {
     LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(path));
     for (const Finding& finding : Totals(run).findings) paths.push_back(path + "/" + finding.file);
+    models.found_with = WhatRunUsed(run);
   } else {
     paths = ListFolder(path);
     std::erase_if(paths, [](const std::string& p) {
@@ -26,62 +36,156 @@ absl::StatusOr<std::vector<std::string>> ModelsIn(const std::string& path) {
     });
   }
   if (paths.empty()) Warn(path + " holds no case, model or finding");
-  return paths;
+  return models;
 }
 
-// A run's findings replay under its limits.
-absl::StatusOr<Flags> FlagsFor(const std::string& argument, const Flags& flags) {
-  if (!IsRunFolder(argument)) return flags;
-  LS_ASSIGN_OR_RETURN(const FuzzRun run, ReadRun(argument));
-  return WithLimitsOfRun(flags, Totals(run).replay_flags);
-}
-
-// Whether a pass says that the recorded failure is gone, and not merely that it was not looked for.
-bool ReplaysAsRecorded(const Case& c, const Flags& flags) {
-  const bool its_oracle =
-      flags.oracles.empty() || std::ranges::count(flags.oracles, c.conditions.oracle) > 0;
-  const bool lacks_limit =
-      (c.conditions.signature == "hang" && flags.timeout.empty()) ||
-      (c.conditions.signature == "crash: out of memory" && flags.memory.empty());
-  return !c.conditions.signature.empty() && its_oracle && !lacks_limit && flags.backend.empty() &&
-         flags.sets.empty() && flags.inputs.empty();
-}
-
-absl::Status CheckOne(const std::string& path, const Flags& flags, Prober& prober,
-                      Suppressions& suppressions, Progress& progress, Shard& total,
-                      std::vector<std::string>& fixed) {
-  LS_ASSIGN_OR_RETURN(const Checked checked, CheckModel(path, flags, prober));
-  const Case& c = checked.c;
-  const Conditions& conditions = checked.c.conditions;
-  ++total.cases;
-  std::string line;
-  if (checked.verdict.failed()) {
-    total.findings.push_back(
-        {.oracle = conditions.oracle,
-         .signature = conditions.signature,
-         .file = path,
-         .nodes = c.graph.CountOps(),
-         .culprits = conditions.culprits,
-         .detail = checked.verdict.detail,
-         .target_version =
-             prober.target().outside() ? prober.target().outside()->capabilities().version : "",
-         .ops = OpsIn(c.graph)});
-    suppressions.Mute(total.findings.back(), IsOutside(flags.target) ? flags.target : "");
-    line = (total.findings.back().muted_by.empty() ? "FAIL  " : "muted ") + path + ": " +
-           DescribeFinding(total.findings.back(), "");
-  } else if (checked.verdict.passed()) {
-    if (ReplaysAsRecorded(c, flags)) fixed.push_back(path);
-    line = (ReplaysAsRecorded(c, flags) ? "fixed " : "ok    ") + path + "\n";
-  } else {
-    ++total.skipped;
-    line = "skip  " + path + ": " + checked.verdict.signature + "\n" +
-           Indented(checked.verdict.detail);
+// The results with elements of which none was judged.
+std::vector<std::string> UnjudgedResults(const Verdict& verdict) {
+  std::vector<std::string> names;
+  for (const Judged& result : verdict.judged) {
+    if (result.elements > 0 && result.judged == 0) names.push_back(result.result);
   }
-  progress.Clear();
-  if (!flags.json) Say(line);
-  std::fflush(stdout);
-  return absl::OkStatus();
+  return names;
 }
+
+// What a pass leaves unsaid.
+std::string DescribeGaps(const Checked& checked, const Flags& flags) {
+  std::string text;
+  for (const Judged& result : checked.verdict.judged) {
+    if (result.judged < result.elements)
+      absl::StrAppend(&text, result.result, ": ", result.judged, " of ", result.elements,
+                      " elements judged\n");
+  }
+  for (const std::string& oracle : flags.oracles) {
+    if (checked.skips.contains(oracle))
+      absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", checked.skips.at(oracle),
+                      "\n");
+  }
+  return text;
+}
+
+// Checks files one by one, and adds up what they show.
+class Checker {
+ public:
+  explicit Checker(Suppressions suppressions) : suppressions_(std::move(suppressions)) {}
+
+  // Gives the lines to print.
+  absl::StatusOr<std::string> Check(const std::string& path, const Flags& flags,
+                                    const FoundWith& run, Prober& prober) {
+    LS_ASSIGN_OR_RETURN(Checked checked, CheckModel(path, flags, prober));
+    Clearance clearance;
+    if (checked.verdict.passed() && UnjudgedResults(checked.verdict).empty()) {
+      LS_ASSIGN_OR_RETURN(clearance, TryToClear(path, flags, run, prober, checked));
+    }
+    const Verdict& verdict = checked.verdict;
+    ++total_.cases;
+    if (clearance.departure.omission)
+      return Skip(path, clearance.departure.what + "; pass that, since a case runs no file itself");
+    total_.elements->Add(verdict.judged);
+    if (verdict.failed()) return Fail(path, flags, checked, prober.target());
+    std::vector<std::string> reasons;
+    if (!verdict.passed()) reasons.push_back(verdict.signature);
+    if (const auto names = UnjudgedResults(verdict); !names.empty())
+      reasons.push_back("nothing was judged of " + Join(names));
+    if (!reasons.empty()) return Skip(path, Join(reasons, "; ")) + Indented(verdict.detail);
+    if (clearance.fixed) fixed_.push_back(path);
+    return absl::StrCat(clearance.fixed ? "fixed " : "ok    ", path, "\n", Indented(clearance.note),
+                        Indented(DescribeGaps(checked, flags)));
+  }
+
+  void PrintTotals(bool json, double seconds) {
+    if (total_.cases == 0) return;
+    if (!json) return Say("judged: ", DescribeJudged(total_), "\n");
+    total_.seconds = seconds;
+    std::vector<Json> unjudged;
+    for (const auto& [path, reason] : unjudged_)
+      unjudged.push_back(Json::Object({{"case", path}, {"reason", reason}}));
+    Json::Members members = TotalsAsJson(total_, "");
+    members.insert(members.end(), {{"fixed", fixed_}, {"unjudged", unjudged}});
+    Json::Object(members).Print();
+  }
+
+  absl::StatusOr<int> ExitCode() const {
+    if (total_.cases == 0) return Unsupported("no case was checked");
+    const int code = ExitCodeFor(total_.findings, suppressions_);
+    if (code != kExitClean || unjudged_.empty()) return code;
+    const auto& [path, reason] = unjudged_[0];
+    const bool nothing = total_.cases == total_.skipped && total_.elements->judged == 0;
+    return Unsupported(
+        nothing ? "no case was checked: " : "not all was judged: ", path, ": ", reason,
+        unjudged_.size() > 1 ? absl::StrCat(" (and ", unjudged_.size() - 1, " more)") : "");
+  }
+
+ private:
+  // What a pass says of the finding that a case records, if it records one.
+  struct Clearance {
+    bool fixed = false;
+    Departure departure;
+    std::string note;
+  };
+
+  // Replays a finding until its pass can be trusted. A replay that does not pass goes to `checked`.
+  static absl::StatusOr<Clearance> TryToClear(const std::string& path, const Flags& flags,
+                                              const FoundWith& run, Prober& prober,
+                                              Checked& checked) {
+    if (ExtensionOf(path) != ".case" && checked.c.conditions.signature.empty()) return Clearance();
+    LS_ASSIGN_OR_RETURN(const Case file, ReadCase(path));
+    const Conditions& recorded = file.conditions;
+    if (recorded.signature.empty() && !recorded.rate) return Clearance();
+    const Departure departure =
+        DepartureOf(checked.c.conditions, flags, prober.target(), recorded, run);
+    const Clearance departed = {false, departure, "the finding may stand: " + departure.what};
+    const bool flaky = checked.c.conditions.rate || recorded.signature.starts_with(kFlaky);
+    if (departure.omission || (!departure.what.empty() && !flaky)) return departed;
+    Case c = checked.c;
+    // Of several oracles, the last has left its own conditions.
+    if (departure.what.empty() && !recorded.oracle.empty()) {
+      LS_ASSIGN_OR_RETURN(c, LoadModel(path, flags, {.target = &prober.target()}));
+    }
+    const Replays replays = ReplaysFor(recorded);
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, Replay(c, replays.runs, prober));
+    if (!verdict.passed()) {
+      checked = {std::move(c), verdict};
+      return Clearance();
+    }
+    if (!departure.what.empty()) return departed;
+    const std::string passes = "it passed " + Counted(replays.runs, "replay");
+    if (replays.conclusive) return Clearance{.fixed = true, .note = flaky ? passes : ""};
+    return Clearance{.note = "the finding may stand: " + passes +
+                             ", but it had recurred too seldom for that to tell"};
+  }
+
+  std::string Skip(const std::string& path, const std::string& reason) {
+    ++total_.skipped;
+    unjudged_.emplace_back(path, reason);
+    return absl::StrCat("skip  ", path, ": ", reason, "\n");
+  }
+
+  std::string Fail(const std::string& path, const Flags& flags, const Checked& checked,
+                   const Target& target) {
+    const Conditions& conditions = checked.c.conditions;
+    Finding& finding = total_.findings.emplace_back(
+        Finding{.oracle = conditions.oracle,
+                .signature = (conditions.rate ? kFlaky : "") + checked.verdict.signature,
+                .file = path,
+                .nodes = checked.c.graph.CountOps(),
+                .culprits = conditions.culprits,
+                .detail = checked.verdict.detail,
+                .flaky = conditions.rate.has_value(),
+                .target_version = OriginOf(target).target_version,
+                .ops = OpsIn(checked.c.graph),
+                .batch = conditions.batch.others(),
+                .rate = conditions.rate});
+    suppressions_.Mute(finding, IsOutside(flags.target) ? flags.target : "");
+    return (finding.muted_by.empty() ? "FAIL  " : "muted ") + path + ": " +
+           DescribeFinding(finding, "");
+  }
+
+  Suppressions suppressions_;
+  Shard total_;
+  std::vector<std::string> fixed_;
+  std::vector<std::pair<std::string, std::string>> unjudged_;  // Each path, and why.
+};
 
 }  // namespace
 
@@ -89,46 +193,46 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
   Progress progress;
   std::string doing;
   LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));
+  Checker checker(std::move(suppressions));
   // By target and limits. Each is opened once, and only if a case needs it.
   std::map<std::vector<std::string>, absl::StatusOr<Bench>> benches;
-  Shard total;
-  std::vector<std::string> fixed;
-  const auto check = [&](const std::string& path, const Flags& limited) -> absl::Status {
-    LS_ASSIGN_OR_RETURN(const Flags own, WithTargetOf(path, limited));
+  const auto check = [&](const std::string& path, const FoundWith& run) -> absl::Status {
+    LS_ASSIGN_OR_RETURN(Flags own, WithTargetOf(path, flags));
+    // A run's findings replay under its limits.
+    if (own.timeout.empty()) own.timeout = run.timeout;
+    if (own.memory.empty()) own.memory = run.memory;
     const std::vector key = {own.target, own.timeout, own.memory};
     if (!benches.contains(key))
       benches.emplace(key, OpenBench(own, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
     absl::StatusOr<Bench>& bench = benches.at(key);
-    return bench.ok() ? CheckOne(path, own, bench->prober, suppressions, progress, total, fixed)
-                      : bench.status();
+    LS_RETURN_IF_ERROR(bench.status());
+    LS_ASSIGN_OR_RETURN(const std::string lines, checker.Check(path, own, run, bench->prober));
+    progress.Clear();
+    if (!flags.json) Say(lines);
+    std::fflush(stdout);
+    return absl::OkStatus();
   };
   // One bad file does not hide what the others show.
   absl::Status error;
   for (const std::string& argument : flags.arguments) {
-    const absl::StatusOr<std::vector<std::string>> paths = ModelsIn(argument);
-    error.Update(paths.status());
-    // ModelsIn has reported a run that cannot be read.
-    const Flags limited = FlagsFor(argument, flags).value_or(flags);
-    for (const std::string& path : paths.value_or(std::vector<std::string>{})) {
+    const absl::StatusOr<Models> models = ModelsIn(argument);
+    error.Update(models.status());
+    if (!models.ok()) continue;
+    for (const std::string& path : models->paths) {
       doing = "checking " + FileNameOf(path) +
               (flags.backend.empty() && flags.target.empty()
                    ? " (a large model is faster with --backend host)"
                    : "");
-      const absl::Status status = check(path, limited);
+      const absl::Status status = check(path, models->found_with);
       if (absl::IsCancelled(status)) return status;
       if (!status.ok() && !error.ok()) Warn(status.message());
       error.Update(status);
     }
   }
-  total.seconds = progress.elapsed();
-  if (flags.json && total.cases > 0) {
-    Json::Members members = TotalsAsJson(total, "");
-    members.emplace_back("fixed", fixed);
-    Json::Object(members).Print();
-  }
+  progress.Clear();
+  checker.PrintTotals(flags.json, progress.elapsed());
   LS_RETURN_IF_ERROR(error);
-  if (total.cases == total.skipped) return Unsupported("no case was checked");
-  return ExitCodeFor(total.findings, suppressions);
+  return checker.ExitCode();
 }
 
 }  // namespace lockstep

@@ -206,7 +206,8 @@ test_stored_formats_still_open() {
   exits 1 lockstep check "$root/golden/formats/run-1" && says reorder_for_locality
   cp -rL "$root/golden/formats/run-1" run
   chmod -R u+w run
-  exits 1 lockstep fuzz --inject reorder_past_write --cases 12 --out run && says '^12 cases'
+  exits 2 lockstep fuzz --inject reorder_past_write --cases 12 --out run && says 'another build'
+  exits 0 cmp "$root/golden/formats/run-1/run.json" run/run.json
 }
 
 run_tests

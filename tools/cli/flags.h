@@ -23,6 +23,7 @@ struct Flags {
   std::optional<uint64_t> seed;
   std::string out;
   std::string time, timeout, memory;
+  std::optional<double> rtol, atol;
   std::vector<std::string> suppressions;
   int jobs = 0;  // 0: one for each core.
 

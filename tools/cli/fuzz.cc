@@ -10,6 +10,7 @@
 #include "harness/campaign/cases.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/recorded.h"
 #include "tools/cli/shard.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -48,8 +49,7 @@ absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, cons
   Shard total = Totals(run);
   for (Finding& finding : total.findings) suppressions.Mute(finding, run.spec.target);
   Print(total, run.spec.target, folder, flags);
-  if (total.cases == total.skipped) return Invalid("no case was checked");
-  return ExitCodeFor(total.findings, suppressions);
+  return ExitCodeFor(total, run.spec, suppressions);
 }
 
 }  // namespace
@@ -72,6 +72,8 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
                   {},
                   !flags.no_triage};
   LS_ASSIGN_OR_RETURN(spec.settings, GivenSettings(flags, *bench.target));
+  spec.tolerance = ToleranceIn(flags);
+  spec.origin = OriginOf(*bench.target);
   LS_RETURN_IF_ERROR(CaseSource::Create(spec).status());
   const bool unlimited = !flags.cases && !flags.findings && flags.time.empty();
   FuzzOptions options = {.cases = flags.cases.value_or(INT64_MAX),
@@ -80,10 +82,8 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(options.seconds,
                       ParseSeconds(flags.time, unlimited ? kDefaultSeconds : options.seconds));
   LS_ASSIGN_OR_RETURN(options.suppressions, Suppressions::Read(flags.suppressions));
-  for (const std::string& path : flags.preloads) {
-    LS_ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
-    spec.preloaded.push_back(Fingerprint(content));
-  }
+  LS_ASSIGN_OR_RETURN(options.preloads, PreloadsIn(flags));
+  for (const Preload& preload : options.preloads) spec.preloaded.push_back(preload.fingerprint);
   for (const std::string& path : flags.mutate) {
     LS_ASSIGN_OR_RETURN(Case seed, LoadModel(path, flags));
     spec.mutated.push_back(Fingerprint(PrintCase({seed.graph})));

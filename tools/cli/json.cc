@@ -17,6 +17,8 @@ Json::Json(const std::string& value) : Json(Value{value}) {}
 Json::Json(const Culprit& culprit)
     : Json(Object(
           {{"subsystem", culprit.subsystem}, {"pass", culprit.pass}, {"site", culprit.site}})) {}
+Json::Json(const Rate& rate) : Json(Object({{"failures", rate.failures}, {"runs", rate.runs}})) {}
+Json Json::Null() { return Json(Value()); }
 Json Json::Integer(int64_t value) { return Json(Value{value}); }
 
 Json Json::Array(const std::vector<Json>& items) {

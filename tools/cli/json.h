@@ -5,6 +5,7 @@
 
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,11 @@ class Json {
   Json(const char* value) : Json(std::string(value)) {}
   Json(const std::string& value);
   Json(const Culprit& culprit);
+  Json(const Rate& rate);
   template <typename T>
   Json(const std::vector<T>& items) : Json(Array({items.begin(), items.end()})) {}
+  template <typename T>
+  Json(const std::optional<T>& value) : Json(value ? Json(*value) : Null()) {}
   // NOLINTEND(google-explicit-constructor)
 
   using Members = std::vector<std::pair<std::string, Json>>;
@@ -36,6 +40,7 @@ class Json {
  private:
   struct Value;
   explicit Json(Value value);
+  static Json Null();
   static Json Integer(int64_t value);
   static Json Array(const std::vector<Json>& items);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "compiler/base/names.h"
 #include "compiler/workers/job.h"
+#include "harness/case/case.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 
@@ -107,8 +108,19 @@ class Subcommand {
   Subcommand& Jobs() {
     return Count("-j,--jobs", f_.jobs, 1, 4096, "Processes to use (default: one a core)");
   }
+  Subcommand& Limit(const char* name, std::optional<double>& value, const char* help) {
+    const auto read = [name, &value](const std::string& text) {
+      const absl::StatusOr<double> number = ParseToleranceValue(name, text);
+      if (!number.ok()) throw CLI::ValidationError(std::string(number.status().message()));
+      value = *number;
+    };
+    app.add_option_function<std::string>(name, read, help)->type_name("X");
+    return *this;
+  }
   Subcommand& Oracles() {
     return Timeout()
+        .Limit("--rtol", f_.rtol, "An outside target's floats may be off by atol + rtol * |right|")
+        .Limit("--atol", f_.atol, "See --rtol. Of the two, one that is not given is 0")
         .Option("--memory", f_.memory, "SIZE",
                 "Above this much resident memory, as in 8G, one check counts as a crash")
         .List("--oracle", f_.oracles,
@@ -264,7 +276,8 @@ int Main(int argc, char** argv) {
       "Finds miscompiles in tensor compilers, names the rewrite that caused each, and shrinks it.",
       "lockstep");
   app.footer(
-      "Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, 3 the machine failed.");
+      "Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, or too little judged, 3 the "
+      "machine failed.");
   app.set_version_flag("--version",
                        std::string("lockstep ") + kVersion + " (build " + BuildId() + ")");
   app.require_subcommand(1);

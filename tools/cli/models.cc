@@ -17,6 +17,7 @@
 #include "harness/reduce/regression.h"
 #include "harness/target/lockstep_target.h"
 #include "harness/triage/triage.h"
+#include "tools/cli/recorded.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -136,6 +137,7 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double ti
   }
   if (!flags.preloads.empty())
     return Invalid("--preload is for an outside target, such as --target inductor");
+  if (ToleranceIn(flags)) return Invalid("--rtol and --atol are", kNeedsNoTolerance);
   return MakeLockstepTarget();
 }
 
@@ -158,9 +160,12 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
   const auto kind = [](const std::string& name) {
     return IsOutside(name) ? name.substr(0, name.find(':')) : "";
   };
-  // What was recorded for one compiler means nothing to another.
-  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target)) c.conditions = {};
+  // What was recorded for one compiler means nothing to another, but a tolerance is the model's.
+  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target))
+    c.conditions = {.tolerance = IsOutside(flags.target) ? c.conditions.tolerance : std::nullopt};
   if (!flags.target.empty()) c.conditions.target = flags.target;
+  if (options.target != nullptr)
+    LS_RETURN_IF_ERROR(Annotate(RecordFlags(flags, *options.target, c.conditions), path));
   if (options.target == nullptr && IsOutside(c.conditions.target)) return c;
   const std::unique_ptr<Target> own = MakeLockstepTarget();
   const Target* target = options.target != nullptr ? options.target : own.get();

@@ -51,10 +51,13 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
                    " here; run this in Lockstep's checkout, or give --out");
   // Another compiler is not held to the reference's bits, and only `check` can run it.
   if (c.conditions.target.empty() || c.conditions.target == "lockstep") {
+    const Settings found_with = SettingsOf(c.conditions);
     c.conditions.inject.clear();
     // So that the test runs without the GPU that found it. LOCKSTEP_BACKEND chooses one.
     if (c.conditions.backend == "hip" || c.conditions.backend == "cuda")
       c.conditions.backend.clear();
+    // A pass without those does not say that the finding is fixed.
+    if (SettingsOf(c.conditions) != found_with) c.conditions.signature.clear();
     if (c.expectations.empty()) {
       LS_ASSIGN_OR_RETURN(c.expectations, ReferenceResults(c.graph));
     }

@@ -4,6 +4,7 @@
 
 #include "compiler/base/files.h"
 #include "harness/campaign/run_folder.h"
+#include "harness/report/judged.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -29,11 +30,10 @@ absl::StatusOr<int> ReportCommand(const Flags& flags) {
     members.insert(members.end(), {{"html", html}, {"junit", junit}});
     Json::Object(members).Print();
   } else {
-    Say(Counted(total.cases, "case"), ", ", CountFindings(total.findings), "\n", html, "\n", junit,
-        "\n");
+    Say(Counted(total.cases, "case"), ", ", CountFindings(total.findings),
+        "\njudged: ", DescribeJudged(total), "\n", html, "\n", junit, "\n");
   }
-  if (total.cases == total.skipped) return Invalid("no case was checked");
-  return ExitCodeFor(total.findings, suppressions);
+  return ExitCodeFor(total, input.run.spec, suppressions);
 }
 
 }  // namespace lockstep

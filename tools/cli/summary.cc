@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
+#include "harness/report/judged.h"
 #include "harness/report/reach.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
@@ -35,6 +36,9 @@ std::vector<std::string> ReplayFlags(const Flags& flags) {
   for (const std::string& path : flags.preloads) add("--preload", AbsolutePath(path));
   add("--timeout", flags.timeout);
   add("--memory", flags.memory);
+  for (const auto& [flag, value] : {std::pair("--rtol", flags.rtol), {"--atol", flags.atol}}) {
+    if (value) add(flag, FormatValue(DType::kF64, BitsFromDouble(DType::kF64, *value)));
+  }
   return words;
 }
 
@@ -55,6 +59,8 @@ std::string DescribeFinding(const Finding& finding, const std::string& path,
     absl::StrAppend(&text, "  version:    ", finding.target_version, "\n");
     if (!finding.ops.empty()) absl::StrAppend(&text, "  ops:        ", Join(finding.ops), "\n");
   }
+  if (finding.batch > 0) absl::StrAppend(&text, "  batch:      ", DescribeBatch(finding), "\n");
+  if (finding.rate) absl::StrAppend(&text, "  rate:       ", DescribeRate(finding), "\n");
   for (const Culprit& culprit : finding.culprits)
     absl::StrAppend(&text, "  culprit:    ", Describe(culprit), "\n");
   text += Indented(finding.change, 4);
@@ -77,11 +83,24 @@ int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppre
   return std::ssize(findings) > CountMuted(findings) ? kExitFinding : kExitClean;
 }
 
+absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
+                                const Suppressions& suppressions) {
+  const int code = ExitCodeFor(total.findings, suppressions);
+  const std::string shortfall = Shortfall(total, spec);
+  if (shortfall.empty()) return code;
+  if (code == kExitClean) return Invalid(shortfall);
+  Warn(shortfall);
+  return code;
+}
+
 std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
   const Reach reach = ReachOf(total, target);
   size_t pairs = 0;
   for (const auto& [op, dtypes] : reach.ops) pairs += dtypes.size();
-  std::string text = absl::StrCat("  oracles:  ", ListCounts(reach.oracles), "\n");
+  std::string text =
+      absl::StrCat("  judged:   ", DescribeJudged(total),
+                   total.skipped == 0 ? "" : "; " + Counted(total.skipped, "case") + " skipped",
+                   "\n  oracles:  ", ListCounts(reach.oracles), "\n");
   if (!reach.skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(reach.skips), "\n");
   absl::StrAppend(&text, "  reached:  ", reach.ops.size(), " ops, ", pairs,
                   " pairs of op and dtype",
@@ -134,6 +153,8 @@ Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
                                      {"count", f.count},
                                      {"detail", f.detail},
                                      {"flaky", f.flaky},
+                                     {"rate", f.rate},
+                                     {"batch", f.batch},
                                      {"workaround", f.workaround},
                                      {"label", LabelOf(f)},
                                      {"target_version", f.target_version},
@@ -141,11 +162,9 @@ Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
                                      {"attachments", attachments},
                                      {"muted", !f.muted_by.empty()}}));
   }
-  Json::Members members = {{"cases", total.cases},
-                           {"skipped", total.skipped},
-                           {"seconds", total.seconds},
-                           {"findings", findings},
-                           {"muted", CountMuted(total.findings)}};
+  Json::Members members = {{"cases", total.cases},         {"skipped", total.skipped},
+                           {"judged", JudgedShare(total)}, {"seconds", total.seconds},
+                           {"findings", findings},         {"muted", CountMuted(total.findings)}};
   if (folder.empty()) return members;
   members.insert(members.end(),
                  {{"folder", folder},

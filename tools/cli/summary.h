@@ -27,6 +27,10 @@ std::string CountFindings(const std::vector<Finding>& findings);
 // Points out the suppressions that muted nothing, and gives the exit code for these findings.
 int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppressions);
 
+// The same for a run, which without a finding is an error if it judged too little.
+absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
+                                const Suppressions& suppressions);
+
 // What was checked and reached. `verbose` lists the ops and the rules.
 std::string DescribeReach(const Shard& total, const std::string& target, bool verbose);
 

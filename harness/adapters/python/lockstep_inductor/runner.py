@@ -143,9 +143,13 @@ class Runner:
             failure = error
         if len(programs) > 1:
             half = len(programs) // 2
-            return self.run_group(programs[:half], settings) + self.run_group(
-                programs[half:], settings
-            )
+            results = self.run_group(programs[:half], settings)
+            results += self.run_group(programs[half:], settings)
+            explained = any(isinstance(result, Exception) for result in results)
+            # What fails only as a whole is a failure too. Lockstep keeps it with its batch.
+            if not explained and not isinstance(failure, torch._dynamo.exc.Unsupported):
+                results[0] = failure
+            return results
         if isinstance(eager := self.run_eagerly(programs[0], settings), Exception):
             return [eager]
         if isinstance(failure, torch._dynamo.exc.Unsupported):
