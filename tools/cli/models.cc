@@ -16,6 +16,7 @@
 #include "harness/adapters/python.h"
 #include "harness/reduce/regression.h"
 #include "harness/target/lockstep_target.h"
+#include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/recorded.h"
 #include "tools/cli/terminal.h"
@@ -24,9 +25,6 @@ namespace lockstep {
 namespace {
 
 using Values = std::map<std::string, Tensor>;
-
-// A case that passes once may still be flaky.
-constexpr int kAttemptsOnRecordedFailure = 3;
 
 absl::StatusOr<Values> ReadInputs(const Flags& flags) {
   Values values;
@@ -259,14 +257,22 @@ absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, 
 
 absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
   const std::string& path = flags.arguments[0];
-  for (int attempt = 1;; ++attempt) {
+  for (int64_t attempt = 1;; ++attempt) {
     LS_ASSIGN_OR_RETURN(Checked checked, CheckModel(path, flags, prober));
     if (checked.verdict.failed()) return std::move(checked.c);
     if (!checked.verdict.passed())
       return Unsupported(path, " cannot be checked: ", checked.verdict.signature, " ",
                          checked.verdict.detail);
-    if (checked.c.conditions.signature.empty() || attempt == kAttemptsOnRecordedFailure) break;
+    // A finding that passes once may still be flaky.
+    const Conditions& conditions = checked.c.conditions;
+    if (conditions.signature.empty()) return Invalid(path, " does not fail");
+    if (attempt >= ReplaysFor(conditions).runs) break;
   }
+  LS_ASSIGN_OR_RETURN(const Case recorded, ReadCase(path));
+  LS_ASSIGN_OR_RETURN(const std::vector<Preload> given, PreloadsIn(flags));
+  if (const Departure departure = DepartureInPreloads(given, recorded.conditions.preloads);
+      departure.omission)
+    return Invalid(path, " does not fail as it is run here: ", departure.what);
   return Invalid(path, " does not fail");
 }
 

@@ -26,14 +26,6 @@ bool IsSame(const Preload& a, const Preload& b) {
   return a.fingerprint == b.fingerprint || FileNameOf(a.path) == FileNameOf(b.path);
 }
 
-Departure InPreloads(const std::vector<Preload>& given, const std::vector<Preload>& needed) {
-  if (std::ranges::is_permutation(given, needed, IsSame)) return {};
-  if (needed.empty()) return {"it was found without --preload"};
-  std::string what = "it was found with";
-  for (const Preload& preload : needed) what += " --preload " + ShellQuoted(preload.path);
-  return {what, given.size() < needed.size()};
-}
-
 std::string InSettings(const Conditions& replayed, const Conditions& recorded,
                        const Target& target) {
   Settings now = SettingsOf(replayed);
@@ -106,12 +98,21 @@ FoundWith WhatRunUsed(const FuzzRun& run) {
   return used;
 }
 
+Departure DepartureInPreloads(const std::vector<Preload>& given,
+                              const std::vector<Preload>& needed) {
+  if (std::ranges::is_permutation(given, needed, IsSame)) return {};
+  if (needed.empty()) return {"it was found without --preload"};
+  std::string what = "it was found with";
+  for (const Preload& preload : needed) what += " --preload " + ShellQuoted(preload.path);
+  return {what, given.size() < needed.size()};
+}
+
 Departure DepartureOf(const Conditions& replayed, const Flags& flags, const Target& target,
                       const Conditions& recorded, const FoundWith& run) {
   if (IdentityOf(replayed.target) != IdentityOf(recorded.target))
     return {"it was found with --target " +
             ShellQuoted(recorded.target.empty() ? "lockstep" : recorded.target)};
-  if (Departure departure = InPreloads(
+  if (Departure departure = DepartureInPreloads(
           replayed.preloads, recorded.preloads.empty() ? run.preloads : recorded.preloads);
       !departure.what.empty())
     return departure;

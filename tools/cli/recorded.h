@@ -39,6 +39,8 @@ struct Departure {
   // Whether the user left something out, and did not ask for something else in its place.
   bool omission = false;
 };
+Departure DepartureInPreloads(const std::vector<Preload>& given,
+                              const std::vector<Preload>& needed);
 Departure DepartureOf(const Conditions& replayed, const Flags& flags, const Target& target,
                       const Conditions& recorded, const FoundWith& run);
 

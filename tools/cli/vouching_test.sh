@@ -92,6 +92,7 @@ test_fixed_needs_the_preloads() {
     never_says '^(fixed|ok)'
     exits 1 lockstep check "$finding" "${moody[@]}" --preload pass.py
   done
+  exits 2 lockstep bisect kept.case "${moody[@]}" && says 'found with --preload /.*/pass.py'
   echo right | tee other.py >pass.py
   exits 0 lockstep check run "${moody[@]}" --preload other.py && never_says ^fixed
   exits 0 lockstep check run "${moody[@]}" --preload pass.py && says '^fixed'
@@ -154,6 +155,7 @@ test_a_rare_failure_is_kept_with_its_rate() {
   exits 1 lockstep report run --json && says '"failures": 5,' && says '"flaky": true'
   exits 0 grep -c 'failed in 5 of' run/{report.html,junit.xml} && never_says :0
   exits 1 lockstep check run "${moody[@]}" && says 'flaky: wrong value'
+  exits 1 lockstep bisect run/findings/*.case "${moody[@]}" && says 'the test is flaky'
   mood
   exits 0 lockstep check run "${moody[@]}" && says '^fixed' && says 'passed [0-9]{3,4} replays'
 }
@@ -202,6 +204,11 @@ test_runs_of_version_1_open_whole() {
   exits 2 lockstep merge a b --out both && says 'another build'
   exits 1 lockstep fuzz --inject reorder_past_write --cases 2 --out new
   exits 2 lockstep merge a new --out both && says 'another build'
+}
+
+test_a_run_of_version_2_opens() {
+  exits 1 lockstep report "$root/golden/formats/run-2" --out out && says '^judged: 100% of 942 '
+  exits 1 lockstep check "$root/golden/formats/run-2" && says reorder_for_locality
 }
 
 test_a_wrong_expectation_fails_after_promotion() {
