@@ -74,6 +74,7 @@ REAL_TARGET_TESTS = [
         size = "large",
         srcs = [name + ".sh"],
         data = glob(["python/lockstep_pt2/*.py"]) + [
+            "python/pt2_code_test.py",
             "python/pt2_test.py",
             "testdata/bad_pass.py",
             "//golden/defects",

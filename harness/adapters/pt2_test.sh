@@ -1,4 +1,4 @@
 #!/usr/bin/env bash
-# Runs python/pt2_test.py in the Python that TARGET_PYTHON names. ci/targets sets that up.
+# Runs the converter's tests in the Python that TARGET_PYTHON names. ci/targets sets that up.
 export LOCKSTEP=$PWD/tools/lockstep PYTHONPATH=$PWD/harness/adapters/python PYTHONDONTWRITEBYTECODE=1
-exec "${TARGET_PYTHON:?run ci/targets}" harness/adapters/python/pt2_test.py
+exec "${TARGET_PYTHON:?run ci/targets}" -m unittest pt2_test pt2_code_test

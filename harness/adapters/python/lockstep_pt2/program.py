@@ -32,6 +32,7 @@ SIZE_FUNCTIONS = [
     if hasattr(module, name)
 ]
 USER_OUTPUTS = ("USER_OUTPUT", "LOSS_OUTPUT", "GRADIENT_TO_PARAMETER", "GRADIENT_TO_USER_INPUT")
+FILE_OPS = ("aten::from_file", "debugprims::load_tensor")
 CPU = torch.device("cpu")
 
 
@@ -44,6 +45,13 @@ def working_copy(tensor: Tensor) -> Tensor:
 
 def can_view(tensor: Tensor, shape: list[int]) -> bool:
     return shares_memory(tensor, tensor.reshape(shape))
+
+
+def could_name_file(op: Any, *arguments: Any) -> bool:
+    """Ops that only TorchScript has, such as `aten.save`, would run without the tracer's say."""
+    if not any(isinstance(item, str) for item in pytree.tree_leaves(arguments)):
+        return False
+    return op._schema.name in FILE_OPS or not torch._C._dispatch_has_kernel(op.name())
 
 
 class Walker:
@@ -139,6 +147,8 @@ class Walker:
         return pytree.tree_map(self.made_up, node.meta.get("val"))
 
     def call_op(self, op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if could_name_file(op, args, kwargs):
+            raise Unsupported("it could read or write a file")
         if op == torch.ops.aten.view.default and not can_view(*args):
             # The device that the program was exported on may have laid the operand out otherwise.
             args = [self.tracer.bind(args[0].contiguous(), self.tracer.value(args[0])), *args[1:]]
