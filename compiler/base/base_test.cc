@@ -1,6 +1,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {
@@ -21,6 +22,16 @@ TEST_F(Files, WritingMakesFoldersReplacesAndLeavesNothingElse) {
   EXPECT_EQ(ListFolder(Path("x/y")), std::vector{Path("x/y/file")});
   EXPECT_TRUE(IsFolder(Path("x")));
   EXPECT_TRUE(SameFile(Path("x/y/file"), Path("x/../x/y/file")));
+}
+
+TEST(Printable, KeepsTextAndSpellsOutTheRest) {
+  const std::string text = "a\tb\\n é 字 😀\n";
+  EXPECT_EQ(Printable(text), text);
+  EXPECT_EQ(Printable(std::string("\0\r\x1b[m\x7f", 6)), R"(\x00\x0d\x1b[m\u007f)");
+  EXPECT_EQ(Printable("\xc2\x9b\xe2\x80\xa8\xef\xbf\xbf"), R"(\u009b\u2028\uffff)");
+  // Too long a form, a surrogate, past the last code point, and cut short.
+  EXPECT_EQ(Printable("\xc0\x9b \xed\xa0\x80 \xf4\x90\x80\x80 \xe5\xad"),
+            R"(\xc0\x9b \xed\xa0\x80 \xf4\x90\x80\x80 \xe5\xad)");
 }
 
 TEST_F(Files, ErrorsNameTheFileAndTheCause) {

@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "compiler/base/reads.h"
 
 namespace lockstep {
 namespace {
@@ -37,9 +40,40 @@ int WriteAndClose(int fd, absl::string_view content) {
   return close(fd) != 0 && error == 0 ? errno : error;
 }
 
+// As /dev/stdout, which leads to a plain file when the output is redirected.
+bool NamesOpenFile(const std::string& path) {
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/");
+}
+
+// Puts off the signals by which a user ends a process.
+class Uninterrupted {
+ public:
+  Uninterrupted() {
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&ending, number);
+    pthread_sigmask(SIG_BLOCK, &ending, &before_);
+  }
+  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_;
+};
+
+// Tools make folders that cannot be written to, and so cannot be emptied.
+void MakeWritable(const std::string& folder) {
+  chmod(folder.c_str(), S_IRWXU);
+  for (const std::string& path : ListFolder(folder)) {
+    if (struct stat info; lstat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode))
+      MakeWritable(path);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit_bytes) {
+  ReadLog::Note(path);
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return FileError(path, "read", errno);
   struct stat info = {};
@@ -64,15 +98,20 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t limit_byte
 
 absl::Status WriteFile(const std::string& path, absl::string_view content) {
   // Renaming onto /dev/stdout or a pipe would replace it.
-  if (struct stat info; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    const int fd = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && (!S_ISREG(old.st_mode) || NamesOpenFile(path))) {
+    const int fd = open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     const int error = fd < 0 ? errno : WriteAndClose(fd, content);
     return error == 0 ? absl::OkStatus() : FileError(path, "write", error);
   }
   LS_RETURN_IF_ERROR(MakeFolders(FolderOf(path)));
+  const Uninterrupted until_renamed;
   const std::string partial = absl::StrCat(path, ".", gettid(), ".partial");
   const int fd = open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (fd < 0) return FileError(path, "write", errno);
+  // A private file stays private.
+  if (exists) fchmod(fd, (old.st_mode & 0777) | S_IWUSR);
   int error = WriteAndClose(fd, content);
   if (error == 0 && rename(partial.c_str(), path.c_str()) != 0) error = errno;
   if (error == 0) return absl::OkStatus();
@@ -126,9 +165,13 @@ std::string AbsolutePath(const std::string& path) {
 
 absl::StatusOr<TemporaryFolder> TemporaryFolder::Create(const std::string& parent) {
   std::error_code error;
-  std::string path = parent.empty() ? fs::temp_directory_path(error).string() : parent;
+  // The command sets it for a user's program, whose TMPDIR it leaves alone.
+  const char* given = std::getenv("LOCKSTEP_TEMPORARY_FOLDER");
+  std::string path = !parent.empty()    ? parent
+                     : given != nullptr ? given
+                                        : fs::temp_directory_path(error).string();
   if (error) return Unavailable("there is no folder for temporary files: ", error.message());
-  path += "/lockstep-XXXXXX";
+  path = fs::absolute(path + "/lockstep-XXXXXX", error).string();
   if (mkdtemp(path.data()) == nullptr) return Unavailable(path, ": ", std::strerror(errno));
   return TemporaryFolder(std::move(path));
 }
@@ -137,8 +180,15 @@ TemporaryFolder::TemporaryFolder(TemporaryFolder&& other) noexcept
     : path_(std::exchange(other.path_, "")) {}
 
 TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  if (!path_.empty()) fs::remove_all(path_, ignored);
+  // A child that has just been killed may still add a file.
+  constexpr int kAttempts = 10;
+  for (int attempt = 0; attempt < kAttempts && !path_.empty(); ++attempt) {
+    std::error_code error;
+    fs::remove_all(path_, error);
+    if (!error) return;
+    MakeWritable(path_);
+    usleep(attempt * 10'000);
+  }
 }
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 
 namespace lockstep {
 namespace {
@@ -58,7 +59,8 @@ bool IsPlainName(absl::string_view text) {
 }
 
 std::string StringLiteral(absl::string_view text) {
-  return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
+  const std::string escaped = absl::Utf8SafeCEscape(text);
+  return absl::StrCat("\"", Printable(escaped) == escaped ? escaped : absl::CEscape(text), "\"");
 }
 
 void Lexer::SkipSpaces() {

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "harness/adapters/connection.h"
 #include "harness/adapters/protocol.h"
 #include "harness/adapters/python.h"
@@ -134,7 +135,7 @@ class AdapterTarget : public OutsideTarget {
     if (absl::IsCancelled(reply.status())) return reply.status();
     std::vector<std::string> switches;
     for (const json& name : reply.ok() ? reply->value("switches", json()) : json()) {
-      if (name.is_string()) switches.push_back(name);
+      if (name.is_string()) switches.push_back(OnOneLine(name.get<std::string>()));
     }
     return switches;
   }
@@ -213,7 +214,7 @@ class AdapterTarget : public OutsideTarget {
     LS_RETURN_IF_ERROR(reply.status());
     if (reply->contains("retire")) connection_.Stop();
     try {
-      if (reply->contains("crash")) return crash(reply->at("crash").get<std::string>());
+      if (reply->contains("crash")) return crash(OnOneLine(reply->at("crash").get<std::string>()));
       if (reply->contains("error")) return ReadResult(*reply, *jobs[0].graph).status();
       for (size_t i = 0; i < jobs.size(); ++i)
         *jobs[i].result = ReadResult(reply->at("results").at(i), *jobs[i].graph);

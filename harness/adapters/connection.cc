@@ -6,9 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 
 namespace lockstep {
 namespace {
@@ -17,6 +21,39 @@ constexpr size_t kMostLastWords = 2000;
 constexpr size_t kMostLineBytes = size_t{1} << 32;
 // How many braces of a line may be tried as the start of a reply.
 constexpr int kMostFalseStarts = 16;
+
+// 'h' if `text` starts with the escape of a high surrogate, 'l' for a low one, and otherwise 0.
+char SurrogateAt(absl::string_view text) {
+  if (text.size() < 6 || !absl::StartsWith(text, "\\u") || absl::ascii_tolower(text[2]) != 'd')
+    return 0;
+  return absl::StrContains("89abAB", text[3]) ? 'h' : absl::ascii_isalpha(text[3]) ? 'l' : '\0';
+}
+
+// A compiler's message may hold any bytes. Adapters pass them on raw or, from Python, as lone
+// surrogates, and JSON allows neither. This spells them out, within the strings of `text`.
+std::string WithValidStrings(absl::string_view text) {
+  std::string valid;
+  for (bool quoted = false; !text.empty();) {
+    size_t length = CharacterLength(text);
+    if (quoted && (length == 0 || static_cast<unsigned char>(text[0]) < ' ')) {
+      absl::StrAppend(&valid, length == 0 ? "\\\\x" : "\\u00",
+                      absl::Hex(static_cast<unsigned char>(text[0]), absl::kZeroPad2));
+      text.remove_prefix(1);
+      continue;
+    }
+    if (text[0] == '"') quoted = !quoted;
+    if (text[0] == '\\') length = 2;
+    if (const char half = SurrogateAt(text); half == 'h' && SurrogateAt(text.substr(6)) == 'l') {
+      length = 12;
+    } else if (half != 0) {
+      valid += '\\';
+    }
+    length = std::clamp<size_t>(length, 1, text.size());
+    valid.append(text.data(), length);
+    text.remove_prefix(length);
+  }
+  return valid;
+}
 
 }  // namespace
 
@@ -81,8 +118,10 @@ std::optional<nlohmann::json> Connection::TakeReply() {
     size_t start = line.find('{');
     for (int tries = 0; start != line.npos && tries < kMostFalseStarts;
          ++tries, start = line.find('{', start + 1)) {
-      auto reply = nlohmann::json::parse(line.begin() + static_cast<ptrdiff_t>(start), line.end(),
-                                         nullptr, false);
+      auto reply =
+          nlohmann::json::parse(line.c_str() + start, line.c_str() + line.size(), nullptr, false);
+      if (reply.is_discarded())
+        reply = nlohmann::json::parse(WithValidStrings(line.substr(start)), nullptr, false);
       if (reply.is_object() && reply.contains("id") && reply["id"] == id_) return reply;
     }
   }

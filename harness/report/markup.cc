@@ -1,41 +1,14 @@
 #include "harness/report/markup.h"
 
-#include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/base/printable.h"
 
 namespace lockstep {
-namespace {
 
-// The length of the character that starts the text, or 0 if XML does not allow it.
-size_t AllowedCharacter(absl::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
-  if (byte(0) < 0x80) return byte(0) >= ' ' || text[0] == '\n' || text[0] == '\t' ? 1 : 0;
-  const size_t length = std::countl_one(byte(0));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = byte(0) & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (byte(i) >> 6 != 2) return 0;
-    code = code << 6 | (byte(i) & 0x3f);
-  }
-  constexpr uint32_t kLeast[] = {0x80, 0x800, 0x10000};
-  const bool reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-  return code >= kLeast[length - 2] && code <= 0x10ffff && !reserved ? length : 0;
-}
-
-}  // namespace
-
-Markup::Markup(const std::string& text) {
-  for (absl::string_view rest = text; !rest.empty();) {
-    const size_t length = AllowedCharacter(rest);
-    if (length == 0)
-      absl::StrAppendFormat(&source_, "\\x%02x", static_cast<unsigned char>(rest[0]));
-    source_.append(rest.data(), length);
-    rest.remove_prefix(std::max<size_t>(length, 1));
-  }
+Markup::Markup(const std::string& text) : source_(Printable(text)) {
   absl::StrReplaceAll({{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}}, &source_);
 }
 

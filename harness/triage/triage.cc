@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "compiler/base/printable.h"
 #include "compiler/gate/pattern.h"
 #include "harness/oracles/bounded.h"
 #include "harness/oracles/outside_trials.h"
@@ -161,8 +162,8 @@ std::vector<std::string> OpsIn(const Graph& graph) {
 }
 
 std::string Describe(const Culprit& culprit) {
-  return absl::StrCat(culprit.subsystem, "/", culprit.pass, culprit.site.empty() ? "" : " at ",
-                      culprit.site);
+  return OnOneLine(absl::StrCat(culprit.subsystem, "/", culprit.pass,
+                                culprit.site.empty() ? "" : " at ", culprit.site));
 }
 
 }  // namespace lockstep

@@ -12,6 +12,7 @@
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/scratch.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
 
@@ -180,7 +181,7 @@ absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   if (IsOutside(flags.target)) return Invalid("bisect run is for programs that use this library");
   Progress progress;
   const std::string doing = "bisecting";
-  ProgramTest test = {flags.arguments, CurrentEnvironment(), 0, Heartbeat(progress, doing)};
+  ProgramTest test = {flags.arguments, UsersEnvironment(), 0, Heartbeat(progress, doing)};
   LS_ASSIGN_OR_RETURN(test.timeout_seconds, ParseSeconds(flags.timeout, kDefaultTimeoutSeconds));
   LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
   std::vector<std::string> words;

@@ -11,6 +11,7 @@
 #include "compiler/workers/job.h"
 #include "harness/case/case.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/scratch.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -299,6 +300,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kExitClean : kExitBadInput;
   }
+  const Scratch scratch;
   absl::StatusOr<int> result;
   try {
     result = chosen(flags);

@@ -11,6 +11,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/json.h"
 #include "tools/cli/models.h"
+#include "tools/cli/scratch.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -38,7 +39,7 @@ class OutsideTest {
   }
 
   absl::StatusOr<CommandResult> RunOn(const std::string& path) const {
-    return RunCommand({"/bin/sh", "-c", flags_.test + " \"$1\"", "sh", path}, CurrentEnvironment(),
+    return RunCommand({"/bin/sh", "-c", flags_.test + " \"$1\"", "sh", path}, UsersEnvironment(),
                       prober_.options().timeout_seconds, should_stop_);
   }
 

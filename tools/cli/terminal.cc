@@ -8,14 +8,14 @@
 #include <csignal>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "compiler/process/child.h"
+#include "tools/cli/scratch.h"
 
 namespace lockstep {
 namespace {
@@ -24,16 +24,24 @@ volatile std::sig_atomic_t interrupted = 0;
 
 bool CatchInterrupts() {
   struct sigaction action = {};
-  action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_handler = [](int number) {
+    if (interrupted != 0) EndBySignal(number);
+    interrupted = 1;
+  };
+  action.sa_flags = SA_RESTART;
   return sigaction(SIGINT, &action, nullptr) == 0 && sigaction(SIGTERM, &action, nullptr) == 0;
 }
 
 }  // namespace
 
+void WritePrintable(absl::string_view text, std::FILE* stream) {
+  const std::string shown = Printable(text);
+  std::fwrite(shown.data(), 1, shown.size(), stream);
+}
+
 void Warn(absl::string_view message) {
   std::fflush(stdout);
-  std::fprintf(stderr, "lockstep: %.*s\n", static_cast<int>(message.size()), message.data());
+  WritePrintable(absl::StrCat("lockstep: ", message, "\n"), stderr);
 }
 
 std::string Indented(absl::string_view text, int spaces) {
@@ -45,14 +53,6 @@ std::string Indented(absl::string_view text, int spaces) {
 
 std::string Counted(int64_t count, const char* noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
-}
-
-std::string ShellQuoted(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("_-+=/.,:@%", c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }
 
 std::string CommandLine(const std::vector<std::string>& arguments) {
@@ -103,9 +103,10 @@ bool Progress::due() const {
 
 void Progress::Show(const std::string& line) {
   Clear();
-  std::fprintf(stderr, on_terminal_ ? "%s" : "%s\n", line.c_str());
+  const std::string shown = Printable(OnOneLine(line));
+  std::fprintf(stderr, on_terminal_ ? "%s" : "%s\n", shown.c_str());
   shown_at_ = Now();
-  visible_columns_ = on_terminal_ ? static_cast<int>(line.size()) : 0;
+  visible_columns_ = on_terminal_ ? static_cast<int>(shown.size()) : 0;
 }
 
 void Progress::Clear() {

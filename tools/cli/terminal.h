@@ -1,4 +1,5 @@
-// Talking to the user: results on stdout, everything else on stderr, and Ctrl-C.
+// Talking to the user: results on stdout, everything else on stderr, and Ctrl-C. Text from cases,
+// models and adapters passes through here as it is, and is made printable on its way out.
 
 #ifndef LOCKSTEP_TOOLS_CLI_TERMINAL_H_
 #define LOCKSTEP_TOOLS_CLI_TERMINAL_H_
@@ -7,14 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "compiler/base/shell.h"
 #include "compiler/base/status.h"
 
 namespace lockstep {
 
+void WritePrintable(absl::string_view text, std::FILE* stream);
+
 template <typename... Parts>
 void Say(const Parts&... parts) {
-  const std::string text = absl::StrCat(parts...);
-  std::fwrite(text.data(), 1, text.size(), stdout);
+  WritePrintable(absl::StrCat(parts...), stdout);
 }
 
 void Warn(absl::string_view message);
@@ -25,8 +28,6 @@ std::string Indented(absl::string_view text, int spaces = 2);
 // "1 op", "2 ops".
 std::string Counted(int64_t count, const char* noun);
 
-// One word for a POSIX shell.
-std::string ShellQuoted(const std::string& word);
 // A command that runs this program with these arguments.
 std::string CommandLine(const std::vector<std::string>& arguments);
 
