@@ -20,6 +20,7 @@ lockstep_library(
     deps = [
         ":golden",
         "//harness/campaign",
+        "//harness/target:case_settings",
         "//harness/testing:expect",
     ],
     alwayslink = True,

@@ -6,6 +6,7 @@
 #include "golden/golden.h"
 #include "gtest/gtest.h"
 #include "harness/campaign/run.h"
+#include "harness/target/case_settings.h"
 #include "harness/testing/expect.h"
 
 namespace lockstep {
@@ -18,7 +19,10 @@ class CaseTest : public testing::Test {
   void TestBody() override {
     absl::StatusOr<Case> c = ReadCase(path_);
     ASSERT_TRUE(c.ok()) << c.status().message();
-    ApplySettings(SettingsInEnvironment(), c->conditions);
+    const Settings given = SettingsInEnvironment();
+    const absl::Status consent = CheckConsent(c->conditions, given, given, nullptr);
+    ASSERT_TRUE(consent.ok()) << consent.message() << "; in a test, set its LOCKSTEP_ variable";
+    ApplySettings(given, c->conditions);
     EXPECT_TRUE(PassesOracles(*c, {}));
     const auto texts = ExpectedTexts(path_);
     ASSERT_TRUE(texts.ok()) << texts.status().message();

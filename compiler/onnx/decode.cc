@@ -141,6 +141,25 @@ class Decoder {
     return absl::OkStatus();
   }
 
+  // An attribute that is passed on unread must not send another runtime to a file.
+  absl::Status EmbedAll(pb::AttributeProto& proto) {
+    if (proto.has_g() || !proto.graphs().empty())
+      return Unsupported("lists of graphs are not supported");
+    std::vector<pb::TensorProto*> tensors;
+    const auto add_sparse = [&](pb::SparseTensorProto& sparse) {
+      if (sparse.has_values()) tensors.push_back(sparse.mutable_values());
+      if (sparse.has_indices()) tensors.push_back(sparse.mutable_indices());
+    };
+    if (proto.has_t()) tensors.push_back(proto.mutable_t());
+    for (pb::TensorProto& tensor : *proto.mutable_tensors()) tensors.push_back(&tensor);
+    if (proto.has_sparse_tensor()) add_sparse(*proto.mutable_sparse_tensor());
+    for (pb::SparseTensorProto& sparse : *proto.mutable_sparse_tensors()) add_sparse(sparse);
+    for (pb::TensorProto* tensor : tensors) {
+      if (tensor->data_location() == pb::TensorProto::EXTERNAL) LS_RETURN_IF_ERROR(Embed(*tensor));
+    }
+    return absl::OkStatus();
+  }
+
   std::string Name(const std::string& name) {
     if (name.size() > kMaxNameBytes)
       status_.Update(Invalid("a name is past the limit of ", kMaxNameBytes, " bytes"));
@@ -163,7 +182,10 @@ class Decoder {
                            .kind = KindOf(proto),
                            .reference = Name(proto.ref_attr_name())};
     const Attribute::Kind kind = attribute.kind;
-    if (kind == kOther) attribute.wire = proto.SerializeAsString();
+    if (kind == kOther) {
+      status_.Update(Annotate(EmbedAll(proto), "attribute " + Quoted(attribute.name)));
+      attribute.wire = proto.SerializeAsString();
+    }
     if (!attribute.reference.empty()) return attribute;
     if (kind == kFloat) attribute.floats = {proto.f()};
     if (kind == kInt) attribute.ints = {proto.i()};

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "compiler/base/names.h"
+#include "compiler/base/reads.h"
 #include "compiler/ir/tensor.h"
 
 namespace lockstep::onnx {
@@ -52,6 +53,7 @@ absl::StatusOr<std::string> ExternalData::Read(const std::string& location, int6
   if ((bytes_read_[*path] += count) / kMaxReadsOfFile > size)
     return Invalid(subject, "is used more than ", kMaxReadsOfFile, " times over");
   LS_RETURN_IF_ERROR(CheckFitsInMemory(total_bytes_ += count));
+  ReadLog::Note(*path);
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path->c_str(), "rbe"), std::fclose);
   std::string bytes(count, '\0');
   if (!file || fseeko(file.get(), offset, SEEK_SET) != 0 ||

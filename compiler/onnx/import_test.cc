@@ -338,6 +338,22 @@ TEST_F(ExternalData, NeverFromOutsideItsFolder) {
     EXPECT_THAT(Error(Read(location)), HasSubstr("outside the model's folder")) << location;
 }
 
+TEST_F(ExternalData, IsNotLeftToAnotherRuntimeInAnAttribute) {
+  const auto read = [&](const std::string& location) {
+    const std::string values = "\x08\x04\x10\x01\x70\x01" +
+                               Field('\x6a', Field('\x0a', "location") + Field('\x12', location));
+    const Attribute sparse = {.name = "sparse_value",
+                              .kind = Attribute::Kind::kOther,
+                              .wire = Field('\x0a', "sparse_value") + "\xa0\x01\x0b\xb2" +
+                                      Field('\x01', Field('\x0a', values))};
+    return DecodeModel(*EncodeModel(ModelOf({{"Constant", {}, {"y"}, {sparse}}})), folder_);
+  };
+  EXPECT_THAT(read("../model-outside.bin").status().message(), HasSubstr("outside the model's"));
+  EXPECT_THAT(read("data/w.bin").value().graph.nodes[0].attributes[0].wire,
+              AllOf(HasSubstr(std::string(Floats({9, 10, 20, 30}).raw())),
+                    testing::Not(HasSubstr("w.bin"))));
+}
+
 TEST_F(ExternalData, BadRangesAndFilesAreNamed) {
   ASSERT_EQ(mkfifo((folder_ + "/pipe").c_str(), 0600), 0);
   EXPECT_THAT(Error(Read("pipe")), HasSubstr("not a regular file"));

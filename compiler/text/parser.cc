@@ -4,12 +4,15 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/names.h"
+#include "compiler/base/reads.h"
+#include "compiler/base/shell.h"
 #include "compiler/ir/builder.h"
 #include "compiler/text/lexer.h"
 #include "compiler/text/npy.h"
@@ -264,6 +267,11 @@ class Parser {
         token_.text.starts_with("/") ? token_.text : *options_.folder + "/" + token_.text;
     Advance();
     LS_RETURN_IF_ERROR(Require(")"));
+    if (!IsWithin(path, {*options_.folder}) && !IsWithin(path, options_.readable))
+      return Invalid(path, " is outside the case's folder. To allow it, say --data ",
+                     ShellQuoted(path));
+    if (std::error_code ignored; std::filesystem::is_other(path, ignored))
+      return Invalid(path, " is not a regular file");
     LS_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(path));
     if (tensor.type() != type)
       return Invalid(path, " holds ", ToString(tensor.type()), ", not ", ToString(type));

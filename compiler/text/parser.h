@@ -42,6 +42,8 @@ struct ParseOptions {
   std::optional<std::string> folder;
   OpRegistry ops;
   int64_t max_literal_bytes = kMaxLiteralBytes;
+  // Further files and folders that `file(...)` may reach. It is kept within these and `folder`.
+  std::vector<std::string> readable;
 };
 
 // A whole file, from its `lockstep 1` line on.

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/process/frame.h"
@@ -19,6 +20,14 @@ namespace {
 // lock or index, and reads only a part of the cache.
 constexpr int kShards = 16;
 constexpr absl::string_view kExtension = ".kernels";
+
+// Also what a killed writer left. The folder may hold the user's files too.
+bool IsEntry(absl::string_view name) {
+  const absl::string_view key = name.substr(0, name.find('.')), rest = name.substr(key.size());
+  return !key.empty() && std::ranges::all_of(key, absl::ascii_isxdigit) &&
+         (rest == kExtension ||
+          (absl::StartsWith(rest, kExtension) && absl::EndsWith(rest, ".partial")));
+}
 
 }  // namespace
 
@@ -44,9 +53,7 @@ void Cache::Trim(const std::string& shard) const {
   int64_t total = 0;
   for (std::string& path : ListFolder(shard)) {
     struct stat info = {};
-    // This also finds what a killed writer left.
-    if (!absl::StrContains(FileNameOf(path), kExtension) || stat(path.c_str(), &info) != 0)
-      continue;
+    if (!IsEntry(FileNameOf(path)) || stat(path.c_str(), &info) != 0) continue;
     total += info.st_size;
     entries.emplace_back(info.st_mtim.tv_sec, info.st_mtim.tv_nsec, info.st_size, std::move(path));
   }

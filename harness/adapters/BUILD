@@ -61,7 +61,19 @@ sh_test(
     ],
 )
 
+sh_test(
+    name = "unruly_test",
+    srcs = ["unruly_test.sh"],
+    data = [
+        "python/example_adapter.py",
+        "testdata/unruly_adapter.py",
+        "//tools:lockstep",
+        "//tools:testing.sh",
+    ],
+)
+
 REAL_TARGET_TESTS = [
+    "inductor_data_test",
     "inductor_test",
     "onnxruntime_test",
     "pt2_test",

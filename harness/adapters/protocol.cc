@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "compiler/ir/effects.h"
 #include "compiler/onnx/export.h"
 #include "harness/generator/generator.h"
@@ -109,14 +110,17 @@ absl::Status CheckSupported(const Graph& graph, const Capabilities& capabilities
   return absl::OkStatus();
 }
 
+// A name or a label, which is shown within a line.
+std::string ReadName(const json& text) { return OnOneLine(text.get<std::string>()); }
+
 Comparison::Side ReadSide(const json& message) {
-  return {message.at("label"), message.value("settings", Settings{})};
+  return {ReadName(message.at("label")), message.value("settings", Settings{})};
 }
 
 Comparison ReadComparison(const json& message) {
   return {
-      message.at("name"),
-      message.value("help", ""),
+      ReadName(message.at("name")),
+      OnOneLine(message.value("help", "")),
       message.contains("expected") ? std::optional(ReadSide(message["expected"])) : std::nullopt,
       ReadSide(message.at("actual")),
       std::max(message.value("period", 1), 0),
@@ -133,7 +137,7 @@ absl::StatusOr<Capabilities> ReadHello(const json& reply) {
   if (const int protocol = reply.at("protocol"); protocol != kAdapterProtocol)
     return Unavailable("the adapter speaks protocol ", protocol, ", and this Lockstep ",
                        kAdapterProtocol);
-  Capabilities can = {reply.at("name"), reply.at("version")};
+  Capabilities can = {ReadName(reply.at("name")), ReadName(reply.at("version"))};
   const std::string format = reply.value("format", "graph");
   if (format != "graph" && format != "onnx")
     return Unavailable("the adapter wants the unknown format ", Quoted(format));
@@ -155,15 +159,19 @@ absl::StatusOr<Capabilities> ReadHello(const json& reply) {
         can.ops.push_back(op.name);
     }
   }
-  for (const json& setting : reply.value("settings", json::array()))
-    can.settings.push_back(
-        {setting.at("name"), setting.at("default"), setting.value("choices", Names{})});
+  for (const json& setting : reply.value("settings", json::array())) {
+    const std::string name = ReadName(setting.at("name"));
+    can.settings.push_back({name, setting.at("default"), setting.value("choices", Names{})});
+    if (const auto values = setting.find("in_case"); values != setting.end())
+      can.case_values[name] = values->is_boolean() ? CaseValues{.any = values->get<bool>()}
+                                                   : CaseValues{.listed = values->get<Names>()};
+  }
   for (const json& oracle : reply.value("oracles", json::array()))
     can.comparisons.push_back(ReadComparison(oracle));
   if (can.comparisons.empty())
     can.comparisons = {{"reference", "against the f64 baseline", std::nullopt, {"in " + can.name}}};
   for (const json& rung : reply.value("ladder", json::array()))
-    can.ladder.push_back({rung.at("name"), rung.value("settings", Settings{})});
+    can.ladder.push_back({ReadName(rung.at("name")), rung.value("settings", Settings{})});
   if (can.ladder.empty()) can.ladder = {{can.name}};
   can.batch = std::clamp(reply.value("batch", 1), 1, kMostBatchCases);
   can.slow = reply.value("slow", false);
@@ -198,6 +206,7 @@ absl::StatusOr<Observation> ReadResult(const json& result, const Graph& graph) {
     return Internal("error: the wrong number of outputs\nthere are ", tensors.size(), ", not ",
                     all);
   Observation seen = {.calls = {{}}, .switches = result.value("switches", Names{})};
+  for (std::string& name : seen.switches) name = OnOneLine(name);
   RunResult& run = seen.calls[0];
   for (size_t i = 0; i < tensors.size(); ++i) {
     LS_ASSIGN_OR_RETURN((i < outputs   ? run.outputs

@@ -32,6 +32,12 @@ std::string KeptIrLog(const std::string& folder, size_t line) {
   return absl::StrCat(IrLogIn(folder), ".", line + 1);
 }
 
+bool IsStateFile(absl::string_view name) {
+  if (absl::ConsumePrefix(&name, IrLogBeside("sites") + "."))
+    return std::ranges::all_of(name, absl::ascii_isdigit);
+  return name == "answers" || name == "gate" || name == "sites" || name == IrLogBeside("sites");
+}
+
 absl::Status PrepareRun(const std::string& folder, const std::string& pattern) {
   unlink((folder + "/sites").c_str());
   unlink(IrLogIn(folder).c_str());
@@ -229,6 +235,10 @@ absl::StatusOr<std::vector<std::string>> ManualBisection::ReadAnswers() const {
 absl::Status ManualBisection::Start(const BisectOptions& options) const {
   if (FileExists(folder_ + "/answers"))
     return Invalid("a bisection is under way in ", folder_, "; finish it with 'bisect end'");
+  for (const std::string& path : ListFolder(folder_)) {
+    if (IsStateFile(FileNameOf(path)))
+      return Invalid(path, " is in the way, and belongs to no bisection; move it");
+  }
   LS_RETURN_IF_ERROR(PrepareRun(folder_, ""));
   return WriteFile(folder_ + "/answers", absl::StrCat(kHeader, "\nfrom=", options.from, "\n"));
 }
@@ -252,11 +262,13 @@ absl::StatusOr<Bisection> ManualBisection::Answer(Outcome outcome) const {
 }
 
 absl::Status ManualBisection::End() const {
-  if (!FileExists(folder_ + "/answers")) return ReadAnswers().status();
+  // A damaged bisection can be ended, but somebody else's file is not one.
+  if (!absl::StrContains(ReadFile(folder_ + "/answers").value_or("").substr(0, sizeof kHeader + 3),
+                         "lockstep-bisect "))
+    return ReadAnswers().status();
   for (const std::string& path : ListFolder(folder_)) {
-    if (FileNameOf(path).starts_with(FileNameOf(IrLogIn(folder_)))) unlink(path.c_str());
+    if (IsStateFile(FileNameOf(path))) unlink(path.c_str());
   }
-  for (const char* file : {"/answers", "/gate", "/sites"}) unlink((folder_ + file).c_str());
   rmdir(folder_.c_str());
   return absl::OkStatus();
 }

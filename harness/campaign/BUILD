@@ -35,6 +35,7 @@ lockstep_library(
         "//harness/generator",
         "//harness/oracles",
         "//harness/target",
+        "//harness/target:case_settings",
         "//harness/triage",
     ],
 )

@@ -8,6 +8,7 @@
 #include "compiler/workers/job.h"
 #include "harness/campaign/elusive_findings.h"
 #include "harness/campaign/outside_findings.h"
+#include "harness/target/case_settings.h"
 #include "harness/target/outside.h"
 #include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
@@ -67,7 +68,7 @@ Finding FindingKeeper::Begin(int64_t index, const Verdict& failure, const Shard&
 
 absl::Status FindingKeeper::Write(const Finding& finding, Case c) const {
   c.conditions.preloads = preloads;
-  return WriteCase(folder + "/" + finding.file, c);
+  return WriteCase(folder + "/" + finding.file, WithoutLocalPaths(std::move(c)));
 }
 
 absl::Status FindingKeeper::Record(int64_t index, const BatchResult& batch, Shard& shard) const {

@@ -8,7 +8,10 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/ascii.h"
 #include "compiler/base/files.h"
+#include "compiler/base/reads.h"
+#include "harness/triage/sealed.h"
 
 // An absent value is null.
 template <typename T>
@@ -77,14 +80,40 @@ bool IsSound(const Shard& shard) {
              });
 }
 
-// Those that a killed writer left.
+// A run may come from anyone, and its files go into reports and other runs.
+absl::Status CheckLinks(const std::string& path, const Shard& shard) {
+  const std::vector<std::string> folders = FoldersOf(path + "/run.json");
+  for (const Finding& finding : shard.findings) {
+    std::vector<std::string> files = finding.attachments;
+    files.push_back(finding.file);
+    for (const std::string& file : files) {
+      if (!IsWithin(path + "/" + file, folders))
+        return Invalid(path, "/", file, " leads outside the run's folder");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A finding's name starts with its case's number.
+absl::Status CheckHasNoFindings(const std::string& path) {
+  for (const std::string& file : ListFolder(path + "/findings")) {
+    if (absl::ascii_isdigit(FileNameOf(file)[0]))
+      return Invalid(file, " is in the way, and belongs to no run; choose another --out");
+  }
+  return absl::OkStatus();
+}
+
+// Those that a killed writer left, as NAME.THREAD.partial.
 void RemovePartialFiles(const std::string& path) {
   std::vector<std::string> files = ListFolder(path + "/findings");
   for (const std::string& file : ListFolder(path)) {
     if (FileNameOf(file).starts_with("run.json.")) files.push_back(file);
   }
   for (const std::string& file : files) {
-    if (ExtensionOf(file) == ".partial") unlink(file.c_str());
+    const std::string thread = ExtensionOf(file.substr(0, file.rfind('.')));
+    if (ExtensionOf(file) == ".partial" &&
+        absl::ascii_isdigit(thread.empty() ? ' ' : thread.back()))
+      unlink(file.c_str());
   }
 }
 
@@ -93,6 +122,7 @@ absl::Status Adopt(const Shard& shard, const std::string& from, const std::strin
     LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + finding.file));
     LS_RETURN_IF_ERROR(WriteCase(to + "/" + finding.file, c));
     for (const std::string& file : finding.attachments) {
+      if (!IsFreeOrSealed(to + "/" + file)) continue;
       LS_ASSIGN_OR_RETURN(const std::string content, ReadFile(from + "/" + file));
       LS_RETURN_IF_ERROR(WriteFile(to + "/" + file, content));
     }
@@ -118,6 +148,7 @@ absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
     FuzzRun run = {json.at("spec"), json.at("shards")};
     if (run.shards.empty() || !std::ranges::all_of(run.shards, IsSound))
       return Invalid(file, ": a shard or a finding is damaged");
+    for (const Shard& shard : run.shards) LS_RETURN_IF_ERROR(CheckLinks(path, shard));
     return run;
   } catch (const nlohmann::json::exception& error) {
     return Invalid(file, ": ", error.what());
@@ -125,6 +156,9 @@ absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
 }
 
 absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Lock(const std::string& path) {
+  // A run that was killed before its first save has left a lock.
+  if (!IsRunFolder(path) && !FileExists(path + "/lock"))
+    LS_RETURN_IF_ERROR(CheckHasNoFindings(path));
   LS_RETURN_IF_ERROR(MakeFolders(path));
   const int lock = open((path + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (lock < 0) return Unavailable("cannot write in ", path, ": ", std::strerror(errno));

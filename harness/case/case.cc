@@ -10,6 +10,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/base/reads.h"
 #include "compiler/text/lexer.h"
 #include "compiler/text/npy.h"
 #include "compiler/text/printer.h"
@@ -211,7 +212,8 @@ absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& optio
 
 absl::StatusOr<Case> ReadCase(const std::string& path, const OpRegistry& ops) {
   LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxCaseFileBytes));
-  return ParseCase(text, {.file_name = path, .folder = FolderOf(path), .ops = ops});
+  return ParseCase(
+      text, {.file_name = path, .folder = FolderOf(path), .ops = ops, .readable = FoldersOf(path)});
 }
 
 std::string PrintCase(const Case& c) {
@@ -224,8 +226,14 @@ absl::Status WriteCase(const std::string& path, const Case& c) {
     if (data.elements() <= kMostElementsInText) return PrintData(data);
     // Named by content, so that rewriting a case never changes a file that the old text refers to.
     const std::string bytes = EncodeNpy(data);
-    const std::string file = absl::StrCat(FileNameOf(path), ".data/", Fingerprint(bytes), ".npy");
-    status.Update(WriteFile(FolderOf(path) + "/" + file, bytes));
+    const std::string folder = FolderOf(path) + "/",
+                      stem = absl::StrCat(FileNameOf(path), ".data/", Fingerprint(bytes));
+    const auto was_changed = [&](const std::string& file) {
+      return FileExists(file) && ReadFile(file, std::ssize(bytes)).value_or("") != bytes;
+    };
+    std::string file = stem + ".npy";
+    for (int n = 2; was_changed(folder + file); ++n) file = absl::StrCat(stem, ".", n, ".npy");
+    if (!FileExists(folder + file)) status.Update(WriteFile(folder + file, bytes));
     return absl::StrCat("file(", StringLiteral(file), ")");
   });
   return status.ok() ? WriteFile(path, text) : status;

@@ -16,6 +16,16 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "case_settings",
+    srcs = ["case_settings.cc"],
+    hdrs = ["case_settings.h"],
+    deps = [
+        ":target",
+        "//compiler/base",
+    ],
+)
+
+lockstep_library(
     name = "lockstep",
     srcs = ["lockstep_target.cc"],
     hdrs = ["lockstep_target.h"],

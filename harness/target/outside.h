@@ -41,6 +41,12 @@ struct Rung {
   Settings settings;
 };
 
+// What a case may give a setting, besides its default, without the user's consent.
+struct CaseValues {
+  bool any = false;
+  std::vector<std::string> listed;
+};
+
 struct Capabilities {
   std::string name, version;
   bool takes_onnx = false;
@@ -51,6 +57,7 @@ struct Capabilities {
   int batch = 1;
   bool slow = false;  // A compile takes seconds.
   bool extrema_keep_nan = true;
+  std::map<std::string, CaseValues> case_values;  // For the settings that declare them.
 };
 
 // The element at which a comparison failed.

@@ -6,14 +6,18 @@ lockstep_library(
     name = "triage",
     srcs = [
         "bug_report.cc",
+        "markdown.cc",
+        "markdown.h",
         "outside_bisect.cc",
         "recurrence.cc",
+        "sealed.cc",
         "triage.cc",
     ],
     hdrs = [
         "bug_report.h",
         "outside_bisect.h",
         "recurrence.h",
+        "sealed.h",
         "triage.h",
     ],
     deps = [

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
 #include "harness/oracles/outside_trials.h"
+#include "harness/triage/markdown.h"
+#include "harness/triage/sealed.h"
 #include "harness/triage/triage.h"
 
 namespace lockstep {
@@ -14,14 +15,6 @@ namespace {
 constexpr size_t kMostOutputBytes = 3000;
 constexpr size_t kMostInlinedBytes = 20'000;
 constexpr double kLeastScriptSeconds = 600;
-
-// No text can close this fence.
-std::string Fenced(absl::string_view text, const char* language = "") {
-  std::string fence = "```";
-  while (text.find(fence) != text.npos) fence += '`';
-  return absl::StrCat(fence, language, "\n", absl::StripTrailingAsciiWhitespace(text), "\n", fence,
-                      "\n\n");
-}
 
 absl::StatusOr<std::string> DescribeScript(const std::string& path, const Script& script,
                                            bool hangs, Prober& prober) {
@@ -36,16 +29,16 @@ absl::StatusOr<std::string> DescribeScript(const std::string& path, const Script
                                  }));
   if (prober.stopped()) return absl::CancelledError("interrupted");
   const std::string shown =
-      script.text.size() <= kMostInlinedBytes ? Fenced(script.text, "python") : "";
+      script.text.size() <= kMostInlinedBytes ? MarkdownFence(script.text, "python") : "";
   if (!run.timed_out && run.exit_code == 0)
     return shown +
            "**The script exits with 0, so it does not show the failure.** Only `lockstep check` "
            "does.\n\n";
-  return absl::StrCat(
-      shown, "The script ",
-      run.timed_out ? "does not end" : absl::StrCat("exits with ", run.exit_code),
-      ", and prints:\n\n",
-      Fenced(run.output.substr(run.output.size() - std::min(run.output.size(), kMostOutputBytes))));
+  return absl::StrCat(shown, "The script ",
+                      run.timed_out ? "does not end" : absl::StrCat("exits with ", run.exit_code),
+                      ", and prints:\n\n",
+                      MarkdownFence(run.output.substr(
+                          run.output.size() - std::min(run.output.size(), kMostOutputBytes))));
 }
 
 }  // namespace
@@ -60,19 +53,22 @@ absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
   LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(target, failing));
   const Comparison& comparison = *question.comparison;
   std::vector<std::string> culprits, files;
-  for (const Culprit& culprit : conditions.culprits) culprits.push_back(Describe(culprit));
-  std::string text = absl::StrCat("# ", target.capabilities().name, ": ", conditions.signature,
-                                  comparison.once || conditions.signature.starts_with("error")
-                                      ? ""
-                                      : " in " + Join(OpsIn(failing.graph)),
-                                  "\n\n", Fenced(answer.verdict.detail),
-                                  "- Version: ", target.capabilities().version,
-                                  "\n- Check: ", comparison.help, "\n");
+  for (const Culprit& culprit : conditions.culprits)
+    culprits.push_back(MarkdownCode(Describe(culprit)));
+  const std::string title =
+      absl::StrCat(target.capabilities().name, ": ", conditions.signature,
+                   comparison.once || conditions.signature.starts_with("error")
+                       ? ""
+                       : " in " + Join(OpsIn(failing.graph)));
+  std::string text =
+      absl::StrCat("# ", MarkdownText(title), "\n\n", MarkdownFence(answer.verdict.detail),
+                   "- Version: ", MarkdownText(target.capabilities().version),
+                   "\n- Check: ", MarkdownText(comparison.help), "\n");
   if (!culprits.empty())
-    absl::StrAppend(&text, "- Culprit: `", Join(culprits, "` together with `"), "`\n");
+    absl::StrAppend(&text, "- Culprit: ", Join(culprits, " together with "), "\n");
   if (!workaround.empty())
-    absl::StrAppend(&text, "- It goes away without `", workaround.substr(workaround.find('=') + 1),
-                    "`\n");
+    absl::StrAppend(&text, "- It goes away without ",
+                    MarkdownCode(workaround.substr(workaround.find('=') + 1)), "\n");
   text += "\n";
 
   ScriptRequest request = {
@@ -84,18 +80,17 @@ absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
   const absl::StatusOr<Script> script = target.WriteScript(request);
   if (absl::IsCancelled(script.status())) return script.status();
   if (script.ok()) {
-    files.push_back(stem + ".repro.py");
-    LS_RETURN_IF_ERROR(WriteFile(files.back(), script->text));
+    LS_ASSIGN_OR_RETURN(files.emplace_back(), WriteSealed(stem, ".repro.py", script->text));
     LS_ASSIGN_OR_RETURN(
         const std::string shown,
         DescribeScript(files.back(), *script, conditions.signature == "hang", prober));
     absl::StrAppend(&text, "## To reproduce\n\n", shown);
   } else if (const std::string listing = PrintCase({failing.graph});
              listing.size() <= kMostInlinedBytes) {
-    absl::StrAppend(&text, "## The graph\n\n", Fenced(listing));
+    absl::StrAppend(&text, "## The graph\n\n", MarkdownFence(listing));
   }
-  files.push_back(stem + ".issue.md");
-  LS_RETURN_IF_ERROR(WriteFile(files.back(), text + "Found and reduced by Lockstep.\n"));
+  LS_ASSIGN_OR_RETURN(files.emplace_back(),
+                      WriteSealed(stem, ".issue.md", text + "Found and reduced by Lockstep.\n"));
   return files;
 }
 

@@ -12,7 +12,8 @@
 namespace lockstep {
 
 // Writes STEM.issue.md, and STEM.repro.py if the adapter can give a script. The script is run, and
-// the text says what came of that. Returns the paths of the files.
+// the text says what came of that. Returns the paths of the files, which have a number after STEM
+// where a file of the user's has the name.
 absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
                                                         const Case& failing,
                                                         const std::string& workaround,

@@ -22,6 +22,7 @@ lockstep_library(
         "//harness/campaign",
         "//harness/reduce",
         "//harness/report",
+        "//harness/target:case_settings",
         "//harness/target:lockstep",
         "//harness/triage",
     ],

@@ -160,6 +160,7 @@ absl::StatusOr<int> BisectCommand(const Flags& given) {
   for (const std::string& word : ReplayFlags(flags)) check.push_back(word);
   if (flags.seed) check.insert(check.end(), {"--seed", absl::StrCat(*flags.seed)});
   for (const std::string& input : flags.inputs) check.insert(check.end(), {"--input", input});
+  for (const std::string& place : flags.data) check.insert(check.end(), {"--data", place});
   for (const std::string& dim : flags.dims) check.insert(check.end(), {"--dim", dim});
   for (const auto& [name, value] : SettingsInFlags(flags).value_or(Settings{}))
     check.insert(check.end(), {"--set", name + "=" + value});

@@ -129,7 +129,7 @@ class Checker {
                                               const FoundWith& run, Prober& prober,
                                               Checked& checked) {
     if (ExtensionOf(path) != ".case" && checked.c.conditions.signature.empty()) return Clearance();
-    LS_ASSIGN_OR_RETURN(const Case file, ReadCase(path));
+    LS_ASSIGN_OR_RETURN(const Case file, ReadGivenCase(path, flags));
     const Conditions& recorded = file.conditions;
     if (recorded.signature.empty() && !recorded.rate) return Clearance();
     const Departure departure =

@@ -161,7 +161,7 @@ test_runs_are_reproducible() {
   local run=(fuzz --seed 5 --cases 200 --inject add_zero,log_exp,gather_no_wrap)
   result "${run[@]}" --jobs 1 --out whole >whole.json || true
   exits 0 grep -c '"signature"' whole.json && says '^3$'
-  for _ in 1 2 3 4; do timeout -s KILL 0.3 lockstep "${run[@]}" --out killed >/dev/null 2>&1 || true; done
+  for _ in 1 2 3 4; do timeout --foreground -s KILL 0.3 lockstep "${run[@]}" --out killed >/dev/null 2>&1 || true; done
   exits 0 diff whole.json <(result "${run[@]}" --jobs 3 --out killed)
   for shard in 0 1 2; do lockstep "${run[@]}" --shard $shard/3 --out "shard$shard" >/dev/null || true; done
   exits 1 lockstep merge shard2 shard0 --out merged && says '2 of 3 shards'

@@ -1,13 +1,12 @@
 // `run` and `compile`, which use the compiler directly.
 
 #include <algorithm>
-#include <cstring>
 
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "compiler/codegen/hip_text.h"
 #include "compiler/ir/effects.h"
 #include "compiler/lowering/print_plan.h"
-#include "compiler/text/npy.h"
 #include "compiler/text/printer.h"
 #include "harness/report/picture.h"
 #include "harness/target/lockstep_target.h"
@@ -59,24 +58,6 @@ absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& progr
   return text;
 }
 
-// An earlier run with more results would leave files that pass for this one's. Its files are
-// numbered without a gap, so any other number is not a run's.
-absl::Status RemoveResultsFrom(size_t number, const std::string& folder, const Flags& flags) {
-  for (;; ++number) {
-    const std::string file = absl::StrCat(folder, "/", number, ".npy");
-    if (!FileExists(file) || IsFolder(file)) return absl::OkStatus();
-    const auto reads_it = [&](const std::string& input) {
-      return SameFile(input.substr(input.find('=') + 1), file);
-    };
-    if (std::ranges::any_of(flags.inputs, reads_it)) {
-      std::fprintf(stderr, "%s is not a result of this run, and is kept since it is an input\n",
-                   file.c_str());
-    } else if (std::remove(file.c_str()) != 0) {
-      return Unavailable("cannot remove the earlier result ", file, ": ", std::strerror(errno));
-    }
-  }
-}
-
 // Also says what it ran on.
 absl::StatusOr<RunResult> RunOnce(const Case& c, OutsideTarget* outside, std::string& device) {
   const Settings settings = SettingsOf(c.conditions);
@@ -98,6 +79,7 @@ absl::StatusOr<RunResult> RunOnce(const Case& c, OutsideTarget* outside, std::st
 }  // namespace
 
 absl::StatusOr<int> RunModelCommand(const Flags& given) {
+  ReadLog reads;
   LS_ASSIGN_OR_RETURN(const Flags flags, WithTargetOf(given.arguments[0], given));
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
   LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
@@ -107,29 +89,31 @@ absl::StatusOr<int> RunModelCommand(const Flags& given) {
   const Graph& graph = c.graph;
   if (const absl::Status inputs = CheckInputs(graph, graph.InputData()); !inputs.ok())
     return Invalid(inputs.message(), "; give --input NAME=FILE.npy, or --seed to make values up");
-  std::string device;
-  LS_ASSIGN_OR_RETURN(const RunResult result, RunOnce(c, target->outside(), device));
-  std::vector<std::string> names;
+  std::vector<std::string> names, files;
   for (Value output : graph.outputs) names.push_back(graph.name(output));
   for (int input : MutatedInputs(graph)) names.push_back(graph.nodes[input].name());
   for (int input : graph.GradientInputs())
     names.push_back("grad(" + graph.nodes[input].name() + ")");
+  for (size_t i = 0; i < names.size(); ++i) files.push_back(absl::StrCat(i, ".npy"));
+  const TensorFolder folder(flags.out, InputsOf(flags, reads));
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(folder.CheckFree(files));
+  std::string device;
+  LS_ASSIGN_OR_RETURN(const RunResult result, RunOnce(c, target->outside(), device));
+  std::vector<std::pair<std::string, Tensor>> tensors;
+  for (const Tensor& tensor : Flatten(result)) tensors.emplace_back(files[tensors.size()], tensor);
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(folder.Replace(tensors));
   std::vector<Json> results;
-  for (const Tensor& tensor : Flatten(result)) {
+  for (const auto& [file_name, tensor] : tensors) {
     const std::string &name = names[results.size()],
-                      file = flags.out.empty()
-                                 ? ""
-                                 : absl::StrCat(flags.out, "/", results.size(), ".npy");
-    if (!file.empty()) LS_RETURN_IF_ERROR(WriteNpy(file, tensor));
+                      file = flags.out.empty() ? "" : flags.out + "/" + file_name;
     results.push_back(Json::Object({{"name", name},
                                     {"dtype", NameOf(tensor.dtype())},
                                     {"shape", tensor.shape()},
                                     {"file", file}}));
     if (!flags.json)
-      Say(file, file.empty() ? "" : "  ", name, ": ", ToString(tensor.type()), " = ",
+      Say(file, file.empty() ? "" : "  ", OnOneLine(name), ": ", ToString(tensor.type()), " = ",
           Preview(tensor), "\n");
   }
-  if (!flags.out.empty()) LS_RETURN_IF_ERROR(RemoveResultsFrom(results.size(), flags.out, flags));
   if (flags.json) Json::Object({{"device", device}, {"outputs", results}}).Print();
   return kExitClean;
 }
@@ -143,14 +127,15 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
     return Invalid("--emit takes one of ", Join(stages), ", not ", Quoted(stage));
   if (!flags.arch.empty()) LS_RETURN_IF_ERROR(KindOfArch(flags.arch).status());
   if (stage == "code-object" && flags.out.empty()) return Invalid("a code object needs -o FILE");
-  if (SameFile(flags.arguments[0], flags.out)) return Invalid("-o would overwrite the model");
   for (const std::string& pass : flags.dumps) {
     if (pass != "all" && FindPass(pass) == nullptr)
       return Invalid("unknown pass ", Quoted(pass), "; 'bisect list' shows them");
   }
+  ReadLog reads;
   LS_ASSIGN_OR_RETURN(const Case c,
                       LoadModel(flags.arguments[0], flags,
                                 {.fill_inputs = false, .keep_unsupported = stage == "svg"}));
+  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, InputsOf(flags, reads)));
   LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
   Compiler compiler({config});
   Trace trace = {.dump = [&](absl::string_view pass) {
@@ -160,7 +145,7 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
   const absl::StatusOr<PlannedProgram> program =
       stage == "svg" ? PlannedProgram()
                      : compiler.MakePlans(c.graph, {.name = "main", .trace = &trace});
-  if (flags.trace || !flags.dumps.empty()) std::fputs(PrintTrace(trace).c_str(), stderr);
+  if (flags.trace || !flags.dumps.empty()) WritePrintable(PrintTrace(trace), stderr);
   LS_RETURN_IF_ERROR(program.status());
   LS_ASSIGN_OR_RETURN(const std::string text, stage == "svg"
                                                   ? DrawGraph(c.graph)

@@ -10,8 +10,8 @@
 namespace lockstep {
 namespace {
 
-absl::StatusOr<int> Deliver(const Case& c, const Flags& flags) {
-  if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c));
+absl::StatusOr<int> Deliver(const Case& c, const Flags& flags, const InputFiles& inputs) {
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c, inputs));
   const std::string text = flags.out.empty() ? PrintCase(c) : "";
   flags.json
       ? Json::Object({{"case", flags.out}, {"nodes", c.graph.CountOps()}, {"text", text}}).Print()
@@ -24,22 +24,24 @@ absl::StatusOr<int> Deliver(const Case& c, const Flags& flags) {
 absl::StatusOr<int> GenCommand(const Flags& flags) {
   if (!flags.bytes.empty()) {
     LS_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(flags.bytes));
-    return Deliver(CaseFromBytes(bytes, *MakeLockstepTarget()), flags);
+    return Deliver(CaseFromBytes(bytes, *MakeLockstepTarget()), flags, {flags.bytes});
   }
   LS_ASSIGN_OR_RETURN(
       const GeneratorOptions options,
       GeneratorOptionsOf({.nodes = flags.nodes, .ops = flags.ops, .dtypes = flags.dtypes}));
   Choices choices = Choices::FromSeed(flags.seed.value_or(0), flags.index);
-  return Deliver({GenerateGraph(choices, options)}, flags);
+  return Deliver({GenerateGraph(choices, options)}, flags, {});
 }
 
 absl::StatusOr<int> ConvertCommand(const Flags& flags) {
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
+  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
+  ReadLog reads;
   LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
                                               {.fill_inputs = flags.seed.has_value() ||
                                                               ExtensionOf(flags.out) == ".cc",
                                                .keep_unsupported = true}));
-  return Deliver(c, flags);
+  return Deliver(c, flags, InputsOf(flags, reads));
 }
 
 }  // namespace lockstep

@@ -19,7 +19,7 @@ struct Flags {
   std::vector<std::string> preloads;
   bool json = false;
 
-  std::vector<std::string> inputs, dims, oracles;
+  std::vector<std::string> inputs, dims, data, oracles;
   std::optional<uint64_t> seed;
   std::string out;
   std::string time, timeout, memory;

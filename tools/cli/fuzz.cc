@@ -8,6 +8,7 @@
 #include "compiler/base/names.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/cases.h"
+#include "harness/target/case_settings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
 #include "tools/cli/recorded.h"
@@ -98,6 +99,9 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(path));
   LS_ASSIGN_OR_RETURN(FuzzRun run, folder->Resume(spec, own.index, own.count));
   run.shards[0].replay_flags = ReplayFlags(flags);
+  for (const auto& [name, value] : NeedingConsent(spec.settings, bench.target->outside()))
+    run.shards[0].replay_flags.insert(run.shards[0].replay_flags.end(),
+                                      {"--set", name + "=" + value});
   if (flags.shard.empty() && own.count > 1)
     Warn(absl::StrCat("this task is shard ", own.index, "/", own.count));
   Progress progress;

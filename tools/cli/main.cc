@@ -94,9 +94,13 @@ class Subcommand {
         ->transform(Decimal());
     return *this;
   }
+  Subcommand& Data() {
+    return Option("--data", f_.data, "PATH",
+                  "A file or folder outside its own that a case may read");
+  }
   Subcommand& Inputs() {
     return Seed()
-
+        .Data()
         .Option("--input", f_.inputs, "NAME=FILE.npy", "The value of an input")
         .Option("--dim", f_.dims, "NAME=N", "The size of a symbolic dimension of an ONNX model");
   }
@@ -163,6 +167,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("--shard", f.shard, "I/N",
               "Take every Nth case, from number I (default: from a Slurm array or an indexed Job)")
       .Option("--mutate", f.mutate, "MODEL", "Mutate this model instead of generating")
+      .Data()
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
       .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
       .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
@@ -225,6 +230,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       ConvertCommand)
       .Arguments("MODEL", 1, 1, "A .case, an .onnx, or a .pt2 from torch.export")
       .Inputs()
+      .Option("--set", f.sets, "KEY=VALUE", "A setting to record, or one of the case's to allow")
       .Option("--python", f.python, "PATH", "For a .pt2 file: the Python that has torch")
       .Option("-o,--out", f.out, "FILE", "Its extension gives the format")
       .Require("--out");
@@ -239,6 +245,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("-o,--out", f.out, "DIR", "Write report.html and junit.xml there instead");
   add(app, "promote", "Keep a finding as a regression test", PromoteCommand)
       .Arguments("CASE", 1, -1, "The findings' .case files")
+      .Data()
       .Option("-o,--out", f.out, "PATH", "A folder or a .case file (default: golden/findings)");
   add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)
       .Settings()

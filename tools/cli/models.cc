@@ -15,6 +15,7 @@
 #include "harness/adapters/adapter_target.h"
 #include "harness/adapters/python.h"
 #include "harness/reduce/regression.h"
+#include "harness/target/case_settings.h"
 #include "harness/target/lockstep_target.h"
 #include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
@@ -26,19 +27,34 @@ namespace {
 
 using Values = std::map<std::string, Tensor>;
 
+// The name and the file of an --input.
+absl::StatusOr<std::pair<std::string, std::string>> SplitInput(const std::string& assignment) {
+  // A name may hold '=' too.
+  size_t equals = assignment.find('=');
+  while (equals != assignment.rfind('=') && !FileExists(assignment.substr(equals + 1)))
+    equals = assignment.find('=', equals + 1);
+  if (equals == assignment.npos)
+    return Invalid("--input takes NAME=FILE.npy, not ", Quoted(assignment));
+  return std::pair(assignment.substr(0, equals), assignment.substr(equals + 1));
+}
+
 absl::StatusOr<Values> ReadInputs(const Flags& flags) {
   Values values;
   for (const std::string& assignment : flags.inputs) {
-    // A name may hold '=' too.
-    size_t equals = assignment.find('=');
-    while (equals != assignment.rfind('=') && !FileExists(assignment.substr(equals + 1)))
-      equals = assignment.find('=', equals + 1);
-    if (equals == assignment.npos)
-      return Invalid("--input takes NAME=FILE.npy, not ", Quoted(assignment));
-    LS_ASSIGN_OR_RETURN(values[assignment.substr(0, equals)],
-                        ReadNpy(assignment.substr(equals + 1)));
+    LS_ASSIGN_OR_RETURN(const auto input, SplitInput(assignment));
+    LS_ASSIGN_OR_RETURN(values[input.first], ReadNpy(input.second));
   }
   return values;
+}
+
+// Where the tensors of the model at `path` may lie.
+std::vector<std::string> Readable(const std::string& path, const Flags& flags) {
+  std::vector<std::string> places = FoldersOf(path);
+  places.insert(places.end(), flags.data.begin(), flags.data.end());
+  for (const std::string& assignment : flags.inputs) {
+    if (const auto input = SplitInput(assignment); input.ok()) places.push_back(input->second);
+  }
+  return places;
 }
 
 absl::Status SetInputs(Graph& graph, const Values& values) {
@@ -60,9 +76,8 @@ absl::Status SetInputs(Graph& graph, const Values& values) {
   return absl::OkStatus();
 }
 
-std::string InputFile(const std::string& model, const std::string& name) {
-  return absl::StrCat(model, ".inputs/", EscapeSitePart(name), ".npy");
-}
+std::string InputsFolder(const std::string& model) { return model + ".inputs"; }
+std::string InputFileName(const Node& input) { return EscapeSitePart(input.name()) + ".npy"; }
 
 absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
                                    const Values& values, const LoadOptions& load) {
@@ -81,10 +96,14 @@ absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
   Values beside;
   for (int input : graph.Inputs()) {
     const Node& node = graph.nodes[input];
-    if (node.data.has_value() || !FileExists(InputFile(path, node.name()))) continue;
-    LS_ASSIGN_OR_RETURN(beside[node.name()], ReadNpy(InputFile(path, node.name())));
+    const std::string file = InputsFolder(path) + "/" + InputFileName(node);
+    if (node.data.has_value() || !FileExists(file)) continue;
+    if (!IsWithin(file, Readable(path, flags)))
+      return Invalid(file, " leads outside the model's folder. To allow it, say --data ",
+                     ShellQuoted(file));
+    LS_ASSIGN_OR_RETURN(beside[node.name()], ReadNpy(file));
   }
-  LS_RETURN_IF_ERROR(Annotate(SetInputs(graph, beside), path + ".inputs"));
+  LS_RETURN_IF_ERROR(Annotate(SetInputs(graph, beside), InputsFolder(path)));
   return Case{std::move(graph)};
 }
 
@@ -97,7 +116,7 @@ absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
     return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
   LS_ASSIGN_OR_RETURN(Case c, exported
                                   ? ReadTorchExport(path, flags.python, flags.dims, Interrupted)
-                                  : ReadCase(path));
+                                  : ReadGivenCase(path, flags));
   LS_RETURN_IF_ERROR(Annotate(SetInputs(c.graph, values), path));
   if (!values.empty()) c.expectations.clear();
   return c;
@@ -139,10 +158,16 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double ti
   return MakeLockstepTarget();
 }
 
+absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxCaseFileBytes));
+  return ParseCase(
+      text, {.file_name = path, .folder = FolderOf(path), .readable = Readable(path, flags)});
+}
+
 absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags) {
   if (!flags.target.empty() || ExtensionOf(path) == ".onnx" || ExtensionOf(path) == ".pt2")
     return flags;
-  LS_ASSIGN_OR_RETURN(const Case c, ReadCase(path));
+  LS_ASSIGN_OR_RETURN(const Case c, ReadGivenCase(path, flags));
   if (c.conditions.target.starts_with("cmd:"))
     return Invalid(path, " names a program as its target. To run that, say --target ",
                    ShellQuoted(c.conditions.target));
@@ -164,17 +189,25 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
   if (!flags.target.empty()) c.conditions.target = flags.target;
   if (options.target != nullptr)
     LS_RETURN_IF_ERROR(Annotate(RecordFlags(flags, *options.target, c.conditions), path));
-  if (options.target == nullptr && IsOutside(c.conditions.target)) return c;
+  LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  const OutsideTarget* outside = options.target != nullptr ? options.target->outside() : nullptr;
+  const Settings consented =
+      outside != nullptr ? in_flags : With(SettingsInEnvironment(), in_flags);
+  LS_RETURN_IF_ERROR(Annotate(CheckConsent(c.conditions, consented, in_flags, outside), path));
+  if (consented.contains("site_log") && SameFile(consented.at("site_log"), path))
+    return Invalid("site_log is ", path, ", and Lockstep never changes its input");
+  if (options.target == nullptr && IsOutside(c.conditions.target)) {
+    ApplySettings(With(SettingsOf(c.conditions), in_flags), c.conditions);
+    return c;
+  }
   const std::unique_ptr<Target> own = MakeLockstepTarget();
   const Target* target = options.target != nullptr ? options.target : own.get();
   LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
-  const absl::StatusOr<Settings> recorded = target->Normalize(SettingsOf(c.conditions)),
+  const absl::StatusOr<Settings> recorded =
+                                     target->Normalize(With(SettingsOf(c.conditions), in_flags)),
                                  varied = target->Normalize(c.conditions.vary);
   LS_RETURN_IF_ERROR(Annotate(recorded.ok() ? varied.status() : recorded.status(), path));
-  Settings settings = With(given, *recorded);
-  for (const auto& [name, value] : SettingsInFlags(flags).value_or(Settings{}))
-    settings[name] = given.at(name);
-  ApplySettings(settings, c.conditions);
+  ApplySettings(With(given, *recorded), c.conditions);
   c.conditions.vary = *varied;
   return c;
 }
@@ -185,21 +218,32 @@ absl::Status CheckOutputName(const std::string& path) {
   return Invalid(path, ": the name must end in .case, .onnx or .cc");
 }
 
-absl::Status SaveModel(const std::string& path, const Case& c) {
+absl::Status CheckOutputFree(const std::string& path, const Graph& graph,
+                             const InputFiles& inputs) {
+  LS_RETURN_IF_ERROR(CheckIsNoInput(path, inputs));
+  if (ExtensionOf(path) != ".onnx") return absl::OkStatus();
+  std::vector<std::string> names;
+  for (int input : graph.Inputs()) names.push_back(InputFileName(graph.nodes[input]));
+  return TensorFolder(InputsFolder(path), inputs).CheckFree(names);
+}
+
+absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs) {
   LS_RETURN_IF_ERROR(CheckOutputName(path));
-  if (ExtensionOf(path) == ".case") return WriteCase(path, c);
+  LS_RETURN_IF_ERROR(CheckIsNoInput(path, inputs));
+  if (ExtensionOf(path) == ".case") return WriteCase(path, WithoutLocalPaths(c));
   if (ExtensionOf(path) == ".cc")
-    return WriteFile(path, RegressionTestSource(c, std::filesystem::path(path).stem().string()));
+    return WriteFile(path, RegressionTestSource(WithoutLocalPaths(c),
+                                                std::filesystem::path(path).stem().string()));
   LS_ASSIGN_OR_RETURN(
       const std::string bytes,
       ExportOnnx(c.graph, {},
                  IsOutside(c.conditions.target) ? OnnxEdges::kLeftOpen : OnnxEdges::kSpelledOut));
+  std::vector<std::pair<std::string, Tensor>> values;
   for (int input : c.graph.Inputs()) {
     const Node& node = c.graph.nodes[input];
-    const std::string file = InputFile(path, node.name());
-    std::remove(file.c_str());
-    if (node.data.has_value()) LS_RETURN_IF_ERROR(WriteNpy(file, node.data));
+    if (node.data.has_value()) values.emplace_back(InputFileName(node), node.data);
   }
+  LS_RETURN_IF_ERROR(TensorFolder(InputsFolder(path), inputs).Replace(values));
   return WriteFile(path, bytes);
 }
 
@@ -268,7 +312,7 @@ absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
     if (conditions.signature.empty()) return Invalid(path, " does not fail");
     if (attempt >= ReplaysFor(conditions).runs) break;
   }
-  LS_ASSIGN_OR_RETURN(const Case recorded, ReadCase(path));
+  LS_ASSIGN_OR_RETURN(const Case recorded, ReadGivenCase(path, flags));
   LS_ASSIGN_OR_RETURN(const std::vector<Preload> given, PreloadsIn(flags));
   if (const Departure departure = DepartureInPreloads(given, recorded.conditions.preloads);
       departure.omission)

@@ -10,6 +10,7 @@
 #include "harness/oracles/prober.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/flags.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -27,6 +28,9 @@ inline bool IsOutside(const std::string& name) { return !name.empty() && name !=
 absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double timeout_seconds = 600,
                                                    std::function<bool()> should_stop = Interrupted);
 
+// Its tensors may lie in its own folder, or where --data or --input say.
+absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags);
+
 // The flags with --target set to what the case at `path` records, unless it is given. A file never
 // chooses a program to run.
 absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags);
@@ -39,15 +43,18 @@ struct LoadOptions {
   const Target* target = nullptr;
 };
 
-// A flag beats what the case records, and that beats a variable.
+// A flag beats what the case records, and that beats a variable. A setting that names a file or a
+// program is refused, unless the flag or the variable has the same value.
 absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options = {});
 
 // Whether SaveModel knows the extension.
 absl::Status CheckOutputName(const std::string& path);
+// Whether SaveModel could write a case with these inputs, and lose nothing.
+absl::Status CheckOutputFree(const std::string& path, const Graph& graph, const InputFiles& inputs);
 // As .case, .onnx or .cc. ONNX holds no values of inputs, so they go to
 // PATH.inputs/NAME.npy, where LoadModel looks for them.
-absl::Status SaveModel(const std::string& path, const Case& c);
+absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs = {});
 
 // A target with its prober.
 struct Bench {

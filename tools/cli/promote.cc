@@ -8,9 +8,11 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/ir/effects.h"
 #include "compiler/reference/evaluate.h"
+#include "harness/target/case_settings.h"
 #include "harness/target/target.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/json.h"
+#include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -45,17 +47,19 @@ std::string FileNameFor(const Case& c) {
 absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags) {
   if (IsFolder(from))
     return Invalid(from, " is a folder; name one case, as in ", from, "/findings/NAME.case");
-  LS_ASSIGN_OR_RETURN(Case c, ReadCase(from));
+  LS_ASSIGN_OR_RETURN(Case c, ReadGivenCase(from, flags));
   if (flags.out.empty() && !IsFolder(kGoldenFindings))
     return Invalid("there is no ", kGoldenFindings,
                    " here; run this in Lockstep's checkout, or give --out");
   // Another compiler is not held to the reference's bits, and only `check` can run it.
   if (c.conditions.target.empty() || c.conditions.target == "lockstep") {
+    c = WithoutLocalPaths(std::move(c));
     const Settings found_with = SettingsOf(c.conditions);
     c.conditions.inject.clear();
     // So that the test runs without the GPU that found it. LOCKSTEP_BACKEND chooses one.
     if (c.conditions.backend == "hip" || c.conditions.backend == "cuda")
       c.conditions.backend.clear();
+    c.conditions.settings.erase("gpu_library");
     // A pass without those does not say that the finding is fixed.
     if (SettingsOf(c.conditions) != found_with) c.conditions.signature.clear();
     if (c.expectations.empty()) {

@@ -6,6 +6,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "harness/target/case_settings.h"
 #include "harness/triage/recurrence.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
@@ -28,8 +29,10 @@ bool IsSame(const Preload& a, const Preload& b) {
 
 std::string InSettings(const Conditions& replayed, const Conditions& recorded,
                        const Target& target) {
-  Settings now = SettingsOf(replayed);
-  Settings then = target.Normalize(SettingsOf(recorded)).value_or(SettingsOf(recorded));
+  Settings now = SettingsOf(WithoutLocalPaths({.conditions = replayed}).conditions);
+  Settings then = SettingsOf(WithoutLocalPaths({.conditions = recorded}).conditions);
+  // Normalizing would open a file that the case names, even where a flag has replaced it.
+  if (NeedingConsent(then, target.outside()).empty()) then = target.Normalize(then).value_or(then);
   // Taking every planted fault out stands for mending the compiler.
   if (replayed.inject.empty()) then.erase("inject");
   for (const TargetSetting& setting : target.settings()) {

@@ -113,8 +113,8 @@ absl::StatusOr<Case> LoadForOutsideTest(const Flags& flags) {
 }
 
 // A result that the chosen format cannot hold is not lost, and overwrites nothing.
-absl::Status SaveResult(const std::string& path, const Case& best) {
-  const absl::Status saved = SaveModel(path, best);
+absl::Status SaveResult(const std::string& path, const Case& best, const InputFiles& inputs) {
+  const absl::Status saved = SaveModel(path, best, inputs);
   std::string spare = path + ".case";
   for (int n = 2; FileExists(spare); ++n) spare = absl::StrCat(path, ".", n, ".case");
   return !saved.ok() && WriteCase(spare, best).ok()
@@ -125,11 +125,11 @@ absl::Status SaveResult(const std::string& path, const Case& best) {
 }  // namespace
 
 absl::StatusOr<int> ReduceCommand(const Flags& given) {
+  ReadLog reads;
   LS_ASSIGN_OR_RETURN(const Flags flags,
                       given.test.empty() ? WithTargetOf(given.arguments[0], given) : given);
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
-  if (SameFile(flags.arguments[0], flags.out))
-    return Invalid("reduce never changes its input; give -o another file");
+  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
   LS_ASSIGN_OR_RETURN(const double seconds, ParseSeconds(flags.time, 1e18));
   Progress progress;
   std::string doing = "confirming the failure";
@@ -139,6 +139,8 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
                       }));
   LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
                                                        : LoadForOutsideTest(flags));
+  const InputFiles inputs = InputsOf(flags, reads);
+  LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
   doing = "reducing";
   ReduceOptions options = {.should_stop = should_stop};
   options.on_improved = [&, saved_at = 0.0](const Case& best, int probes) mutable {
@@ -146,7 +148,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
                          Counted(probes, "probe"));
     if (progress.due()) progress.Show(doing);
     if (progress.elapsed() - saved_at < kSaveSeconds) return;
-    SaveModel(flags.out, best).IgnoreError();
+    SaveModel(flags.out, best, inputs).IgnoreError();
     saved_at = progress.elapsed();
   };
   LS_ASSIGN_OR_RETURN(const ReduceResult result,
@@ -155,7 +157,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
   progress.Clear();
   if (!result.input_fails && !flags.test.empty())
     return absl::CancelledError("stopped before the test had shown the failure");
-  LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best));
+  LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best, inputs));
   std::vector<std::string> report;
   if (flags.test.empty() && IsOutside(flags.target) && !result.stopped) {
     doing = "running the script";

@@ -2,6 +2,7 @@
 
 #include "harness/report/report.h"
 
+#include "absl/strings/match.h"
 #include "compiler/base/files.h"
 #include "harness/campaign/run_folder.h"
 #include "harness/report/judged.h"
@@ -10,6 +11,17 @@
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
+namespace {
+
+// Other tools write files of these names too. `mark` is a text that all of Lockstep's hold.
+absl::Status CheckIsReportOrAbsent(const std::string& path, absl::string_view mark) {
+  if (!FileExists(path) || absl::StrContains(ReadFile(path).value_or(""), mark))
+    return absl::OkStatus();
+  return Invalid(
+      path, " is in the way, and is no report of Lockstep's. Move it, or choose another --out");
+}
+
+}  // namespace
 
 absl::StatusOr<int> ReportCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));
@@ -23,6 +35,8 @@ absl::StatusOr<int> ReportCommand(const Flags& flags) {
   };
   const std::string out = flags.out.empty() ? input.folder : flags.out;
   const std::string html = out + "/report.html", junit = out + "/junit.xml";
+  LS_RETURN_IF_ERROR(CheckIsReportOrAbsent(html, R"(<p class="note">Lockstep run )"));
+  LS_RETURN_IF_ERROR(CheckIsReportOrAbsent(junit, R"(<testsuites name="lockstep.fuzz)"));
   LS_RETURN_IF_ERROR(WriteFile(html, HtmlReport(input)));
   LS_RETURN_IF_ERROR(WriteFile(junit, JUnitReport(input)));
   if (flags.json) {

@@ -78,6 +78,7 @@ class Inductor(Adapter):
         import torch
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
+        from .consent import with_consent
         from .oracles import describe_oracles
         from .runner import Runner
         from .settings import STAGES, Options
@@ -101,7 +102,7 @@ class Inductor(Adapter):
             "dtypes": list(DTYPES),
             "batch": 48,
             "slow": True,
-            "settings": options.describe(),
+            "settings": [with_consent(setting) for setting in options.describe()],
             "ladder": ladder,
             "oracles": describe_oracles(options),
         }
