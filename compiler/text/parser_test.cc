@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "compiler/base/reads.h"
 #include "compiler/text/printer.h"
 #include "gtest/gtest.h"
 
@@ -42,7 +43,7 @@ std::string Utf16(absl::string_view ascii, bool big_endian) {
 
 TEST(Parser, ReadsBackWhatIsPrinted) {
   const std::string printed = Reprinted(Case());
-  EXPECT_EQ(printed, absl::StrReplaceAll(kGraph, {{"\\303", "\303"}}));
+  EXPECT_EQ(printed, kGraph);
   EXPECT_EQ(Reprinted("lockstep 1\n" + printed), printed);
 }
 
@@ -157,7 +158,9 @@ TEST(Parser, DamageIsRefusedOrReadsAsAnotherGraph) {
 }
 
 TEST(Parser, ReadsValuesFromFilesBesideTheCase) {
-  const ParseOptions options = {.folder = "compiler/text/testdata"};
+  // Under Bazel the file is a link, which leads out of its folder.
+  const ParseOptions options = {.folder = "compiler/text/testdata",
+                                .readable = FoldersOf("compiler/text/testdata/vector.npy")};
   EXPECT_EQ(Reprinted("lockstep 1\ninput x: f32[3] = file(\"vector.npy\")\nreturn", options),
             "input x: f32[3] = [0, 1, 2]\nreturn\n");
   EXPECT_EQ(Reprinted("lockstep 1\ninput x: f32[4] = file(\"vector.npy\")\nreturn", options),
@@ -176,7 +179,7 @@ TEST(Printer, DrawsOperandsAndEffects) {
   const std::string dot = PrintDot(ParseGraph(kGraph).value());
   EXPECT_TRUE(absl::StrContains(dot, "n0 -> n7;")) << dot;
   EXPECT_TRUE(absl::StrContains(dot, "n6 -> n7 [style=dashed];")) << dot;
-  EXPECT_TRUE(absl::StrContains(dot, R"(label="\"a \\\"name\\\"/?\": u64[])")) << dot;
+  EXPECT_TRUE(absl::StrContains(dot, R"(label="\"a \\\"name\\\"/\\303\": u64[])")) << dot;
 }
 
 }  // namespace
