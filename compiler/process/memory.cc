@@ -7,9 +7,9 @@
 #include <string>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
+#include "compiler/process/cgroup.h"
 
 namespace lockstep {
 namespace {
@@ -48,15 +48,9 @@ bool TreeHoldsMoreThan(pid_t root, int64_t limit_bytes) {
 
 int64_t UsableMemoryBytes() {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const std::string& line : Split(ReadFile("/proc/self/cgroup").value_or(""), '\n')) {
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
-    // Version 2 names no controller. Any enclosing group may have the limit.
-    const char* file = fields[1].empty() ? "/memory.max" : "/memory.limit_in_bytes";
-    std::string folder = "/sys/fs/cgroup/" + fields[1];
-    for (const absl::string_view group : absl::StrSplit(fields[2], '/')) {
-      absl::StrAppend(&folder, "/", group);
-      if (int64_t limit = 0; absl::SimpleAtoi(ReadFile(folder + file).value_or(""), &limit))
+  for (const std::string& group : ControlGroups("memory")) {
+    for (const char* file : {"/memory.max", "/memory.limit_in_bytes"}) {
+      if (int64_t limit = 0; absl::SimpleAtoi(ReadFile(group + file).value_or(""), &limit))
         bytes = std::min(bytes, limit);
     }
   }

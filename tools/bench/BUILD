@@ -18,6 +18,7 @@ lockstep_binary(
     deps = [
         ":workloads",
         "//compiler",
+        "//compiler/process:cores",
         "//compiler/text",
         "//harness/generator",
         "//harness/target",

@@ -1,9 +1,9 @@
 #include "tools/bench/timing.h"
 
 #include <algorithm>
-#include <thread>
 
 #include "compiler/base/names.h"
+#include "compiler/process/cores.h"
 #include "compiler/text/parser.h"
 
 namespace lockstep {
@@ -26,7 +26,7 @@ absl::StatusOr<double> MedianMicroseconds(Device& device, const Action& launch, 
 absl::Status WarmUp(Compiler& compiler) {
   std::string text;
   std::vector<std::string> outputs;
-  for (unsigned i = 0; i < std::thread::hardware_concurrency(); ++i) {
+  for (int i = 0, cores = UsableCores(); i < cores; ++i) {
     outputs.push_back(absl::StrCat("y", i));
     absl::StrAppend(&text, "input x", i, ": f32[", 1024 + i, ",1024]\ny", i, " = sum(x", i,
                     ", axes=[1])\n");
