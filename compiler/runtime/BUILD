@@ -2,6 +2,8 @@ load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
+exports_files(["gpu_api.def"])
+
 lockstep_library(
     name = "fibers",
     srcs = ["fibers.cc"],
@@ -53,6 +55,7 @@ lockstep_binary(
     # Debian's static Abseil cannot go into a shared library.
     linkopts = [
         "-Wl,--version-script=$(location hip_stand_in.lds)",
+        "-labsl_cord",
         "-labsl_status",
         "-labsl_statusor",
         "-labsl_strings",
@@ -75,4 +78,13 @@ lockstep_test(
     name = "sim_test",
     srcs = ["sim_test.cc"],
     deps = [":runtime"],
+)
+
+lockstep_test(
+    name = "gpu_test",
+    srcs = ["gpu_test.cc"],
+    data = [":libhip_stand_in.so"],
+    deps = [
+        "//compiler:testing",
+    ],
 )

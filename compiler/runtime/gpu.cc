@@ -2,7 +2,7 @@
 
 #include "compiler/runtime/device.h"
 #include "compiler/runtime/launch_arguments.h"
-#include "compiler/toolchain/library.h"
+#include "compiler/toolchain/rocm.h"
 
 namespace lockstep {
 namespace {
@@ -62,6 +62,14 @@ absl::StatusOr<std::string> NvidiaArch(const Library& library, int device) {
   return absl::StrCat("sm_", major, minor);
 }
 
+absl::StatusOr<int> NvidiaDriverVersion(const Library& library) {
+  int (*get)(int*) = nullptr;
+  LS_RETURN_IF_ERROR(library.Find("cuDriverGetVersion", get));
+  int version = 0;
+  if (get(&version) != 0) return Unavailable("CUDA does not name the driver's version");
+  return version;
+}
+
 class Gpu : public Device {
  public:
   Gpu(Toolchain toolchain, const Api& api, std::string name, void* context, void* stream)
@@ -103,12 +111,13 @@ class Gpu : public Device {
   }
 
   absl::StatusOr<std::vector<Launcher>> Load(Module module) override {
-    if (loaded_ == nullptr || module.binary != binary_) {
+    if (loaded_ == nullptr || module.binary != loaded_->image) {
+      auto next = std::make_shared<GpuModule>(*this, std::move(module.binary));
       void* handle = nullptr;
       LS_RETURN_IF_ERROR(
-          api_.Check(Current().module_load(&handle, module.binary.data()), "loading kernels"));
-      loaded_.reset(handle, [this](void* h) { Current().module_unload(h); });
-      binary_ = std::move(module.binary);
+          api_.Check(Current().module_load(&handle, next->image.data()), "loading kernels"));
+      next->handle = handle;
+      loaded_ = std::move(next);
     }
     std::vector<Launcher> launchers;
     for (const Kernel& kernel : module.kernels) {
@@ -116,7 +125,7 @@ class Gpu : public Device {
         return Unsupported("HIP cannot launch 2^32 threads");
       void* function = nullptr;
       LS_RETURN_IF_ERROR(
-          api_.Check(Current().module_function(&function, loaded_.get(), kernel.name.c_str()),
+          api_.Check(Current().module_function(&function, loaded_->handle, kernel.name.c_str()),
                      "loading kernels"));
       launchers.push_back([this, loaded = loaded_, function, blocks = kernel.blocks,
                            threads = kernel.threads](const std::vector<Span>& spans) {
@@ -155,6 +164,17 @@ class Gpu : public Device {
     Gpu& gpu;
   };
 
+  // HIP keeps a pointer into the image, and may read it for as long as the module is loaded.
+  struct GpuModule {
+    GpuModule(Gpu& gpu, std::string image) : gpu(gpu), image(std::move(image)) {}
+    ~GpuModule() {
+      if (handle != nullptr) gpu.Current().module_unload(handle);
+    }
+    Gpu& gpu;
+    const std::string image;
+    void* handle = nullptr;
+  };
+
   // The context belongs to a thread, and the caller may be on any.
   const Api& Current() const {
     api_.context_set(context_);
@@ -168,28 +188,30 @@ class Gpu : public Device {
   // While this is held, the driver does not unmap and map its pool between two small programs.
   std::unique_ptr<Memory> anchor_;
   // The last module, whose binary the next may share.
-  std::string binary_;
-  std::shared_ptr<void> loaded_;
+  std::shared_ptr<GpuModule> loaded_;
 };
 
-}  // namespace
+const char* Absent(bool amd) { return amd ? "no AMD GPU" : "no NVIDIA GPU"; }
 
-absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Toolchain::Kind kind, const std::string& library) {
-  const bool amd = kind == Toolchain::Kind::kHip;
-  const absl::StatusOr<Library> runtime =
-      Library::Open(!library.empty() ? std::vector{library}
-                    : amd            ? RocmPlaces("libamdhip64")
-                                     : std::vector<std::string>{"libcuda.so.1"});
-  const char* const absent = amd ? "no AMD GPU" : "no NVIDIA GPU";
-  LS_RETURN_IF_ERROR(Annotate(runtime.status(), absent));
+absl::StatusOr<Library> OpenRuntime(bool amd) {
+  if (amd) return OpenRocm("libamdhip64", Absent(amd));
+  const absl::StatusOr<Library> driver = Library::Open({"libcuda.so.1"});
+  return driver.ok() ? driver : Annotate(driver.status(), Absent(amd));
+}
+
+absl::StatusOr<std::unique_ptr<Device>> Start(const Library& runtime, bool amd,
+                                              const std::string& library) {
+  const char* const absent = Absent(amd);
   Api api;
-  LS_RETURN_IF_ERROR(api.Find(*runtime, amd));
+  LS_RETURN_IF_ERROR(api.Find(runtime, amd));
+  if (amd) SwitchOffComgrCache();
   int device = 0;
   LS_RETURN_IF_ERROR(Annotate(api.Check(api.init(0), "starting"), absent));
   LS_RETURN_IF_ERROR(Annotate(api.Check(api.device_get(&device, 0), "starting"), absent));
   LS_ASSIGN_OR_RETURN(const std::string arch,
-                      amd ? AmdArch(*runtime, device) : NvidiaArch(*runtime, device));
-  LS_ASSIGN_OR_RETURN(Toolchain toolchain, FindGpuToolchain(arch, library));
+                      amd ? AmdArch(runtime, device) : NvidiaArch(runtime, device));
+  LS_ASSIGN_OR_RETURN(const int driver_version, amd ? 0 : NvidiaDriverVersion(runtime));
+  LS_ASSIGN_OR_RETURN(Toolchain toolchain, FindGpuToolchain(arch, library, driver_version));
   char name[256] = {};
   void *context = nullptr, *stream = nullptr;
   LS_RETURN_IF_ERROR(api.Check(api.device_name(name, sizeof name - 1, device), "starting"));
@@ -197,6 +219,19 @@ absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Toolchain::Kind kind, const std:
   LS_RETURN_IF_ERROR(api.Check(api.context_set(context), "starting"));
   LS_RETURN_IF_ERROR(api.Check(api.stream_create(&stream, 0), "starting"));
   return std::make_unique<Gpu>(std::move(toolchain), api, name, context, stream);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> OpenGpu(Toolchain::Kind kind, const std::string& library) {
+  const bool amd = kind == Toolchain::Kind::kHip;
+  LS_ASSIGN_OR_RETURN(const Library runtime,
+                      library.empty() ? OpenRuntime(amd) : OpenGpuLibrary(library));
+  absl::StatusOr<std::unique_ptr<Device>> gpu = Start(runtime, amd, library);
+  const bool is_of_other_kind =
+      !runtime.Has(amd ? "hipInit" : "cuInit") && runtime.Has(amd ? "cuInit" : "hipInit");
+  if (gpu.ok() || library.empty() || is_of_other_kind) return gpu;
+  return BrokenGpuLibrary(library, gpu.status());
 }
 
 }  // namespace lockstep

@@ -6,8 +6,11 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <vector>
@@ -68,6 +71,27 @@ struct Image {
   uint64_t size;
 };
 
+// HIP does not copy a module's image, and may read it until the module is unloaded.
+struct Module {
+  struct Function {
+    const Module* module;
+    const lockstep::HostKernel* kernel;
+  };
+
+  bool ImageIsIntact() const { return std::memcmp(code, copy.data(), copy.size()) == 0; }
+
+  const char* code;
+  std::string copy;
+  std::unique_ptr<lockstep::HostLibrary> library;
+  std::deque<Function> functions;
+};
+
+// comgr reads the variable once, at the first compile, which may be one of the runtime's own.
+bool ComgrCaches() {
+  static const char* const value = std::getenv("AMD_COMGR_CACHE");
+  return value == nullptr || std::strcmp(value, "0") != 0;
+}
+
 hipError_t Enqueue(hipStream_t handle, std::function<void()> work) {
   if (handle == nullptr) return hipErrorInvalidHandle;
   auto& capture = reinterpret_cast<Stream*>(handle)->capture;
@@ -97,7 +121,10 @@ Program& ProgramOf(hiprtcProgram handle) { return *reinterpret_cast<Program*>(ha
 }  // namespace
 
 const char* hipGetErrorName(hipError_t) { return "hipErrorFromTheStandIn"; }
-hipError_t hipInit(unsigned flags) { return flags == 0 ? hipSuccess : hipErrorInvalidValue; }
+hipError_t hipInit(unsigned flags) {
+  std::ignore = ComgrCaches();
+  return flags == 0 ? hipSuccess : hipErrorInvalidValue;
+}
 hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
   return (*device = ordinal) == 0 ? hipSuccess : hipErrorInvalidDevice;
 }
@@ -131,15 +158,20 @@ hipError_t hipMemsetD8Async(hipDeviceptr_t to, unsigned char value, size_t bytes
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* data) {
   const auto* image = static_cast<const Image*>(data);
-  return Give(module,
-              lockstep::HostLibrary::Load({reinterpret_cast<const char*>(image + 1), image->size})
-                  .value()
-                  .release());
+  const std::string code(reinterpret_cast<const char*>(image + 1), image->size);
+  return Give(module, new Module{reinterpret_cast<const char*>(image + 1), code,
+                                 lockstep::HostLibrary::Load(code).value()});
 }
-hipError_t hipModuleUnload(hipModule_t module) { return Destroy<lockstep::HostLibrary>(module); }
-hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
-  return Give(function, const_cast<lockstep::HostKernel*>(
-                            reinterpret_cast<lockstep::HostLibrary*>(module)->Find(name)));
+hipError_t hipModuleUnload(hipModule_t module) {
+  LS_CHECK(reinterpret_cast<Module*>(module)->ImageIsIntact());
+  return Destroy<Module>(module);
+}
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t handle, const char* name) {
+  Module& module = *reinterpret_cast<Module*>(handle);
+  const lockstep::HostKernel* kernel = module.library->Find(name);
+  if (kernel == nullptr) return hipErrorNotFound;
+  module.functions.push_back({&module, kernel});
+  return Give(function, &module.functions.back());
 }
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsigned grid_y,
                                  unsigned grid_z, unsigned threads, unsigned block_y,
@@ -148,7 +180,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
   if (blocks == 0 || threads > 1024 || threads % 64 != 0 ||
       grid_y * grid_z * block_y * block_z != 1 || extra != nullptr)
     return hipErrorInvalidConfiguration;
-  const auto* kernel = reinterpret_cast<const lockstep::HostKernel*>(function);
+  const Module::Function& found = *reinterpret_cast<const Module::Function*>(function);
+  if (!found.module->ImageIsIntact()) return hipErrorInvalidImage;
+  const lockstep::HostKernel* kernel = found.kernel;
   std::vector<void*> values(kernel->parameters);
   for (void*& value : values) value = *static_cast<void**>(*parameters++);
   return Enqueue(stream, [=]() mutable {
@@ -195,6 +229,10 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram handle, int count, const char** 
   if (count == 0 || std::strcmp(options[0], "--offload-arch=gfx942:xnack-") != 0)
     return HIPRTC_ERROR_INVALID_OPTION;
   Program& program = ProgramOf(handle);
+  if (ComgrCaches()) {
+    program.output = "comgr's cache could have answered";
+    return HIPRTC_ERROR_COMPILATION;
+  }
   const auto binary = lockstep::BuildBinary(lockstep::FindHostToolchain().value(), program.source);
   const Image image = {binary.ok() ? binary->size() : 0};
   program.output = binary.ok()

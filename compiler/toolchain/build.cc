@@ -1,8 +1,12 @@
+#include <elf.h>
+
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/process/child.h"
-#include "compiler/toolchain/library.h"
+#include "compiler/toolchain/nvrtc.h"
 #include "compiler/toolchain/ptx.h"
+#include "compiler/toolchain/rocm.h"
 #include "compiler/toolchain/toolchain.h"
 
 namespace lockstep {
@@ -10,16 +14,19 @@ namespace {
 
 constexpr double kHostCompileSeconds = 3600;
 constexpr size_t kMostLogBytes = 4000;
+constexpr int kBuiltinsFailure = 7;  // NVRTC_ERROR_BUILTIN_OPERATION_FAILURE
 
 constexpr absl::string_view kHostShim =
 #include "compiler/toolchain/host_shim.inc"
     ;
 
+constexpr absl::string_view kRejected = "the kernels do not compile: ";
+
 absl::Status Rejected(const std::string& log) {
-  return Internal("the kernels do not compile: ", log.substr(0, kMostLogBytes));
+  return Internal(kRejected, log.substr(0, kMostLogBytes));
 }
 
-absl::StatusOr<std::string> BuildForHost(const Toolchain& toolchain, const std::string& source) {
+absl::StatusOr<std::string> RunHostCompiler(const Toolchain& toolchain, const std::string& source) {
   LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   const std::string input = folder.path() + "/kernels.cc", output = folder.path() + "/kernels.so";
   LS_RETURN_IF_ERROR(WriteFile(input, absl::StrCat(kHostShim, source)));
@@ -39,14 +46,32 @@ absl::StatusOr<std::string> BuildForHost(const Toolchain& toolchain, const std::
                                       "-o",
                                       output,
                                       "-lm"};
+  command.insert(command.begin() + 1, toolchain.arguments.begin(), toolchain.arguments.end());
   if (!toolchain.arch.empty()) command.push_back(toolchain.arch);
   LS_ASSIGN_OR_RETURN(
       const CommandResult result,
       RunCommand(command, {{"PATH", toolchain.search_path}, {"TMPDIR", folder.path()}},
                  kHostCompileSeconds));
   if (result.exit_code > 128 && result.output.empty())
-    return Unavailable(toolchain.program, " was killed");
-  return result.exit_code == 0 ? ReadFile(output) : Rejected(result.output);
+    return Unavailable(toolchain.chosen_by.empty() ? toolchain.program : toolchain.chosen_by,
+                       " was killed");
+  if (result.exit_code != 0)
+    return Rejected(absl::StrCat("exit code ", result.exit_code, "\n", result.output));
+  std::string library = ReadFile(output).value_or("");
+  if (!library.starts_with(ELFMAG)) return Rejected("it wrote no library\n" + result.output);
+  return library;
+}
+
+// A compiler that fails with no kernel in its input says nothing about the kernels.
+absl::StatusOr<std::string> BuildForHost(const Toolchain& toolchain, const std::string& source) {
+  absl::StatusOr<std::string> library = RunHostCompiler(toolchain, source);
+  if (!absl::IsInternal(library.status())) return library;
+  const absl::Status bare = RunHostCompiler(toolchain, "").status();
+  if (bare.ok()) return library;
+  const absl::string_view why =
+      absl::StripAsciiWhitespace(absl::StripPrefix(bare.message(), kRejected));
+  return toolchain.chosen_by.empty() ? Unavailable(toolchain.program, " does not work: ", why)
+                                     : BrokenChoice(toolchain.chosen_by, why);
 }
 
 absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::string& source) {
@@ -60,11 +85,19 @@ absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::s
   const std::string arch = amd ? "--offload-arch=" + toolchain.arch
                                : "--gpu-architecture=compute_" + toolchain.arch.substr(3);
   std::vector<const char*> options = {arch.c_str(), "-std=c++17"};
+  CudaVersion version;
   if (amd) {
+    SwitchOffComgrCache();
+    // Without this, each compile makes up an id, and names a symbol __hip_cuid_ID after it.
+    options.push_back("-cuid=lockstep");
     options.insert(options.end(),
                    {"-O3", "-w", "-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero",
                     "-fhip-fp32-correctly-rounded-divide-sqrt"});
   } else {
+    LS_ASSIGN_OR_RETURN(version, VersionOfNvrtc(library));
+    LS_RETURN_IF_ERROR(LoadBuiltinsBeside(library, version));
+    // From 12.9 on, NVRTC may answer from the driver's cache.
+    if (version >= CudaVersion{12, 9}) options.push_back("--no-cache");
     options.insert(options.end(),
                    {"-w", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"});
   }
@@ -72,14 +105,17 @@ absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::s
   if (create(&program, source.c_str(), "kernels", 0, nullptr, nullptr) != 0)
     return Unavailable(toolchain.program, " cannot make a program");
   const absl::Cleanup cleanup = [&] { destroy(&program); };
-  const bool compiled = compile(program, static_cast<int>(options.size()), options.data()) == 0;
+  const int result = compile(program, static_cast<int>(options.size()), options.data());
+  const bool compiled = result == 0;
   size_t size = 0;
   (compiled ? code_size : log_size)(program, &size);
   std::string bytes(size, '\0');
   if (size > 0) (compiled ? code : log)(program, bytes.data());
-  if (compiled) return amd ? bytes : AssemblePtx(toolchain, bytes);
+  if (compiled) return amd ? bytes : AssemblePtx(toolchain, version, bytes);
   if (bytes.find("--gpu-architecture") != bytes.npos)
     return Unsupported("NVRTC does not know ", toolchain.arch);
+  if (result == kBuiltinsFailure && !amd)
+    return Unavailable(toolchain.program, ": ", bytes.c_str());
   return Rejected(bytes);
 }
 

@@ -2,14 +2,15 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <pwd.h>
-#include <unistd.h>
-
-#include <cstdlib>
 
 #include "compiler/base/names.h"
 
 namespace lockstep {
+namespace {
+
+constexpr char kChosen[] = "lockstep/chosen";
+
+}  // namespace
 
 absl::StatusOr<Library> Library::Open(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
@@ -26,16 +27,21 @@ std::string Library::path() const {
   return dlinfo(handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
 }
 
-std::vector<std::string> RocmPlaces(const std::string& stem) {
-  const auto variable = [](const char* name, const std::string& fallback) {
-    const char* value = std::getenv(name);
-    return value != nullptr && *value != 0 ? value : fallback;
-  };
-  const passwd* user = getpwuid(getuid());
-  const std::string data = variable(
-      "XDG_DATA_HOME", variable("HOME", user != nullptr ? user->pw_dir : "") + "/.local/share");
-  return {variable("ROCM_PATH", "/opt/rocm") + "/lib/" + stem + ".so", stem + ".so.7",
-          stem + ".so.6", data + "/lockstep/hiprtc-6.3.3/lib/" + stem + ".so.6"};
+absl::Status BrokenChoice(absl::string_view choice, absl::string_view why) {
+  absl::Status status = Unavailable(choice, " does not work: ", why);
+  status.SetPayload(kChosen, {});
+  return status;
+}
+
+bool IsBrokenChoice(const absl::Status& status) { return status.GetPayload(kChosen).has_value(); }
+
+absl::StatusOr<Library> OpenGpuLibrary(const std::string& path) {
+  const absl::StatusOr<Library> library = Library::Open({path});
+  return library.ok() ? library : BrokenGpuLibrary(path, library.status());
+}
+
+absl::Status BrokenGpuLibrary(const std::string& path, const absl::Status& why) {
+  return IsBrokenChoice(why) ? why : BrokenChoice("gpu_library=" + Quoted(path), why.message());
 }
 
 }  // namespace lockstep

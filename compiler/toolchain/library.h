@@ -22,6 +22,7 @@ class Library {
     return function != nullptr ? absl::OkStatus() : Unavailable(path(), " lacks ", symbol);
   }
 
+  bool Has(const std::string& symbol) const { return Address(symbol) != nullptr; }
   std::string path() const;
 
  private:
@@ -31,9 +32,14 @@ class Library {
   void* handle_;
 };
 
-// Where a library of ROCm may be: under ROCM_PATH or /opt/rocm, on the loader's path, or where
-// tools/bazel put it.
-std::vector<std::string> RocmPlaces(const std::string& stem);
+// The error for a tool that the user chose, by a variable or a setting, and that does not work.
+// Where a missing tool makes way for another, this one does not. Annotate drops the mark.
+absl::Status BrokenChoice(absl::string_view choice, absl::string_view why);
+bool IsBrokenChoice(const absl::Status& status);
+
+// For the library that the setting gpu_library names.
+absl::StatusOr<Library> OpenGpuLibrary(const std::string& path);
+absl::Status BrokenGpuLibrary(const std::string& path, const absl::Status& why);
 
 }  // namespace lockstep
 

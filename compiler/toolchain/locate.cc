@@ -1,12 +1,11 @@
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cstdlib>
 
-#include "absl/strings/ascii.h"
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
-#include "compiler/toolchain/library.h"
+#include "compiler/toolchain/nvrtc.h"
+#include "compiler/toolchain/rocm.h"
 #include "compiler/toolchain/toolchain.h"
 
 namespace lockstep {
@@ -18,41 +17,45 @@ std::string VersionOf(const std::string& path) {
   return absl::StrCat(info.st_size, "-", info.st_mtime);
 }
 
-std::string BaseArch(const std::string& arch) { return arch.substr(0, arch.find(':')); }
+// As in make, it may be a command of several words, such as "ccache g++".
+absl::StatusOr<Toolchain> ChosenCompiler(const std::string& command) {
+  const std::vector<std::string> words =
+      FindProgram(command).empty() ? Split(command, ' ') : std::vector{command};
+  Toolchain toolchain = {.program = words.empty() ? "" : FindProgram(words[0]),
+                         .chosen_by = "CXX=" + Quoted(command)};
+  if (toolchain.program.empty())
+    return BrokenChoice(toolchain.chosen_by, "there is no such program");
+  toolchain.arguments.assign(words.begin() + 1, words.end());
+  return toolchain;
+}
 
-std::vector<std::string> NvrtcPlaces() {
-  std::vector<std::string> places;
-  for (const char* folder : {"", "/usr/local/cuda/lib64/", "/usr/local/cuda/lib/"}) {
-    for (const char* version : {"13", "12"})
-      places.push_back(absl::StrCat(folder, "libnvrtc.so.", version));
+absl::StatusOr<Toolchain> DefaultCompiler() {
+  for (const char* name : {"clang++-19", "clang++", "c++", "g++"}) {
+    if (const std::string program = FindProgram(name); !program.empty())
+      return Toolchain{.program = program};
   }
-  return places;
+  return Unavailable("the host backend needs a C++ compiler; install clang++ or g++, or set CXX");
+}
+
+absl::StatusOr<Library> FindRtc(const Toolchain& wanted, const std::string& library,
+                                int driver_version) {
+  if (!library.empty()) return OpenGpuLibrary(library);
+  return wanted.kind == Toolchain::Kind::kHip ? OpenRocm("libhiprtc", "hipRTC is missing")
+                                              : FindNvrtc(wanted.arch, driver_version);
 }
 
 }  // namespace
 
-int Toolchain::wave_size() const {
-  if (kind == Kind::kHip) return BaseArch(arch).size() == 6 ? 64 : 32;
-  return kind == Kind::kCuda ? 32 : 0;
-}
-
-bool IsKnownArch(const std::string& arch) {
-  const std::vector<std::string> known = Split(
-      "gfx900,gfx906,gfx908,gfx90a,gfx940,gfx941,gfx942,gfx1010,gfx1030,gfx1031,gfx1032,gfx1100,"
-      "gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1200,gfx1201");
-  return std::ranges::count(known, BaseArch(arch)) > 0;
-}
-
 absl::StatusOr<Toolchain> FindHostToolchain() {
   const char *chosen = std::getenv("CXX"), *path = std::getenv("PATH");
-  Toolchain toolchain = {.kind = Toolchain::Kind::kHost,
-                         .search_path = path != nullptr ? path : "/usr/bin:/bin"};
-  for (const char* name : {chosen, "clang++-19", "clang++", "c++", "g++"}) {
-    if (name != nullptr && toolchain.program.empty()) toolchain.program = FindProgram(name);
-  }
-  if (toolchain.program.empty())
-    return Unavailable("the host backend needs a C++ compiler; install clang++ or g++, or set CXX");
+  LS_ASSIGN_OR_RETURN(Toolchain toolchain, chosen != nullptr && *chosen != 0
+                                               ? ChosenCompiler(chosen)
+                                               : DefaultCompiler());
+  toolchain.kind = Toolchain::Kind::kHost;
+  toolchain.search_path = path != nullptr ? path : "/usr/bin:/bin";
   toolchain.version = VersionOf(toolchain.program);
+  for (const std::string& word : toolchain.arguments)
+    absl::StrAppend(&toolchain.version, " ", VersionOf(FindProgram(word)));
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("fma") && __builtin_cpu_supports("avx2"))
     toolchain.arch = "-march=haswell";
@@ -60,24 +63,16 @@ absl::StatusOr<Toolchain> FindHostToolchain() {
   return toolchain;
 }
 
-absl::StatusOr<Toolchain::Kind> KindOfArch(const std::string& arch) {
-  const bool amd = arch.starts_with("gfx");
-  const std::string number = BaseArch(arch).substr(std::min<size_t>(BaseArch(arch).size(), 3));
-  if (!(amd || arch.starts_with("sm_")) || number.size() < 2 ||
-      !std::ranges::all_of(number, absl::ascii_isxdigit)) {
-    return Invalid("an architecture is named like gfx942 or sm_90, not ", Quoted(arch));
-  }
-  return amd ? Toolchain::Kind::kHip : Toolchain::Kind::kCuda;
-}
-
-absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch, const std::string& library) {
+absl::StatusOr<Toolchain> FindGpuToolchain(const std::string& arch, const std::string& library,
+                                           int driver_version) {
   LS_ASSIGN_OR_RETURN(const Toolchain::Kind kind, KindOfArch(arch));
-  const bool amd = kind == Toolchain::Kind::kHip;
-  const absl::StatusOr<Library> found = Library::Open(!library.empty() ? std::vector{library}
-                                                      : amd            ? RocmPlaces("libhiprtc")
-                                                                       : NvrtcPlaces());
-  if (!found.ok()) return Annotate(found.status(), amd ? "hipRTC is missing" : "NVRTC is missing");
-  return Toolchain{kind, arch, found->path(), VersionOf(found->path())};
+  Toolchain toolchain = {kind, arch};
+  LS_ASSIGN_OR_RETURN(const Library rtc, FindRtc(toolchain, library, driver_version));
+  toolchain.program = rtc.path();
+  toolchain.version = VersionOf(rtc.path());
+  if (kind == Toolchain::Kind::kHip)
+    LS_RETURN_IF_ERROR(CheckHipRtcKnows(rtc, toolchain.processor()));
+  return toolchain;
 }
 
 }  // namespace lockstep

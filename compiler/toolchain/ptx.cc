@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
-#include "compiler/toolchain/library.h"
+#include "compiler/base/files.h"
 
 namespace lockstep {
 namespace {
@@ -14,11 +14,19 @@ namespace {
 constexpr int kInputIsPtx = 2;
 
 // It comes with NVRTC, and has its major version.
-absl::StatusOr<Library> OpenLinker(const std::string& nvrtc) {
-  const size_t name = nvrtc.rfind("libnvrtc");
-  if (name == nvrtc.npos) return Library::Open({nvrtc});
-  const std::string file = "libnvJitLink" + nvrtc.substr(name + 8);
-  return Library::Open({nvrtc.substr(0, name) + file, file});
+absl::StatusOr<Library> OpenLinker(const std::string& nvrtc, int major) {
+  if (!FileNameOf(nvrtc).starts_with("libnvrtc")) return Library::Open({nvrtc});
+  const std::string file = absl::StrCat("libnvJitLink.so.", major);
+  return Library::Open({FolderOf(nvrtc) + "/" + file, file});
+}
+
+// nvJitLink has a cache from 12.5 on, and before that refuses the option that switches it off. It
+// says its version from 12.3 on.
+bool HasCache(const Library& linker) {
+  int (*get)(unsigned*, unsigned*) = nullptr;
+  unsigned major = 0, minor = 0;
+  return linker.Find("nvJitLinkVersion", get).ok() && get(&major, &minor) == 0 &&
+         std::pair(major, minor) >= std::pair(12U, 5U);
 }
 
 // What must follow a line such as "min.s32 d, a, b;" to keep it apart from the users of d.
@@ -45,20 +53,28 @@ std::string Mend(const std::string& ptx) {
 
 }  // namespace
 
-absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::string& ptx) {
-  LS_ASSIGN_OR_RETURN(const Library library, OpenLinker(toolchain.program));
+absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, CudaVersion nvrtc_version,
+                                        const std::string& ptx) {
+  LS_ASSIGN_OR_RETURN(const Library library, OpenLinker(toolchain.program, nvrtc_version.major));
+  // Every release has the names of the first of its major version. 12.0 to 12.2 lack the plain
+  // ones.
+  const auto find = [&](const std::string& name, auto& function) {
+    const std::string versioned = absl::StrCat("__", name, "_", nvrtc_version.major, "_0");
+    return library.Find(library.Has(name) ? name : versioned, function);
+  };
   int (*create)(void**, uint32_t, const char**) = nullptr;
   int (*add)(void*, int, const void*, size_t, const char*) = nullptr;
   int (*complete)(void*) = nullptr;
   int (*destroy)(void**) = nullptr;
-  LS_RETURN_IF_ERROR(library.Find("nvJitLinkCreate", create));
-  LS_RETURN_IF_ERROR(library.Find("nvJitLinkAddData", add));
-  LS_RETURN_IF_ERROR(library.Find("nvJitLinkComplete", complete));
-  LS_RETURN_IF_ERROR(library.Find("nvJitLinkDestroy", destroy));
+  LS_RETURN_IF_ERROR(find("nvJitLinkCreate", create));
+  LS_RETURN_IF_ERROR(find("nvJitLinkAddData", add));
+  LS_RETURN_IF_ERROR(find("nvJitLinkComplete", complete));
+  LS_RETURN_IF_ERROR(find("nvJitLinkDestroy", destroy));
   const std::string arch = "-arch=" + toolchain.arch;
-  const char* options[] = {arch.c_str(), "-fma=0", "-no-cache"};
+  std::vector<const char*> options = {arch.c_str(), "-fma=0"};
+  if (HasCache(library)) options.push_back("-no-cache");
   void* linker = nullptr;
-  if (create(&linker, std::size(options), options) != 0)
+  if (create(&linker, options.size(), options.data()) != 0)
     return Unsupported("nvJitLink does not know ", toolchain.arch);
   const absl::Cleanup cleanup = [&] { destroy(&linker); };
   const std::string mended = Mend(ptx);
@@ -67,8 +83,8 @@ absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::s
   const std::string getter = linked ? "nvJitLinkGetLinkedCubin" : "nvJitLinkGetErrorLog";
   int (*get_size)(void*, size_t*) = nullptr;
   int (*get)(void*, void*) = nullptr;
-  LS_RETURN_IF_ERROR(library.Find(getter + "Size", get_size));
-  LS_RETURN_IF_ERROR(library.Find(getter, get));
+  LS_RETURN_IF_ERROR(find(getter + "Size", get_size));
+  LS_RETURN_IF_ERROR(find(getter, get));
   size_t size = 0;
   get_size(linker, &size);
   std::string bytes(size, '\0');

@@ -13,11 +13,13 @@
 
 #include <string>
 
+#include "compiler/toolchain/nvrtc.h"
 #include "compiler/toolchain/toolchain.h"
 
 namespace lockstep {
 
-absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, const std::string& ptx);
+absl::StatusOr<std::string> AssemblePtx(const Toolchain& toolchain, CudaVersion nvrtc_version,
+                                        const std::string& ptx);
 
 }  // namespace lockstep
 

@@ -16,6 +16,7 @@ lockstep_library(
         "job.h",
         "joint.h",
     ],
+    implementation_deps = ["//compiler/process:cores"],
     linkopts = ["-Wl,--build-id"],
     deps = [
         "//compiler/base",

@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <thread>
 
+#include "compiler/base/files.h"
 #include "compiler/base/wire.h"
+#include "compiler/process/cores.h"
 #include "compiler/workers/cache.h"
 
 namespace lockstep {
@@ -27,12 +28,8 @@ std::string AnswerJob(const std::string& request) {
 }
 
 int WorkerCount(const Config& config, const Toolchain& toolchain) {
-  const bool may_crash = toolchain.kind == Toolchain::Kind::kHip && !IsKnownArch(toolchain.arch);
-  if (config.compile_workers >= 0)
-    return std::max<int>(static_cast<int>(config.compile_workers), may_crash);
-  return toolchain.kind == Toolchain::Kind::kSim
-             ? 0
-             : std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  if (config.compile_workers >= 0) return static_cast<int>(config.compile_workers);
+  return toolchain.kind == Toolchain::Kind::kSim ? 0 : UsableCores();
 }
 
 std::optional<Cache> CacheFor(const Config& config, const Toolchain& toolchain) {
@@ -78,10 +75,8 @@ absl::Status CheckModule(const Module& module, const Job& job, absl::string_view
              : Internal(origin, " gave the wrong number of kernels");
 }
 
-absl::Status DescribeLoss(const absl::Status& status, const Toolchain& toolchain) {
+absl::Status DescribeLoss(const absl::Status& status) {
   if (!absl::IsAborted(status)) return Unavailable("a compile worker failed: ", status.message());
-  if (toolchain.kind == Toolchain::Kind::kHip && !IsKnownArch(toolchain.arch))
-    return Unsupported("this hipRTC does not know ", toolchain.arch);
   // Only something outside sends SIGKILL.
   const bool killed = status.message() == "SIGKILL";
   return {killed ? absl::StatusCode::kUnavailable : absl::StatusCode::kInternal,
@@ -109,8 +104,7 @@ std::vector<absl::StatusOr<Module>> ModuleBuilder::RunInWorkers(const std::vecto
   std::vector<absl::StatusOr<Module>> modules;
   for (const auto& answer :
        pool_->Map(requests, static_cast<double>(jobs[0]->config.worker_timeout_seconds))) {
-    modules.push_back(answer.ok() ? DecodeResult<Module>(*answer)
-                                  : DescribeLoss(answer.status(), jobs[0]->toolchain));
+    modules.push_back(answer.ok() ? DecodeResult<Module>(*answer) : DescribeLoss(answer.status()));
   }
   return modules;
 }
@@ -129,6 +123,9 @@ absl::StatusOr<std::vector<Module>> ModuleBuilder::Build(std::vector<KernelSpec>
   const std::vector<Job> jobs = Divide(std::move(specs), specs_per_job, config, toolchain);
   if (joint != nullptr && !MayBuildJointly(config, toolchain)) joint = nullptr;
   const std::optional<Cache> cache = CacheFor(config, toolchain);
+  // The default folder may be out of reach, and then nothing is kept.
+  if (cache && !config.cache_dir.empty())
+    LS_RETURN_IF_ERROR(Annotate(MakeFolders(config.cache_dir), "cache_dir"));
   std::vector<Module> modules(jobs.size());
   std::vector<const Job*> missing;
   for (size_t i = 0; i < jobs.size(); ++i) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/base/names.h"
 #include "compiler/text/parser.h"
+#include "compiler/toolchain/library.h"
 #include "harness/adapters/conformance.h"
 #include "harness/oracles/trial.h"
 #include "harness/target/lockstep_target.h"
@@ -119,11 +120,19 @@ absl::StatusOr<int> DoctorCommand(const Flags& flags) {
   if (OutsideTarget* outside = bench.target->outside()) return ExamineAdapter(*outside, flags);
   Json::Members members = {{"build", BuildId()}};
   bool broken = false;
+  absl::Status chosen;
   const auto probe = [&](const std::string& name,
                          const std::function<absl::StatusOr<std::string>()>& body) {
-    const absl::StatusOr<std::string> found = bench.prober.Isolated(body);
+    const absl::StatusOr<std::string> found = bench.prober.Isolated([&] {
+      const absl::StatusOr<std::string> answer = body();
+      // Only a status's code and message come back from another process.
+      return IsBrokenChoice(answer.status())
+                 ? absl::FailedPreconditionError(answer.status().message())
+                 : answer;
+    });
     const std::string detail = found.ok() ? *found : std::string(found.status().message());
     broken |= absl::IsInternal(found.status());
+    if (absl::IsFailedPrecondition(found.status())) chosen.Update(found.status());
     members.emplace_back(name, Json::Object({{"available", found.ok()}, {"detail", detail}}));
     if (!flags.json)
       Say(absl::StrFormat("%-9s %-4s %s\n", name, found.ok() ? "yes" : "no", detail));
@@ -137,6 +146,7 @@ absl::StatusOr<int> DoctorCommand(const Flags& flags) {
     return FindProgram("dot");
   });
   if (flags.json) Json::Object(members).Print();
+  LS_RETURN_IF_ERROR(chosen);
   return broken ? kExitFinding : kExitClean;
 }
 
