@@ -16,6 +16,7 @@ lockstep_library(
     name = "compiler",
     srcs = ["compiler.cc"],
     hdrs = ["compiler.h"],
+    implementation_deps = ["//compiler/passes:site_names"],
     visibility = ["//visibility:public"],
     deps = [
         ":interpret",

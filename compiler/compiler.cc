@@ -6,9 +6,11 @@
 #include "compiler/codegen/generate.h"
 #include "compiler/interpret.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/site_names.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/runtime/autotune.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/toolchain/library.h"
 
 namespace lockstep {
 namespace {
@@ -67,6 +69,13 @@ absl::Status CheckListedOps(const Config& config, const OpRegistry& ops) {
                    DidYouMean(listed, known));
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckNames(const Config& config, const OpRegistry& ops, const SiteNames& known) {
+  LS_RETURN_IF_ERROR(CheckGateNames(config.gate, known));
+  if (!config.dump_pass.empty())
+    LS_RETURN_IF_ERROR(Annotate(CheckPassName(config.dump_pass, known.passes), "dump_pass"));
+  return CheckListedOps(config, ops);
 }
 
 absl::Status CheckRunnable(const Graph& graph, const OpRegistry& ops) {
@@ -129,10 +138,11 @@ absl::StatusOr<PlannedProgram> PlanProgram(const Graph& graph,
 
 }  // namespace
 
-absl::Status CheckConfig(const Config& config, const OpRegistry& ops) {
+absl::Status CheckConfig(const Config& config, const OpRegistry& ops,
+                         const std::vector<CustomPass>& passes, const std::string& graph) {
   LS_RETURN_IF_ERROR(Annotate(GatePattern::Parse(config.gate).status(), "gate"));
   LS_RETURN_IF_ERROR(Faults::Parse(config.inject).status());
-  return CheckListedOps(config, ops);
+  return CheckNames(config, ops, {passes, EscapeSitePart(graph), /*one_of_many=*/graph.empty()});
 }
 
 absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks,
@@ -140,7 +150,10 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
   const Config& config = options_.config;
   LS_ASSIGN_OR_RETURN(const GatePattern pattern, GatePattern::Parse(config.gate));
   LS_ASSIGN_OR_RETURN(const Faults faults, Faults::Parse(config.inject));
-  LS_RETURN_IF_ERROR(CheckListedOps(config, options_.ops));
+  const std::string name =
+      hooks.name.empty() ? absl::StrCat("g", compiles_) : EscapeSitePart(hooks.name);
+  LS_RETURN_IF_ERROR(
+      CheckNames(config, options_.ops, {options_.passes, name, /*one_of_many=*/true}));
   LS_RETURN_IF_ERROR(CheckRunnable(graph, options_.ops));
   if (pattern.logs_ir() && config.site_log.empty())
     return Invalid("the gate term log=ir needs the setting site_log");
@@ -152,9 +165,8 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
     trace.dump = [shown = ShownBy(config.dump_pass)](absl::string_view pass) {
       return pass == shown;
     };
-  const absl::Status status =
-      body({config, options_.ops, pattern, faults, trace,
-            hooks.name.empty() ? absl::StrCat("g", compiles_++) : EscapeSitePart(hooks.name)});
+  compiles_ += hooks.name.empty();
+  const absl::Status status = body({config, options_.ops, pattern, faults, trace, name});
   for (const PassRecord& record : trace.passes) {
     if (!dumps) break;
     for (const std::string& line : Split(record.after, '\n'))
@@ -169,7 +181,9 @@ absl::StatusOr<std::shared_ptr<Device>> Compiler::OpenDevice(const std::string& 
   if (device != nullptr) return device;
   if (backend == "auto") {
     for (const char* choice : {"hip", "cuda", "host", "sim"}) {
-      if (device == nullptr) device = OpenDevice(choice).value_or(nullptr);
+      const absl::StatusOr<std::shared_ptr<Device>> opened = OpenDevice(choice);
+      if (IsBrokenChoice(opened.status())) return opened;
+      if (opened.ok()) return device = *opened;
     }
   } else if (backend == "sim") {
     device = OpenSim();

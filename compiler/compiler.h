@@ -95,9 +95,11 @@ class Compiler {
   int compiles_ = 0;
 };
 
-// Whether the settings that refer to other things can be used: the gate pattern, the planted faults
-// and the listed ops.
-absl::Status CheckConfig(const Config& config, const OpRegistry& ops);
+// Whether the settings that refer to other things can be used: the gate pattern, the planted
+// faults, the pass to dump and the listed ops. `graph` is the name of every compile, if they share
+// one.
+absl::Status CheckConfig(const Config& config, const OpRegistry& ops,
+                         const std::vector<CustomPass>& passes = {}, const std::string& graph = "");
 
 }  // namespace lockstep
 

@@ -20,12 +20,22 @@ lockstep_library(
         "pattern.h",
         "stops.h",
     ],
+    implementation_deps = [":terms"],
     deps = [
         "//compiler/base",
         "//compiler/config",
         "//compiler/faults",
         "//compiler/ir",
         "//compiler/process",
+    ],
+)
+
+lockstep_library(
+    name = "terms",
+    srcs = ["terms.cc"],
+    hdrs = ["terms.h"],
+    deps = [
+        "//compiler/base",
     ],
 )
 

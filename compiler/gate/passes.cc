@@ -65,7 +65,9 @@ const PassInfo* FindPass(absl::string_view name) {
 
 std::string ShownBy(const std::string& pass) {
   const PassInfo* info = FindPass(pass);
-  return info != nullptr && (info->subsystem == "lowerings" || pass == "inline") ? "lower" : pass;
+  if (info == nullptr) return pass;
+  if (info->subsystem == "codegen") return "generate";
+  return info->subsystem == "lowerings" || pass == "inline" ? "lower" : pass;
 }
 
 std::vector<std::string> Subsystems() {

@@ -5,26 +5,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "compiler/base/files.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/gate/stops.h"
+#include "compiler/gate/terms.h"
 
 namespace lockstep {
 namespace {
-
-bool Matches(absl::string_view glob, absl::string_view text) {
-  size_t star = glob.find('*');
-  if (!absl::ConsumePrefix(&text, glob.substr(0, star))) return false;
-  if (star == glob.npos) return text.empty();
-  glob.remove_prefix(star + 1);
-  for (; (star = glob.find('*')) != glob.npos; glob.remove_prefix(star + 1)) {
-    const size_t found = text.find(glob.substr(0, star));
-    if (found == text.npos) return false;
-    text.remove_prefix(found + star);
-  }
-  return absl::EndsWith(text, glob);
-}
 
 absl::Status NoSuchStop(absl::string_view name) {
   std::vector<std::string> names;
@@ -68,16 +55,8 @@ absl::Status GatePattern::Add(const std::string& term) {
 
 absl::StatusOr<GatePattern> GatePattern::Parse(absl::string_view text) {
   GatePattern pattern;
-  for (const std::string& term : Split(text)) {
-    if (term[0] != '@') {
-      LS_RETURN_IF_ERROR(pattern.Add(term));
-      continue;
-    }
-    LS_ASSIGN_OR_RETURN(std::string file, ReadFile(term.substr(1)));
-    std::replace(file.begin(), file.end(), '\n', ',');
-    for (const std::string& inner : Split(absl::StripPrefix(file, "\xEF\xBB\xBF")))
-      LS_RETURN_IF_ERROR(Annotate(pattern.Add(inner), term.substr(1)));
-  }
+  LS_ASSIGN_OR_RETURN(const std::vector<GateTerm> terms, ReadGateTerms(text));
+  for (const GateTerm& term : terms) LS_RETURN_IF_ERROR(term.Locate(pattern.Add(term.text)));
   return pattern;
 }
 
@@ -89,7 +68,7 @@ bool GatePattern::Allows(absl::string_view site) const {
     // The seed also picks how many are refused: a half, a quarter or an eighth.
     if (term.glob.empty() && StableHash(site, term.chaos) % (2 << term.chaos % 3) == 0)
       return false;
-    if (!term.glob.empty() && Matches(term.glob, site)) return term.allow;
+    if (!term.glob.empty() && MatchesGlob(term.glob, site)) return term.allow;
   }
   return exact < 0 || terms_[exact].allow;
 }

@@ -32,8 +32,28 @@ lockstep_library(
     ],
 )
 
+lockstep_library(
+    name = "site_names",
+    srcs = ["site_names.cc"],
+    hdrs = ["site_names.h"],
+    deps = [
+        ":passes",
+        "//compiler/base",
+        "//compiler/gate:terms",
+    ],
+)
+
 lockstep_test(
     name = "passes_test",
     srcs = ["passes_test.cc"],
     deps = ["//compiler:testing"],
+)
+
+lockstep_test(
+    name = "site_names_test",
+    srcs = ["site_names_test.cc"],
+    deps = [
+        ":site_names",
+        "//compiler:testing",
+    ],
 )

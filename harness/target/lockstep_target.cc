@@ -8,6 +8,7 @@
 #include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
 #include "compiler/reference/evaluate.h"
+#include "compiler/toolchain/library.h"
 
 namespace lockstep {
 namespace {
@@ -41,7 +42,9 @@ bool ReducesAcrossWaves(const Kernel& kernel) {
 class LockstepTarget : public Target {
  public:
   explicit LockstepTarget(CompilerOptions options)
-      : compiler_(std::move(options)), ops_(compiler_.options().ops) {
+      : compiler_(std::move(options)),
+        ops_(compiler_.options().ops),
+        passes_(compiler_.options().passes) {
     // A worker that looked at its own environment would find every setting changed.
     Environment contradicting;
     for (const Setting& setting : AllSettings()) {
@@ -56,7 +59,7 @@ class LockstepTarget : public Target {
 
   absl::StatusOr<Settings> Normalize(const Settings& settings) const override {
     LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(settings));
-    LS_RETURN_IF_ERROR(CheckConfig(config, ops_));
+    LS_RETURN_IF_ERROR(CheckConfig(config, ops_, passes_, Name()));
     Settings normal;
     for (const Setting& setting : AllSettings()) {
       if (settings.contains(setting.name)) normal[setting.name] = setting.get(config);
@@ -112,8 +115,11 @@ class LockstepTarget : public Target {
   std::vector<std::string> Backends(const Settings& settings) override {
     if (backends_.empty() && Configure(settings).ok()) {
       backends_ = {"sim", "host", "hip", "cuda"};
-      std::erase_if(backends_,
-                    [&](const std::string& name) { return !compiler_.OpenDevice(name).ok(); });
+      // One whose tool the user chose stays, so that the run on it says what is wrong with that.
+      std::erase_if(backends_, [&](const std::string& name) {
+        const absl::Status opened = compiler_.OpenDevice(name).status();
+        return !opened.ok() && !IsBrokenChoice(opened);
+      });
     }
     return backends_;
   }
@@ -145,11 +151,7 @@ class LockstepTarget : public Target {
 
   absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
-
-    // A site in code generation shows in the kernels, and the autotuner's in those that it chose.
-    const PassInfo* info = FindPass(pass);
-    const std::string shown =
-        info != nullptr && info->subsystem == "codegen" ? "generate" : ShownBy(pass);
+    const std::string shown = ShownBy(pass);
     Trace trace = {.dump = [&](absl::string_view name) { return name == shown; }};
     const CompileHooks hooks = {.name = Name(), .trace = &trace};
     const absl::Status status = shown == "autotune"
@@ -193,6 +195,7 @@ class LockstepTarget : public Target {
 
   Compiler compiler_;
   const OpRegistry ops_;
+  const std::vector<CustomPass> passes_;
   std::vector<TargetSetting> settings_;
   std::vector<std::string> backends_;
   JointBuild joint_;
