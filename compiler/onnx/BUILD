@@ -61,6 +61,7 @@ lockstep_library(
     ] + glob(["rules/*"]),
     hdrs = ["import.h"],
     copts = _COPTS,
+    implementation_deps = ["//compiler/reference:index_checks"],
     deps = [
         ":model",
         "//compiler/base",
@@ -143,5 +144,15 @@ lockstep_test(
         "//compiler/base",
         "//compiler/ir",
         "//compiler/reference",
+    ],
+)
+
+lockstep_test(
+    name = "edges_test",
+    srcs = ["edges_test.cc"],
+    deps = [
+        ":import",
+        ":model",
+        "//compiler/reference:index_checks",
     ],
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/base/names.h"
+#include "compiler/reference/index_checks.h"
 
 namespace lockstep::onnx {
 namespace {
@@ -195,6 +196,24 @@ Shape Call::Axes(Shape axes, int rank) {
     Require(std::find(axes.begin(), axis, *axis) == axis, "an axis is named twice");
   }
   return ok() ? axes : Shape{};
+}
+
+void Call::CheckIndex(Expr index, int64_t low, int64_t high, std::optional<Expr> used) {
+  if (!ok() || index.elements() == 0) return;
+  if (workspace_.taken) used = used ? *used & *workspace_.taken : *workspace_.taken;
+  // Most constants pick a size from a shape. They are settled now, as a shape may depend on them.
+  if (index.node().kind() == OpKind::kConstant && IsInteger(index.dtype()) &&
+      index.elements() <= kMaxSpecialisedElements) {
+    const Tensor& known = index.node().data;
+    int64_t i = 0;
+    while (i < known.elements() && ElementOf(known, i) >= low && ElementOf(known, i) <= high) ++i;
+    if (i == known.elements()) return;
+    if (!used && !Require(false, DescribeBadIndex(known, i, low, high))) return;
+  }
+  const std::string& name =
+      node_.name.empty() && !node_.outputs.empty() ? node_.outputs[0] : node_.name;
+  builder().Op("check_index", used ? Exprs{index, *used} : Exprs{index},
+               {{"low", low}, {"high", high}, {"op", op()}, {"node", name}});
 }
 
 const GraphDef* Call::Subgraph(absl::string_view name) {

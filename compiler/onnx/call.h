@@ -47,6 +47,8 @@ struct Workspace {
   Folding folding;
   const int64_t max_expanded_nodes;
   int64_t expanded_nodes = 0;
+  // While a branch that may not be taken is added: whether it is.
+  std::optional<Expr> taken;
 };
 
 // An attribute under the name that the node gives it, with any reference resolved.
@@ -112,6 +114,11 @@ class Call {
   int Axis(int64_t axis, int rank);
   // The same for distinct axes.
   Shape Axes(Shape axes, int rank);
+
+  // States that ONNX refuses an element of `index` outside low to high, where `used` is true.
+  void CheckIndex(Expr index, int64_t low, int64_t high, std::optional<Expr> used = std::nullopt);
+  // For an axis of this size, on which a negative index counts from the end.
+  void CheckIndex(Expr index, int64_t size) { CheckIndex(index, -size, size - 1); }
 
   // Null, with an error, if the node has no such attribute.
   const GraphDef* Subgraph(absl::string_view name);

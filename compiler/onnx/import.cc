@@ -8,6 +8,7 @@
 #include "compiler/ir/rewriter.h"
 #include "compiler/onnx/foreign.h"
 #include "compiler/onnx/translator.h"
+#include "compiler/reference/index_checks.h"
 
 namespace lockstep::onnx {
 namespace {
@@ -128,7 +129,11 @@ class Importer {
       graph.nodes[input].op = builder_.ops().Find("const");
       graph.nodes[input].attrs = {};
     }
-    return KeepOnly(graph, LiveNodes(graph));
+    Graph checked = graph;
+    for (int i = 0; i < graph.size(); ++i) {
+      if (IsIndexCheck(graph.nodes[i])) checked.outputs.push_back({i, 0});
+    }
+    return KeepOnly(graph, LiveNodes(checked));
   }
 
  private:

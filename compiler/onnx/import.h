@@ -3,6 +3,8 @@
 // A broken model gives InvalidArgument. A sound one that uses what Lockstep lacks gives one
 // Unimplemented status that lists the ops and nodes concerned. No bytes make it crash, and its time
 // and memory are bounded by the size of the files and the limits below.
+//
+// The graph says which indices the model accepts; see compiler/reference/index_checks.h.
 
 #ifndef LOCKSTEP_COMPILER_ONNX_IMPORT_H_
 #define LOCKSTEP_COMPILER_ONNX_IMPORT_H_

@@ -22,6 +22,17 @@ lockstep_library(
     ],
 )
 
+lockstep_library(
+    name = "index_checks",
+    srcs = ["index_checks.cc"],
+    hdrs = ["index_checks.h"],
+    deps = [
+        ":reference",
+        "//compiler/base",
+        "//compiler/ir",
+    ],
+)
+
 lockstep_test(
     name = "reference_test",
     srcs = ["reference_test.cc"],
@@ -29,6 +40,15 @@ lockstep_test(
     deps = [
         ":reference",
         "//compiler/base",
+        "//compiler/text",
+    ],
+)
+
+lockstep_test(
+    name = "index_checks_test",
+    srcs = ["index_checks_test.cc"],
+    deps = [
+        ":index_checks",
         "//compiler/text",
     ],
 )

@@ -76,6 +76,7 @@ REAL_TARGET_TESTS = [
     "inductor_data_test",
     "inductor_test",
     "onnxruntime_test",
+    "pt2_indices_test",
     "pt2_test",
 ]
 
@@ -87,6 +88,7 @@ REAL_TARGET_TESTS = [
         srcs = [name + ".sh"],
         data = glob(["python/lockstep_pt2/*.py"]) + [
             "python/pt2_code_test.py",
+            "python/pt2_indices_test.py",
             "python/pt2_test.py",
             "testdata/bad_pass.py",
             "//golden/defects",

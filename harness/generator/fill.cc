@@ -44,6 +44,8 @@ Use UseOfSecondOperand(const Graph& graph, const Node& node) {
 Use UseOfOperand(const Graph& graph, const Node& node, size_t operand, const Use& result) {
   // Nothing is known of a foreign op, and 0 and 1 are the safest integers.
   if (node.kind() == OpKind::kForeign) return {.index_limit = 2};
+  if (node.is("check_index") && operand == 0 && node.attrs.Int("high") < kMaxAttrMagnitude)
+    return {.index_limit = std::max<int64_t>(node.attrs.Int("high"), 0) + 1};
   if (IsAnyOf(node, {"concat", "where"})) return result;
   if (IsAnyOf(node, {"add", "mul"})) return {.positive = result.positive};
   if (operand == 1) return UseOfSecondOperand(graph, node);

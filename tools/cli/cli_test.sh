@@ -123,7 +123,7 @@ test_run_and_compile() {
   exits 0 lockstep run a.case --out out --set cache=off && says '^out/1.npy  x: f32\[3\]'
   exits 0 lockstep run a.case --input x=out/0.npy --backend sim --json && says '"dtype": "f32"'
   exits 2 lockstep run a.case --input z=out/0.npy && says "no input 'z'"
-  exits 3 lockstep run a.case --backend cuda --set gpu_library=/no/such.so && says 'no NVIDIA GPU'
+  exits 3 lockstep run a.case --backend cuda --set gpu_library=/no/such.so && says "gpu_library='/no/such.so' does not work"
   exits 0 lockstep compile a.case --emit graph && says copy_
   exits 0 lockstep compile a.case --emit plan && says '^partition 0 \(x\) -> '
   exits 0 lockstep compile a.case --emit kernel && says '^kernel k0'

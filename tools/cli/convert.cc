@@ -37,10 +37,12 @@ absl::StatusOr<int> ConvertCommand(const Flags& flags) {
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
   LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
   ReadLog reads;
-  LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
-                                              {.fill_inputs = flags.seed.has_value() ||
-                                                              ExtensionOf(flags.out) == ".cc",
-                                               .keep_unsupported = true}));
+  LS_ASSIGN_OR_RETURN(
+      const Case c,
+      LoadModel(flags.arguments[0], flags,
+                {.fill_inputs = flags.seed.has_value() || ExtensionOf(flags.out) == ".cc",
+                 .keep_unsupported = true,
+                 .keep_index_checks = ExtensionOf(flags.out) == ".case"}));
   return Deliver(c, flags, InputsOf(flags, reads));
 }
 

@@ -1,7 +1,5 @@
 #include "tools/cli/models.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -10,7 +8,10 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/onnx/export.h"
 #include "compiler/onnx/import.h"
+#include "compiler/passes/site_names.h"
+#include "compiler/process/cores.h"
 #include "compiler/process/memory.h"
+#include "compiler/reference/index_checks.h"
 #include "compiler/text/npy.h"
 #include "harness/adapters/adapter_target.h"
 #include "harness/adapters/python.h"
@@ -122,9 +123,42 @@ absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
   return c;
 }
 
-int Cores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+// Whether any changed.
+bool HalveIntegers(Graph& graph, const std::vector<int>& inputs) {
+  bool changed = false;
+  for (int input : inputs) {
+    Tensor& data = graph.nodes[input].data;
+    if (!IsInteger(data.dtype())) continue;
+    Tensor halved(data.type());
+    for (int64_t i = 0; i < data.elements(); ++i) halved.set_bits(i, data.bits(i) / 2);
+    changed |= !Identical(data, halved);
+    data = std::move(halved);
+  }
+  return changed;
+}
+
+// Makes up the inputs that are missing, and holds the indices to what the model's framework
+// accepts.
+absl::Status SettleInputs(Case& c, const Flags& flags, const LoadOptions& options) {
+  std::vector<int> made_up;
+  if (options.fill_inputs) {
+    made_up = c.graph.Inputs();
+    std::erase_if(made_up, [&](int input) { return c.graph.nodes[input].data.has_value(); });
+    LS_RETURN_IF_ERROR(FillMissingInputs(c.graph, flags.seed.value_or(0)));
+  }
+  if (options.keep_index_checks && made_up.empty()) return absl::OkStatus();
+  // The model may compute an index from numbers that were made up, as by adding an offset.
+  const absl::Status first = CheckIndices(c.graph);
+  for (absl::Status last = first; !last.ok(); last = CheckIndices(c.graph)) {
+    if (!absl::IsInvalidArgument(last) || !HalveIntegers(c.graph, made_up))
+      return made_up.empty() ? first
+                             : Annotate(first, "with made-up values for the missing inputs");
+  }
+  if (options.keep_index_checks) return absl::OkStatus();
+  std::vector<std::string> expected;
+  for (const Expectation& expectation : c.expectations) expected.push_back(expectation.name);
+  LS_ASSIGN_OR_RETURN(c.graph, WithoutIndexChecks(std::move(c.graph), expected));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -178,8 +212,7 @@ absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags) {
 absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options) {
   LS_ASSIGN_OR_RETURN(Case c, ReadModel(path, flags, options));
-  if (options.fill_inputs)
-    LS_RETURN_IF_ERROR(Annotate(FillMissingInputs(c.graph, flags.seed.value_or(0)), path));
+  LS_RETURN_IF_ERROR(Annotate(SettleInputs(c, flags, options), path));
   const auto kind = [](const std::string& name) {
     return IsOutside(name) ? name.substr(0, name.find(':')) : "";
   };
@@ -207,6 +240,10 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
                                      target->Normalize(With(SettingsOf(c.conditions), in_flags)),
                                  varied = target->Normalize(c.conditions.vary);
   LS_RETURN_IF_ERROR(Annotate(recorded.ok() ? varied.status() : recorded.status(), path));
+  // A recorded gate is not held to the graph: a reduction may have removed the nodes that it names.
+  if (target->outside() == nullptr && given.contains("gate") &&
+      (in_flags.contains("gate") || !recorded->contains("gate")))
+    LS_RETURN_IF_ERROR(Annotate(CheckGateNodes(given.at("gate"), c.graph), path));
   ApplySettings(With(given, *recorded), c.conditions);
   c.conditions.vary = *varied;
   return c;
@@ -274,7 +311,7 @@ absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_secon
   LS_ASSIGN_OR_RETURN(const int64_t memory, ParseBytes(flags.memory, UsableMemoryBytes() / 4 * 3));
   LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags, timeout, should_stop));
   LS_ASSIGN_OR_RETURN(Prober prober,
-                      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : Cores(),
+                      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : UsableCores(),
                                                std::move(should_stop), memory}));
   return Bench{std::move(target), std::move(prober)};
 }

@@ -41,6 +41,9 @@ struct LoadOptions {
   bool keep_every_node = false;
   // Checks the settings. Without it, those of an outside target are kept as they are.
   const Target* target = nullptr;
+  // For a model that will be saved, and so may get other inputs. Otherwise its indices are checked
+  // now, and the checks are dropped.
+  bool keep_index_checks = false;
 };
 
 // A flag beats what the case records, and that beats a variable. A setting that names a file or a

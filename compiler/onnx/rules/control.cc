@@ -9,8 +9,15 @@ namespace {
 
 // Computes both branches and selects. Fails unless they give tensors of the same types.
 Items Select(Call& c, Expr condition, const GraphDef& yes, const GraphDef& no) {
-  Items results = c.Inline(yes, {});
-  const Items others = c.Inline(no, {});
+  const auto branch = [&](const GraphDef& graph, Expr taken) {
+    const std::optional<Expr> outer = c.workspace().taken;
+    c.workspace().taken = outer ? *outer & taken : taken;
+    Items results = c.Inline(graph, {});
+    c.workspace().taken = outer;
+    return results;
+  };
+  Items results = branch(yes, condition);
+  const Items others = branch(no, ~condition);
   for (size_t i = 0; i < results.size() && c.ok(); ++i) {
     const Expr a = c.TensorOf(results[i]), b = c.TensorOf(others[i]);
     c.Require(a.type() == b.type(), "the branches differ in type");

@@ -8,7 +8,9 @@ namespace lockstep::onnx {
 namespace {
 
 Items GatherRule(Call& c) {
-  return {IndexSelect(c.In(0), c.In(1), c.Axis(c.Int("axis", 0), c.In(0).rank()))};
+  const int axis = c.Axis(c.Int("axis", 0), c.In(0).rank());
+  c.CheckIndex(c.In(1), c.In(0).dim(axis));
+  return {IndexSelect(c.In(0), c.In(1), axis)};
 }
 
 // ONNX lets the indices cover only a corner of the data on the other axes.
@@ -19,6 +21,7 @@ Items GatherElements(Call& c) {
   for (int other = 0; other < x.rank(); ++other) {
     if (other != axis) x = Slice(x, other, 0, index.dim(other));
   }
+  c.CheckIndex(index, x.dim(axis));
   return {Gather(x, index, axis)};
 }
 
@@ -37,7 +40,9 @@ Expr ScatterInCorner(Call& c, Expr x, int axis, int other) {
 }
 
 Items ScatterElements(Call& c) {
-  return {ScatterInCorner(c, c.In(0), c.Axis(c.Int("axis", 0), c.In(0).rank()), 0)};
+  const int axis = c.Axis(c.Int("axis", 0), c.In(0).rank());
+  c.CheckIndex(c.In(1), c.In(0).dim(axis));
+  return {ScatterInCorner(c, c.In(0), axis, 0)};
 }
 
 // For each tuple along the last axis of `index`, the row that it names when the first `batch` axes
@@ -52,6 +57,7 @@ Expr RowsOf(Call& c, Expr x, Expr index, int64_t batch) {
           "the indices do not fit the data"))
     return b.Invalid();
   const Shape sizes(x.shape().begin() + batch, x.shape().begin() + batch + depth);
+  for (int64_t k = 0; k < depth; ++k) c.CheckIndex(Slice(index, last, k, k + 1), sizes[k]);
   const Expr limits = IntVector(b, sizes), given = Cast(index, DType::kI64);
   const Expr position = Where(given < 0, given + limits, given);
   Shape batch_shape(x.shape().begin(), x.shape().begin() + batch);
@@ -128,6 +134,7 @@ Items ReverseSequence(Call& c) {
             batch = c.Axis(c.Int("batch_axis", 1), x.rank());
   const Expr length = AlongAxis(c.In(1), batch, x.rank()), step = PositionsAlong(x, time);
   c.Require(time != batch, "the time and batch axes must differ");
+  c.CheckIndex(c.In(1), 0, x.dim(time));
   return {Gather(x, ExpandTo(Where(step < length, length - 1 - step, step), x.shape()), time)};
 }
 
@@ -136,8 +143,10 @@ Items TensorScatter(Call& c) {
   const int axis = c.Axis(c.Int("axis", -2), cache.rank());
   Expr index = PositionsAlong(update, axis);
   if (c.Has(2)) index = index + AlongAxis(c.In(2), 0, cache.rank());
-  if (c.Choice("mode", {"linear", "circular"}) == "circular")
-    index = Apply("mod", index, IntScalar(c.builder(), cache.dim(axis)));
+  const bool circular = c.Choice("mode", {"linear", "circular"}) == "circular";
+  if (c.Has(2))
+    c.CheckIndex(c.In(2), 0, circular ? kMaxAttrMagnitude : cache.dim(axis) - update.dim(axis));
+  if (circular) index = Apply("mod", index, IntScalar(c.builder(), cache.dim(axis)));
   return {Scatter(cache, ExpandTo(index, update.shape()), update, axis)};
 }
 

@@ -123,9 +123,13 @@ Items Dropout(Call& c) {
 
 Expr Loss(Call& c, const char* op) {
   // Without the attribute nothing is ignored, and no class has this number.
-  const Attrs attrs = {{"reduction", c.Text("reduction", "mean")},
-                       {"ignore_index", c.Int("ignore_index", -kMaxAttrMagnitude)}};
-  return c.builder().Op(op, c.AllIn(), attrs);
+  const int64_t ignored = c.Int("ignore_index", -kMaxAttrMagnitude), classes = c.In(0).dim(1);
+  const Expr loss = c.builder().Op(
+      op, c.AllIn(), {{"reduction", c.Text("reduction", "mean")}, {"ignore_index", ignored}});
+  // ONNX defines both losses by GatherElements, so a negative class counts from the end.
+  c.CheckIndex(c.In(1), -classes, classes - 1,
+               Apply("ne", Cast(c.In(1), DType::kI64), IntScalar(c.builder(), ignored)));
+  return loss;
 }
 
 Items SoftmaxCrossEntropyLoss(Call& c) {
@@ -209,6 +213,7 @@ Expr RotaryEmbedding(Call& c, Expr input) {
   Builder& b = c.builder();
   const Expr x = SplitHeads(c, input, "num_heads");
   const int64_t given = c.Int("rotary_embedding_dim", 0), rotated = given == 0 ? x.dim(3) : given;
+  if (c.Has(3)) c.CheckIndex(c.In(3), 0, c.In(1).dim(0) - 1);
   const auto table = [&](int i) {
     return Unsqueeze(Widened(c.Has(3) ? IndexSelect(c.In(i), c.In(3), 0) : c.In(i)), 1);
   };

@@ -1,5 +1,7 @@
 // Linear quantisation to integers, and the products of quantised tensors.
 
+#include <cmath>
+
 #include "compiler/onnx/rules/rules.h"
 
 namespace lockstep::onnx {
@@ -22,9 +24,11 @@ Expr Parameter(Call& c, int input) {
                      c.Axis(axis, x.rank()));
 }
 
-// The cast saturates.
+// The cast saturates. NaN, as from 0 over a scale of 0, gives the lowest value.
 Expr Quantized(Expr scaled, Expr zero) {
-  return Cast(Widened(Apply("round", scaled)) + Cast(zero, Widened(scaled).dtype()), zero.dtype());
+  const Expr shifted = Widened(Apply("round", scaled)) + Cast(zero, Widened(scaled).dtype());
+  if (IsUnsigned(zero.dtype())) return Cast(shifted, zero.dtype());
+  return Cast(Where(Apply("isnan", shifted), -INFINITY, shifted), zero.dtype());
 }
 
 Items QuantizeLinear(Call& c) {
@@ -49,7 +53,11 @@ Items DequantizeLinear(Call& c) {
 Items DynamicQuantizeLinear(Call& c) {
   const Expr x = c.In(0), low = Apply("minimum", Apply("min", x), 0),
              high = Apply("maximum", Apply("max", x), 0);
-  const Expr scale = (high - low) / 255, zero = Cast(Apply("round", -low / scale), DType::kU8);
+  // For an empty range ONNX Runtime has a scale of 1, and ONNX's reference one of 1/255.
+  const Expr scale = Where(Equal(high, low), 1, (high - low) / 255);
+  // If the scale underflows or is infinite this may be NaN, which both take for the highest value.
+  const Expr offset = -low / scale;
+  const Expr zero = Cast(Apply("round", Where(offset < 255, offset, 255)), DType::kU8);
   return {Quantized(x / scale, zero), scale, zero};
 }
 

@@ -134,6 +134,7 @@ Items Recurrent(Call& c, const Kind& kind) {
   c.Require(x.rank() == 3 && c.In(1).dim(0) == directions,
             "takes three axes, and weights for each direction");
   c.Supports(x.dim(0) > 0, "an empty sequence");
+  if (c.Has(4)) c.CheckIndex(c.In(4), 0, x.dim(0));
   if (!c.workspace().Expand(x.dim(0) * directions * kNodesPerStep)) return {};
   std::vector<Exprs> parts(1 + kind.states);
   for (int direction = 0; direction < directions; ++direction) {

@@ -154,6 +154,7 @@ Items MaxUnpool(Call& c) {
     shape[2 + i] = SaturatingMul(shape[2 + i] - 1, w.stride[i]) + w.Span(i) - w.low[i] - w.high[i];
   // ONNX's tests and ONNX Runtime disagree on which of the two shapes the indices then refer to.
   if (c.Has(2)) c.Supports(c.KnownInts(2) == shape, "an output_shape other than the default");
+  c.CheckIndex(c.In(1), 0, std::min(NumElements(shape), kMaxAttrMagnitude) - 1);
   return {Reshape(Scatter(Full(c.builder(), {x.dtype(), {NumElements(shape)}}, 0),
                           Flattened(c.In(1)), Flattened(x), 0),
                   shape)};

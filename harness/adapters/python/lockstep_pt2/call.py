@@ -56,7 +56,7 @@ class Call:
         """Adds a Lockstep op that gives the call's results. Operands that are None are left out."""
         return self.emit_like(self.out, op, *operands, **attrs)
 
-    def emit_like(self, likes: Any, op: str, *operands: Tensor | None, **attrs: Any) -> Any:
+    def emit_like(self, likes: Any, op: str, /, *operands: Tensor | None, **attrs: Any) -> Any:
         """Adds a Lockstep op whose results have the types and values of one or more tensors."""
         return self.tracer.emit(op, [x for x in operands if x is not None], attrs, likes)
 

@@ -153,7 +153,7 @@ class Graph:
         return view
 
     def pruned(self) -> tuple[list[Statement], list[Value]]:
-        """The inputs, what the outputs and the inputs' final values depend on, and the outputs."""
+        """The inputs, what the outputs, checks and final inputs depend on, and the outputs."""
         stands_for: dict[Value, Value] = {}
         kept = []
         for statement in self.statements:
@@ -165,6 +165,7 @@ class Graph:
         outputs = [stands_for.get(value, value) for value in self.outputs]
         inputs = [statement for statement in kept if statement.op == "input"]
         used = {*outputs, *(statement.results[0] for statement in inputs)}
+        used.update(statement.results[0] for statement in kept if statement.op == "check_index")
         read = {value.memory for value in used}
         live = []
         for statement in reversed(kept):

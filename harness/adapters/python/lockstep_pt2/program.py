@@ -170,7 +170,11 @@ class Walker:
         if not isinstance(condition, Tensor) or self.tracer.value(condition).memory.constant:
             return self.run(then if condition else otherwise, operands)
         scope = self.graph.scope
-        pairs = list(zip(self.run(then, operands), self.run(otherwise, operands)))
+        results = []
+        for when, body in ((True, then), (False, otherwise)):
+            with self.tracer.branch(condition, when):
+                results.append(self.run(body, operands))
+        pairs = list(zip(*results))
         if not all(isinstance(a, Tensor) and a.shape == b.shape for a, b in pairs):
             raise Unsupported("branches whose results differ in shape")
         self.graph.scope = scope

@@ -29,6 +29,7 @@ from . import (
 from .call import Call, Rule
 from .errors import Unsupported
 from .graph import Graph, Value
+from .index_ranges import state_ranges, takes_indices
 
 FAMILIES = (indexing, layers, movement, pointwise, reductions, rewrites, sources, windows, writes)
 RULES = {name: rule for family in FAMILIES for name, rule in family.RULES.items()}
@@ -69,6 +70,7 @@ class Tracer(TorchDispatchMode):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.graph = graph
+        self.taken: Tensor | None = None  # In a branch that may not be taken: whether it is.
         self._paused = False
         self._active: list[Any] = []
 
@@ -80,6 +82,19 @@ class Tracer(TorchDispatchMode):
             yield
         finally:
             self._paused = before
+
+    @contextmanager
+    def branch(self, condition: Tensor, when: bool) -> Iterator[None]:
+        """What is recorded counts only if the condition is `when`."""
+        outer = self.taken
+        with self:
+            taken = condition.reshape(()).bool()
+            taken = taken if when else ~taken
+            self.taken = taken if outer is None else outer & taken
+        try:
+            yield
+        finally:
+            self.taken = outer
 
     def bind(self, tensor: Tensor, value: Value | Tensor | str) -> Tensor:
         setattr(tensor, TAG, value)
@@ -124,6 +139,8 @@ class Tracer(TorchDispatchMode):
             self._active.append(op)
             try:
                 with self:
+                    if takes_indices(op) and not any(map(takes_indices, self._active[:-1])):
+                        state_ranges(call)
                     for method in METHODS:
                         if (result := method(call)) is not NotImplemented:
                             return self._adopt(call, result, start)
