@@ -91,6 +91,7 @@ REAL_TARGET_TESTS = [
             "python/pt2_indices_test.py",
             "python/pt2_test.py",
             "testdata/bad_pass.py",
+            "testdata/reorder_in_training.py",
             "//golden/defects",
             "//tools:archive",
             "//tools:lockstep",
@@ -99,6 +100,29 @@ REAL_TARGET_TESTS = [
         tags = ["manual"],
     )
     for name in REAL_TARGET_TESTS
+]
+
+PYTHON_TESTS = [
+    "scripts_test",
+    "settings_test",
+]
+
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = ["python_test.sh"],
+        args = [name],
+        data = glob([
+            "python/lockstep_*/*.py",
+            "testdata/*.py",
+        ]) + [
+            "python/adapter_client.py",
+            "python/%s.py" % name,
+        ],
+        tags = ["manual"],
+    )
+    for name in PYTHON_TESTS
 ]
 
 lockstep_test(
@@ -112,5 +136,5 @@ lockstep_test(
 test_suite(
     name = "real_targets",
     tags = ["manual"],
-    tests = REAL_TARGET_TESTS + ["eager_test"],
+    tests = REAL_TARGET_TESTS + PYTHON_TESTS + ["eager_test"],
 )

@@ -43,6 +43,50 @@ test_draws_agree_with_eager() {
   says '"oracle/reference": 2'
 }
 
+# The first product can sink past the next two.
+products() {
+  cat <<END
+lockstep 1
+input x: f32[2,2] $1 = [1, 2, 3, 4]
+input y: f32[2,2] = [0, 1, 1, 2]
+a = matmul(x, y)
+b = matmul(y, x)
+c = matmul(b, y)
+d = matmul(c, a)
+$2
+return d
+END
+}
+
+test_a_training_graph_passes_reorder_only_if_it_was_reordered() {
+  products grad 'backward(d)' >train.case
+  mkdir tmp
+  export TMPDIR=$PWD/tmp
+  exits 2 lockstep check train.case "${inductor[@]}" --oracle reorder
+  says 'no effect: this torch does not reorder training graphs'
+  exits 0 lockstep check train.case "${inductor[@]}" --oracle reorder \
+    --preload "$root/harness/adapters/testdata/reorder_in_training.py"
+  [[ -z $(ls -A tmp) ]]
+  [[ $(stat -c %a "${XDG_CACHE_HOME:-$HOME/.cache}/lockstep/inductor") == 700 ]]
+}
+
+test_a_fault_of_reordering_is_blamed_on_it() {
+  products '' '' >a.case
+  cat >swap.py <<'END'
+import torch
+from torch._inductor.fx_passes import post_grad
+
+def reorder(graph, usual=post_grad.reorder_for_locality):
+    usual(graph)
+    last = graph.find_nodes(op="call_function", target=torch.ops.aten.mm.default)[-1]
+    last.args = last.args[::-1]
+
+post_grad.reorder_for_locality = reorder
+END
+  exits 0 lockstep bisect a.case "${inductor[@]}" --oracle reorder --preload swap.py
+  says '^culprit: post_grad_passes/reorder_for_locality'
+}
+
 test_an_exported_program_converts() {
   "$TARGET_PYTHON" -c 'import torch
 torch.export.save(torch.export.export(torch.nn.Linear(3, 2), (torch.ones(4, 3),)), "m.pt2")'

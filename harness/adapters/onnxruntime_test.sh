@@ -63,6 +63,16 @@ g (float[3,3,3,3] m, float[3,3] b, float[3,3] c) => (float[3,3] y) {
   exits 1 lockstep check small.onnx "${ort[@]}"
 }
 
+test_a_setting_without_effect_is_no_pass() {
+  printf 'lockstep 1\ninput x: f32[2] = [1, 2]\ny = exp(x)\nreturn y\n' >a.case
+  exits 2 lockstep check a.case "${ort[@]}" --set disable=MatmulAddFusion
+  says "did you mean 'MatMulAddFusion'"
+  exits 0 lockstep check a.case "${ort[@]}" --set disable=$'MatMulAddFusion\r'
+  exits 2 lockstep check a.case "${ort[@]}" --set level=none --oracle optimizer
+  says 'no effect: both sides have the same settings'
+  exits 2 lockstep check a.case "${ort[@]}" --backend cuda
+}
+
 # Each documented defect still shows in its version.
 test_the_listed_defects_replay() {
   for case in "$root"/golden/defects/onnxruntime/*.case; do

@@ -62,6 +62,7 @@ Verdict SkipFor(const absl::Status& status, const char* prefix) {
       message.substr(0, std::min(message.find_first_of("\n'\"([{"), kMostReasonBytes));
   // The reasons are counted, so there must be few.
   std::erase_if(reason, absl::ascii_isdigit);
+  if (reason.starts_with(kNoEffect)) prefix = "";
   return {Verdict::Kind::kSkip, prefix + Join(Split(reason, ' '), " "), message};
 }
 
@@ -181,6 +182,8 @@ class Examination {
           .failed_run = KeyOf(q, *side).second};
     }
     if (skip) return Answer{*skip};
+    if (comparison.expected && KeyOf(q, *comparison.expected) == KeyOf(q, comparison.actual))
+      return Answer{Verdict::Skip(absl::StrCat(kNoEffect, "both sides have the same settings"))};
     const Observation& actual = *Ran(q, comparison.actual);
     const Judgement judgement = CompareWithinBounds(
         *q.graph, bounds.ok() ? &*bounds : nullptr,

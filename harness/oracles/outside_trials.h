@@ -9,6 +9,9 @@
 
 namespace lockstep {
 
+// The start of the reason for a skip, where a setting under test had nothing to act on.
+inline constexpr char kNoEffect[] = "no effect: ";
+
 // One comparison of one graph.
 struct Question {
   const Graph* graph;

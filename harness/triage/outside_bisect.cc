@@ -61,6 +61,8 @@ class OutsideBisector {
     ++result_.probes;
     LS_ASSIGN_OR_RETURN(last_, AskAlone(target_, changed));
     const Verdict& verdict = last_.verdict;
+    // With a switch off, what the oracle varies may have nothing left to act on.
+    if (verdict.signature.starts_with(kNoEffect)) return Outcome::kPass;
     // A run that has no result is as good as it gets for a case that used to crash.
     if (!verdict.failed())
       return verdict.passed() || conditions.signature.starts_with("crash") ? Outcome::kPass

@@ -1,6 +1,6 @@
 """The adapter's side of Lockstep's protocol. Subclass `Adapter` and pass it to `serve`."""
 
-from .messages import Case, Invalid, Json, Settings, Tensor, Unavailable, Unsupported
+from .messages import Case, Invalid, Json, NoEffect, Settings, Tensor, Unavailable, Unsupported
 from .server import Adapter, serve
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "Case",
     "Invalid",
     "Json",
+    "NoEffect",
     "Settings",
     "Tensor",
     "Unavailable",

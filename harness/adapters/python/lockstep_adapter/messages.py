@@ -21,6 +21,13 @@ class Unsupported(Exception):
     """The compiler does not claim to handle this case. It is counted as a skip."""
 
 
+class NoEffect(Unsupported):
+    """A setting had nothing to act on in this case, so a pass would say nothing about it."""
+
+    def __str__(self) -> str:
+        return f"no effect: {super().__str__()}"
+
+
 class Unavailable(Exception):
     """The machine lacks something. The command ends with exit code 3."""
 

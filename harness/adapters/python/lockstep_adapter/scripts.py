@@ -9,7 +9,15 @@ def comment(text: str) -> list[str]:
 
 
 def preload_lines(paths: list[str]) -> list[str]:
-    return ["import runpy", *(f"preloaded = runpy.run_path({p!a})" for p in paths)] * bool(paths)
+    """Runs the files as the server does, and gathers what they define in `preloaded`."""
+    lines = [
+        "import os, runpy, sys",
+        "preloaded = {}",
+        f"for path in {paths!a}:",
+        "    sys.path.insert(0, os.path.dirname(path))",
+        '    preloaded |= runpy.run_path(path, run_name="preloaded")',
+    ]
+    return lines * bool(paths)
 
 
 def verdict_lines(mismatch: Json, has_expected: bool) -> list[str]:

@@ -10,9 +10,11 @@ import traceback
 import warnings
 from typing import TYPE_CHECKING
 
-from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unavailable
+from lockstep_adapter import Adapter, Case, Invalid, Json, NoEffect, Settings, Tensor, Unavailable
 from lockstep_adapter.server import missing
 
+from .cache import Cache
+from .environment import FIND_SLEEF
 from .source import OPS, Program
 from .values import DTYPES
 
@@ -21,13 +23,6 @@ if TYPE_CHECKING:
 
 # Each compile leaks its modules and shared libraries.
 GRAPHS_PER_FORK = 600
-
-# In conda-forge's build, Inductor's probe for vector instructions cannot find Sleef, and Inductor
-# then emits scalar code without a word.
-FIND_SLEEF = """\
-import ctypes, os, sys
-if os.path.exists(sleef := sys.prefix + "/lib/libsleef.so.3"):  # For vector code under conda.
-    os.environ["LD_PRELOAD"] = ctypes.CDLL(sleef, ctypes.RTLD_GLOBAL)._name"""
 
 PAIR = [{"dtype": "f32", "shape": [2]}]
 WARM_UP_NODES = [
@@ -40,6 +35,7 @@ WARM_UP = Case(
 
 
 class Inductor(Adapter):
+    cache: Cache
     runner: Runner
 
     def __init__(self) -> None:
@@ -49,6 +45,7 @@ class Inductor(Adapter):
         self.uses_gpu = False
 
     def load(self) -> None:
+        self.cache = Cache(self.scratch)
         exec(FIND_SLEEF, {})
         warnings.simplefilter("ignore")
         try:
@@ -78,13 +75,17 @@ class Inductor(Adapter):
         import torch
         from torch._inductor.cpu_vec_isa import pick_vec_isa
 
+        from .bisector import Bisector
         from .consent import with_consent
         from .oracles import describe_oracles
         from .runner import Runner
         from .settings import STAGES, Options
+        from .validation import check_environment
 
+        check_environment()
+        self.cache.use_for_toolchain()
         options = Options(self.users_backend())
-        self.runner = Runner(options, self.scratch)
+        self.runner = Runner(options, Bisector(self.scratch), self.cache)
         if self.given.get("backend") == "cuda":
             self.require_gpu()
             code = torch.cuda.get_device_name()
@@ -104,28 +105,40 @@ class Inductor(Adapter):
             "slow": True,
             "settings": [with_consent(setting) for setting in options.describe()],
             "ladder": ladder,
-            "oracles": describe_oracles(options),
+            "oracles": describe_oracles(options, self.given),
         }
 
     def prepare(self, settings: Settings) -> None:
         import torch
 
         from .settings import device_of
+        from .validation import check_command_line, check_config, check_switches
 
         options, device = self.runner.options, device_of(settings)
-        options.patch(settings)
         backend = options.backend(settings)
         if backend and backend not in torch.compiler.list_backends(exclude_tags=()):
             raise Invalid(f"torch.compile has no backend {backend!r}; register it with --preload")
-        if device in self.ready:
-            return
+        check_command_line(self.given, options)
+        check_config(settings, options)
+        if device not in self.ready:
+            self.warm_up(device)
+        try:
+            check_switches(settings, options, self.runner.bisector.ever_asked())
+        except Invalid:
+            # The user's backend may have passes of its own, and only a compile shows those.
+            self.run_all([WARM_UP], settings | {"stage": "inductor"})
+            check_switches(settings, options, self.runner.bisector.ever_asked())
+
+    def warm_up(self, device: str) -> None:
         if device == "cuda":
             self.require_gpu()
-        self.ready.add(device)
-        self.runner.renew_cache()
+        self.cache.drop_kernels()
         plain = {"backend": device, "compiler": "inductor", "disable": "post_grad_passes/*"}
-        if isinstance(error := self.run_all([WARM_UP], plain)[0], Exception):
+        if isinstance(error := self.run_all([WARM_UP], plain)[0], NoEffect):
+            raise Invalid("torch.compile runs functions eagerly here, so there is nothing to check")
+        if isinstance(error, Exception):
             raise Unavailable(f"torch.compile does not work here: {self.explain(error)}")
+        self.ready.add(device)
         # The collector would walk all of torch again and again, and unshare its pages in each fork.
         gc.freeze()
         gc.set_threshold(50_000)
@@ -172,15 +185,13 @@ class Inductor(Adapter):
         from .script import write_script
         from .settings import device_of
 
-        device = device_of(request["actual"])
-        program = Program(Case.read(request["case"]), device)
-        prelude = [FIND_SLEEF] * (device == "cpu" and "sleef" in os.environ.get("LD_PRELOAD", ""))
-        return write_script(program, request, self.runner.options, prelude, self.preloads)
+        program = Program(Case.read(request["case"]), device_of(request["actual"]))
+        return write_script(program, request, self.runner.options, self.preloads)
 
     def may_fork(self) -> bool:
         return not self.uses_gpu
 
     def is_worn(self) -> bool:
         if worn := self.runner.compiled >= GRAPHS_PER_FORK:
-            self.runner.renew_cache()
+            self.cache.drop_kernels()
         return worn

@@ -10,17 +10,27 @@ EAGER = {"label": "eager", "settings": {"stage": "eager"}}
 GPU = {"backend": "cuda"}
 
 
-def describe_oracles(options: Options) -> list[Json]:
-    def exact(label: str, settings: Settings) -> Json:
-        # Without these two, Inductor does not mean to give the same bits twice.
-        steady = {"deterministic": "true", "emulate_precision_casts": "true"}
-        return {"label": label, "settings": options.known(steady | settings)}
+def describe_oracles(options: Options, given: Settings) -> list[Json]:
+    def offered(settings: Settings) -> Settings:
+        """Those that this torch has. `must_act` skips the cases that would have needed another."""
+        return {name: value for name, value in settings.items() if name in options.defaults}
+
+    def unless_given(settings: Settings) -> Settings:
+        return {name: value for name, value in offered(settings).items() if name not in given}
+
+    # Otherwise timings choose how sums are split. Nothing else is set: `emulate_precision_casts`,
+    # for one, would hide the changed roundings that a program under the defaults gets.
+    steady = unless_given({"deterministic": "true"})
+
+    def exact(label: str, settings: Settings, must_act: str = "") -> Json:
+        watched = {"must_act": must_act} if must_act else {}
+        return {"label": label, "settings": steady | offered(settings) | watched}
 
     def reorder(value: str) -> Settings:
         return {"reorder_for_locality": value, "reorder_for_locality_in_training": value}
 
     captured = {"triton.cudagraphs": "true"}
-    cut = {"graph_partition": "true", "custom_should_partition_ops": "demo::scale"}
+    cut = {"graph_partition": "true"} | unless_given({"custom_should_partition_ops": "demo::scale"})
     return [
         {
             "name": "settings",
@@ -28,7 +38,7 @@ def describe_oracles(options: Options) -> list[Json]:
             "once": True,
             "actual": {
                 "label": "compiled",
-                "settings": {"check_settings": "true"} | options.known({"deterministic": "true"}),
+                "settings": {"check_settings": "true"} | steady,
             },
         },
         {
@@ -43,13 +53,13 @@ def describe_oracles(options: Options) -> list[Json]:
             "period": 15,
             "bitwise": True,
             "expected": exact("in source order", reorder("false")),
-            "actual": exact("reordered", reorder("true")),
+            "actual": exact("reordered", reorder("true"), "reorder"),
         },
         {
             "name": "dynamic",
             "help": "dynamic shapes against static ones",
             "period": 32,
-            "expected": {"label": "with static shapes"},
+            "expected": {"label": "with static shapes", "settings": {"dynamic": "false"}},
             "actual": {"label": "with dynamic shapes", "settings": {"dynamic": "true"}},
         },
         {
@@ -59,7 +69,7 @@ def describe_oracles(options: Options) -> list[Json]:
             "bitwise": True,
             "only_with": GPU,
             "expected": exact("whole", captured | {"graph_partition": "false"}),
-            "actual": exact("partitioned", captured | cut),
+            "actual": exact("partitioned", captured | cut, "partition"),
         },
         {
             "name": "subprocess",
@@ -68,7 +78,7 @@ def describe_oracles(options: Options) -> list[Json]:
             "bitwise": True,
             "only_with": GPU,
             "expected": exact("in process", {"compile_threads": "1"}),
-            "actual": exact("in the pool", {"compile_threads": "2"}),
+            "actual": exact("in the pool", {"compile_threads": "2"}, "pool"),
         },
         {
             "name": "eager",

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import math
-import os
-import shutil
 import traceback
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import torch
-from lockstep_adapter import Settings, Tensor, Unsupported
+from lockstep_adapter import Json, NoEffect, Settings, Tensor, Unsupported
 from torch._inductor import config
-from torch._inductor.async_compile import AsyncCompile
+from torch._inductor.async_compile import AsyncCompile, CompiledTritonKernels
+from torch._inductor.codecache import PyCodeCache
+from torch.fx.experimental import _config as shapes_config
 
 from .bisector import Bisector
+from .cache import Cache
+from .effects import FILE_NAME, Effects, needs_own_compile
 from .joint_build import joint_builds
 from .linear_indices import linear_indices_kept
 from .settings import Options, device_of, plain_entries
@@ -26,8 +27,6 @@ from .values import DTYPES
 Result = list[Tensor] | Exception
 TORCH_DTYPES = {ours: getattr(torch, name) for ours, (name, _) in DTYPES.items()}
 OUR_DTYPES = {theirs: ours for ours, theirs in TORCH_DTYPES.items()}
-# A cached graph would skip the passes that a bisection asks about.
-NO_CACHES = {"fx_graph_cache": False, "fx_graph_remote_cache": False}
 # A warm-up, a recording and a replay.
 CALLS_WITH_CAPTURE = 3
 
@@ -60,11 +59,12 @@ def define(programs: list[Program]) -> Any:
     namespace = {"torch": torch, "F": torch.nn.functional, "inf": math.inf, "nan": math.nan}
     calls = ", ".join(f"f{i}(*arguments[{i}])" for i in range(len(programs)))
     functions = [program.function(f"f{i}") for i, program in enumerate(programs)]
-    exec("\n".join([*functions, f"def batch(arguments): return [{calls}]"]), namespace)
+    text = "\n".join([*functions, f"def batch(arguments): return [{calls}]"])
+    exec(compile(text, FILE_NAME, "exec"), namespace)
     return namespace["batch" if len(programs) > 1 else "f0"]
 
 
-def call(function: Any, programs: list[Program], device: str) -> list[list[Tensor]]:
+def call(function: Any, programs: list[Program], device: str, patch: Json) -> list[list[Tensor]]:
     leaves = [
         [to_torch(a, device).requires_grad_(a.wants_gradient) for a in p.arguments]
         for p in programs
@@ -82,9 +82,15 @@ def call(function: Any, programs: list[Program], device: str) -> list[list[Tenso
         written = [x for a, x in zip(program.arguments, own) if a.written]
         results.append([from_torch(x) for x in values[: program.outputs] + written])
         rest = values[program.outputs :]
-        seeded += [pair for pair in zip(rest[::2], rest[1::2]) if pair[0].requires_grad]
+        seeded += [
+            (loss, torch.ones_like(loss) if seed is None else seed)
+            for loss, seed in zip(rest[::2], rest[1::2])
+            if loss.requires_grad
+        ]
     if seeded:
-        torch.autograd.backward(*zip(*seeded))
+        # The backward graph is compiled only now, and Dynamo has reset `deterministic` meanwhile.
+        with config.patch(patch):
+            torch.autograd.backward(*zip(*seeded))
     for program, own, result in zip(programs, leaves, results):
         wanted = [x for a, x in zip(program.arguments, own) if a.wants_gradient]
         result += [from_torch(torch.zeros_like(x) if x.grad is None else x.grad) for x in wanted]
@@ -100,26 +106,21 @@ def go_together(a: Program, b: Program) -> bool:
 
 
 class Runner:
-    def __init__(self, options: Options, scratch: str) -> None:
-        self.options = options
-        self.bisector = Bisector(Path(scratch, f"switches-{os.getppid()}"))
-        self.cache = f"{scratch}/cache-{os.getppid()}"
+    def __init__(self, options: Options, bisector: Bisector, cache: Cache) -> None:
+        self.options, self.bisector, self.cache = options, bisector, cache
         self.compiled = 0
         exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
         torch._functorch.config.enable_autograd_cache = False
-
-    def renew_cache(self) -> None:
-        """Drops the kernels on disk. Inductor keeps its precompiled headers elsewhere."""
-        shutil.rmtree(self.cache, ignore_errors=True)
 
     def run_all(self, programs: list[Program], settings: Settings) -> list[Result]:
         self.bisector.begin(settings)
         if self.options.backend(settings) is None:
             return [self.run_eagerly(program, settings) for program in programs]
+        alone = needs_own_compile(settings, self.options.patch(settings))
         groups: list[list[int]] = []
         for i, program in enumerate(programs):
             fitting = (g for g in groups if all(go_together(programs[k], program) for k in g))
-            if group := next(fitting, None):
+            if not alone and (group := next(fitting, None)):
                 group.append(i)
             else:
                 groups.append([i])
@@ -131,13 +132,13 @@ class Runner:
     def run_eagerly(self, program: Program, settings: Settings) -> Result:
         function = define([program])
         try:
-            return call(function, [program], device_of(settings))[0]
+            return call(function, [program], device_of(settings), {})[0]
         except Exception as error:
             return Unsupported(f"eager: {error}")
 
     def run_group(self, programs: list[Program], settings: Settings) -> list[Result]:
         try:
-            return list(self.compile_and_call(programs, settings))
+            return self.compile_and_call(programs, settings)
         except Exception as error:
             traceback.clear_frames(error.__traceback__)
             failure = error
@@ -156,25 +157,26 @@ class Runner:
             return [Unsupported(f"dynamo: {failure}")]
         return [failure]
 
-    def compile_and_call(self, programs: list[Program], settings: Settings) -> list[list[Tensor]]:
+    def compile_and_call(self, programs: list[Program], settings: Settings) -> list[Result]:
         self.compiled += len(programs)
         patch, device = self.options.patch(settings), device_of(settings)
         pooled = patch.get("compile_threads", 1) > 1
-        # Each side of the comparison of the pool must compile its own kernels.
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = folder = (
-            f"{self.cache}/{'pool' if pooled else 'own'}"
-        )
-        os.environ["TRITON_CACHE_DIR"] = folder + "/triton"
+        self.cache.use_for_kernels(pooled)
         torch._dynamo.reset()
+        effects = Effects(programs, settings, patch)
         with ExitStack() as stack:
-            stack.enter_context(config.patch(NO_CACHES | patch))
+            stack.enter_context(config.patch(patch))
+            effects.watch(stack)
             if device == "cuda":
-                torch._inductor.async_compile.CompiledTritonKernels.cache_clear()
+                CompiledTritonKernels.cache_clear()
             if pooled and device == "cuda":
+                PyCodeCache.cache_clear()
                 AsyncCompile.wait_pool_ready()
             if len(programs) > 1:
                 stack.enter_context(joint_builds())
                 stack.enter_context(linear_indices_kept())
+                # Equal sizes would share a symbol, and one program would specialise it for all.
+                stack.enter_context(shapes_config.patch(use_duck_shape=False))
             before = plain_entries() if settings.get("check_settings") == "true" else {}
             function = torch.compile(
                 define(programs),
@@ -184,9 +186,10 @@ class Runner:
             )
             for _ in range(CALLS_WITH_CAPTURE if patch.get("triton.cudagraphs") else 1):
                 torch.compiler.cudagraph_mark_step_begin()
-                results = call(function, programs, device)
+                results = call(function, programs, device, patch)
             after = plain_entries() if before else {}
         if changed := [name for name, value in before.items() if after.get(name) != value]:
             lines = [f"{name} was {before[name]!r} and is {after.get(name)!r}" for name in changed]
             raise SettingsChanged("\n".join([f"a compile changed {', '.join(changed)}", *lines]))
-        return results
+        reasons = map(effects.lacking, range(len(programs)))
+        return [NoEffect(why) if why else result for why, result in zip(reasons, results)]

@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+
+import torch
 from lockstep_adapter import Json, Settings
 from lockstep_adapter.scripts import preload_lines, verdict_lines
+from lockstep_adapter.switches import is_disabled
 
+from .bisector import ORDER, switch_name
+from .environment import FIND_SLEEF, ONE_THREAD
 from .runner import CALLS_WITH_CAPTURE
-from .settings import Options
+from .settings import Options, device_of
 from .source import CUSTOM_OP, Program
 from .values import tensor_literal, torch_dtype
 
+# The shell waits for the end of its input, so the folder goes even if the script crashes.
+OWN_CACHE = """\
+import os, subprocess, tempfile
+cache = tempfile.tempdir = tempfile.mkdtemp()  # A cache of its own, which is removed at the end.
+remover = subprocess.Popen(["sh", "-c", 'read _; rm -rf "$0"', cache], stdin=subprocess.PIPE, start_new_session=True)
+os.environ.update(TMPDIR=cache, TORCHINDUCTOR_CACHE_DIR=cache, TRITON_CACHE_DIR=cache + "/triton", TRITON_HOME=cache)"""
+POOL_IMPORTS = [
+    "from torch._inductor.async_compile import AsyncCompile",
+    "from torch._inductor.utils import fresh_cache",
+]
+
 
 def run_function(program: Program, output: int | None, calls: int) -> list[str]:
-    """Defines `run(f)`, which makes the inputs, calls `f` and returns the result that matters."""
+    """Defines `run`, which makes the inputs, calls `f` and returns the result that matters."""
     lines, given, results = [], [], [f"out[{i}]" for i in range(program.outputs)]
     for a in program.arguments:
         text = tensor_literal(a.data, program.place)
@@ -30,9 +48,13 @@ def run_function(program: Program, output: int | None, calls: int) -> list[str]:
     lines += ["torch.manual_seed(0)"] * program.is_random
     lines.append(f"out = f({', '.join(given)})")
     if program.is_training:
-        rest = f"out[{program.outputs}::2], out[{program.outputs + 1}::2]"
-        lines.append(f"if seeded := [pair for pair in zip({rest}) if pair[0].requires_grad]:")
-        lines.append("    torch.autograd.backward(*zip(*seeded))")
+        lines += [
+            f"pairs = zip(out[{program.outputs}::2], out[{program.outputs + 1}::2])",
+            "seeded = [(y, torch.ones_like(y) if g is None else g) for y, g in pairs if y.requires_grad]",
+            "if seeded:",
+            "    with config.patch(settings):  # Again, since a compile resets `deterministic`.",
+            "        torch.autograd.backward(*zip(*seeded))",
+        ]
         results += [
             f"(torch.zeros_like({a.name}) if {a.name}.grad is None else {a.name}.grad)"
             for a in program.arguments
@@ -42,22 +64,25 @@ def run_function(program: Program, output: int | None, calls: int) -> list[str]:
         step = "torch.compiler.cudagraph_mark_step_begin()"
         lines = [f"for _ in range({calls}):", *("    " + line for line in [step, *lines])]
     lines.append("return out" if output is None else f"return {results[output]}.detach().clone()")
-    return ["def run(f):", *("    " + line for line in lines)]
+    return ["def run(f, settings):", *("    " + line for line in lines)]
 
 
 def side_lines(name: str, settings: Settings, options: Options, program: Program) -> list[str]:
     backend = options.backend(settings)
     if backend is None:
-        return [f"{name} = run(f)"]
+        return [f"{name} = run(f, {{}})"]
     patch = options.patch(settings)
-    if not program.is_random:
+    if not program.is_random and patch["fallback_random"]:
         del patch["fallback_random"]
     chosen = 'preloaded["backend"]' if backend == "preloaded" else ascii(backend)
     arguments = "" if backend == "inductor" else f", backend={chosen}"
-    arguments += ", dynamic=True" * (settings.get("dynamic") == "true")
-    body = [f"{name} = run(torch.compile(f{arguments}))"]
+    arguments += f", dynamic={settings.get('dynamic') == 'true'}, fullgraph=True"
+    body = [f"{name} = run(torch.compile(f{arguments}), settings)"]
+    contexts = "config.patch(settings)"
     if patch.get("compile_threads", 1) > 1:
-        body.insert(0, "torch._inductor.async_compile.AsyncCompile.wait_pool_ready()")
+        body.insert(0, "AsyncCompile.wait_pool_ready()")
+        # In memory too, the other side has left the very kernels that the pool is to compile.
+        contexts += ", fresh_cache()"
     if settings.get("check_settings") == "true":
         body = [
             "before = config.get_config_copy()",
@@ -66,12 +91,27 @@ def side_lines(name: str, settings: Settings, options: Options, program: Program
             'print("expected no setting to change; (before, after):", changed)',
             "raise SystemExit(bool(changed))",
         ]
-    return [f"with config.patch({patch!a}):", *("    " + line for line in body)] if patch else body
+    return [f"settings = {patch!a}", f"with {contexts}:", *("    " + line for line in body)]
 
 
-def write_script(
-    program: Program, request: Json, options: Options, prelude: list[str], preloads: list[str]
-) -> str:
+def disabling_lines(settings: Settings) -> list[str]:
+    """Turns off what `disable` names, in the way that the adapter does."""
+    disable = {"disable": settings["disable"]}
+    return [
+        "import re",
+        "from collections.abc import Callable",
+        "from torch._inductor.compiler_bisector import CompilerBisector",
+        "Settings = dict",
+        inspect.getsource(switch_name),
+        inspect.getsource(is_disabled),
+        "CompilerBisector.disable_subsystem = lambda backend, subsystem, describe=None: (",
+        f"    subsystem in {ORDER}",
+        f"    and is_disabled(switch_name(subsystem, describe), {disable!a})",
+        ")",
+    ]
+
+
+def write_script(program: Program, request: Json, options: Options, preloads: list[str]) -> str:
     mismatch = request.get("mismatch")
     sides = {name: request[name] for name in ("expected", "actual") if name in request}
     captures = any(options.patch(settings).get("triton.cudagraphs") for settings in sides.values())
@@ -90,7 +130,7 @@ def write_script(
     if not mismatch and request["actual"].get("check_settings") != "true":
         body += [
             "try:",
-            '    print("expected, as in eager:", run(f), flush=True)',
+            '    print("expected, as in eager:", run(f, {}), flush=True)',
             "except Exception as error:",
             '    print("expected, as in eager:", repr(error), flush=True)',
         ]
@@ -104,13 +144,19 @@ def write_script(
         verdict_lines(mismatch, "expected" in sides) if mismatch else ['print("actual:", actual)']
     )
     text = "\n".join(body)
+    needs_sleef = device_of(request["actual"]) == "cpu" and "sleef" in os.getenv("LD_PRELOAD", "")
     head = [
-        *prelude,
+        OWN_CACHE,
+        f"os.environ.update({ONE_THREAD})",
+        *[FIND_SLEEF] * needs_sleef,
         *["from math import inf, nan"] * ("inf" in text or "nan" in text),
         "import torch",
         *["import torch.nn.functional as F"] * ("F." in text),
-        *["from torch._inductor import config"] * ("config." in text or bool(preloads)),
+        "from torch._inductor import config",
+        *POOL_IMPORTS * ("AsyncCompile" in text),
         *preload_lines(preloads),
-        *["config.force_disable_caches = True"] * bool(preloads),
+        f"torch.set_num_threads({torch.get_num_threads()})  # Inductor's code depends on it.",
+        "config.cpp_cache_precompile_headers = False  # They pay only in a cache that lasts.",
+        *(disabling_lines(request["actual"]) if request["actual"].get("disable") else []),
     ]
     return "\n".join([*head, "", text, ""])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from lockstep_adapter import Invalid, Json, Settings
 from lockstep_adapter.switches import is_disabled
@@ -16,8 +16,14 @@ STAGES = {
     "aot_eager_decomp_partition": "aot_eager_decomp_partition",
     "inductor": "inductor",
 }
-# Compiled code then draws the same numbers as eager.
-OVERRIDES: Json = {"fallback_random": True}
+OVERRIDES: Json = {
+    # Compiled code then draws the same numbers as eager.
+    "fallback_random": True,
+    # A cached graph would skip the passes that are under test.
+    "fx_graph_cache": False,
+}
+# These lie outside the machine, and are the user's.
+REMOTE_CACHES = ["fx_graph_remote_cache", "autotune_remote_cache", "bundled_autotune_remote_cache"]
 # Inductor's own bisector cannot reach these.
 SETTING_SWITCHES: Json = {
     "codegen/cpp.simdlen": 1,
@@ -31,6 +37,8 @@ SETTING_SWITCHES: Json = {
     "scheduler/comprehensive_padding": False,
 }
 FLAG = ["false", "true"]
+# What an oracle switches. A case in which that did nothing is skipped.
+MUST_ACT = ["nothing", "reorder", "partition", "pool"]
 
 
 def show(value: Any) -> str:
@@ -39,9 +47,26 @@ def show(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
+def declared_types(name: str) -> list[Any]:
+    """The alternatives of the entry's annotation, or else the type of its default."""
+    declared = config._config[name].value_type
+    return [declared] if get_origin(declared) is Literal else [*get_args(declared)] or [declared]
+
+
+def choices(name: str, default: Any) -> list[str]:
+    if isinstance(default, bool):
+        return FLAG
+    kinds = declared_types(name)
+    if not all(get_origin(kind) is Literal or kind is type(None) for kind in kinds):
+        return []
+    listed = [show(value) for kind in kinds for value in get_args(kind)]
+    return listed + ["none"] * (bool(listed) and type(None) in kinds)
+
+
 def parse(name: str, text: str, default: Any) -> Any:
     if isinstance(default, list):
         return [part.strip() for part in text.split(",") if part.strip()]
+    text = text.strip()
     if isinstance(default, str):
         return text
     words = {"true": True, "false": False, "none": None}
@@ -52,9 +77,12 @@ def parse(name: str, text: str, default: Any) -> Any:
             return kind(text)
         except ValueError:
             pass
-    if default is None:
+    kinds = set(declared_types(name)) - {type(None)}
+    if default is None and not (kinds and kinds <= {bool, int, float}):
         return text
-    raise Invalid(f"in inductor, {name} is a number, not {text!r}")
+    raise Invalid(
+        f"in inductor, {name} is {'true or false' if bool in kinds else 'a number'}, not {text!a}"
+    )
 
 
 def plain_entries() -> Json:
@@ -71,7 +99,9 @@ class Options:
     """Knows the config as the user's files left it."""
 
     def __init__(self, compiler: str) -> None:
-        self.defaults = plain_entries() | OVERRIDES
+        entries = plain_entries()
+        self.overrides = OVERRIDES | {name: False for name in REMOTE_CACHES if entries.get(name)}
+        self.defaults = entries | self.overrides
         self.compiler = compiler
 
     def describe(self) -> list[Json]:
@@ -81,15 +111,12 @@ class Options:
             {"name": "compiler", "default": self.compiler},
             {"name": "dynamic", "default": "false", "choices": FLAG},
             {"name": "check_settings", "default": "false", "choices": FLAG},
+            {"name": "must_act", "default": "nothing", "choices": MUST_ACT},
         ]
         return own + [
-            {"name": name, "default": show(value), "choices": FLAG * isinstance(value, bool)}
+            {"name": name, "default": show(value), "choices": choices(name, value)}
             for name, value in self.defaults.items()
         ]
-
-    def known(self, settings: Settings) -> Settings:
-        """Without those that this version of torch lacks."""
-        return {name: value for name, value in settings.items() if name in self.defaults}
 
     def backend(self, settings: Settings) -> str | None:
         """What to pass to torch.compile, or None to run eagerly."""
@@ -105,12 +132,16 @@ class Options:
         ]
 
     def patch(self, settings: Settings) -> Json:
-        given = self.known(settings)
-        changes = {name: parse(name, text, self.defaults[name]) for name, text in given.items()}
+        """The entries of the config. Lockstep has refused any name that `describe` lacks."""
+        changes = {
+            name: parse(name, text, self.defaults[name])
+            for name, text in settings.items()
+            if name in self.defaults
+        }
         for switch in self.switches(settings):
             if is_disabled(switch, settings):
                 changes[switch.partition("/")[2]] = SETTING_SWITCHES[switch]
-        return OVERRIDES | changes
+        return self.overrides | changes
 
 
 def device_of(settings: Settings) -> str:

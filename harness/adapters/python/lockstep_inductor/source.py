@@ -18,6 +18,7 @@ from .values import Value, elements, tensor_literal
 OPS = RULES | LAYERS
 VIEWS = {"reshape", "permute", "expand", "slice", "backward"}
 WRITES = {"copy_", "add_", "sub_", "mul_", "scatter_"}
+NOT_OPS = {"input", "const", "backward"}
 RANDOM = {"rand", "randn", "dropout"}
 # In torch these may return their operand or a view of it. In a graph they give memory of their own.
 MAY_ALIAS = {
@@ -55,7 +56,10 @@ class Argument:
 
 
 class Program:
-    """`f(*arguments)` returns the outputs, and then a value and a seed for each `backward`."""
+    """`f(*arguments)` returns the outputs, and then a value and a seed for each `backward`.
+
+    A seed of ones is None. As with `loss.backward()`, it is no part of the compiled graph.
+    """
 
     def __init__(self, case: Case, device: str) -> None:
         graph = case.graph
@@ -65,6 +69,7 @@ class Program:
         self.values: list[Value] = []
         self.seeded: list[str] = []
         self.is_random = any(node["op"] in RANDOM for node in graph["nodes"])
+        self.has_ops = any(node["op"] not in NOT_OPS for node in graph["nodes"])
         self.written = self.written_roots(graph["nodes"])
         inputs = iter(case.inputs)
         for node in graph["nodes"]:
@@ -131,11 +136,11 @@ class Program:
                 for v in operands[1:]
             ]
         if op == "backward":
-            seed = operands[1] if len(operands) > 1 else None
             snapshot = ".clone()" * touches_written
             self.lines.append(f"loss{first} = {operands[0]}{snapshot}")
-            self.lines.append(f"seed{first} = {seed or f'torch.ones_like(loss{first})'}{snapshot}")
-            self.seeded += [f"loss{first}", f"seed{first}.detach()"]
+            if len(operands) > 1:
+                self.lines.append(f"seed{first} = {operands[1]}{snapshot}.detach()")
+            self.seeded += [f"loss{first}", f"seed{first}" if len(operands) > 1 else "None"]
             self.values.append(operands[0])
             return
         text = OPS[op](Call(operands, node["attrs"], node["results"], self.place))

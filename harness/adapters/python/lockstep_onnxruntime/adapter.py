@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from lockstep_adapter import Adapter, Case, Json, Settings, Tensor, Unsupported
+from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unsupported
 from lockstep_adapter.messages import NUMPY_DTYPES
 from lockstep_adapter.server import missing
-from lockstep_adapter.switches import is_disabled
+from lockstep_adapter.switches import check_disable, is_disabled
 
 from .optimizers import OPTIMIZERS
 from .script import LEVELS, write_script
@@ -72,6 +72,11 @@ class OnnxRuntime(Adapter):
                 },
             ],
         }
+
+    def prepare(self, settings: Settings) -> None:
+        check_disable(settings, SWITCHES)
+        if self.given.get("level") == "none" and self.given.get("disable"):
+            raise Invalid("disable has no effect with level=none, where no optimiser runs")
 
     def options_for(self, level: str) -> Any:
         if level not in self.options:

@@ -53,8 +53,9 @@ def write_script(
         "def run(level, **more):",
         "    options = ort.SessionOptions()",
         "    options.graph_optimization_level = level",
-        "    options.intra_op_num_threads = 1",
-        '    session = ort.InferenceSession(model, options, ["CPUExecutionProvider"], **more)',
+        "    options.intra_op_num_threads = options.inter_op_num_threads = 1",
+        '    providers = ["CPUExecutionProvider"]',
+        "    session = ort.InferenceSession(model, options, providers, enable_fallback=0, **more)",
         "    return session.run(None, {i.name: x for i, x in zip(session.get_inputs(), inputs)})",
         "",
     ]
