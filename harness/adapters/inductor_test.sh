@@ -70,6 +70,26 @@ test_a_training_graph_passes_reorder_only_if_it_was_reordered() {
   [[ $(stat -c %a "${XDG_CACHE_HOME:-$HOME/.cache}/lockstep/inductor") == 700 ]]
 }
 
+# Only one of the two products can be fused with its factor, which it then reads unrounded. The
+# order of the ops decides which.
+test_reordering_that_changes_a_rounding_is_seen() {
+  cat >a.case <<'END'
+lockstep 1
+input x: f16[2,2] = [0.3, 1.7, -0.9, 2.2]
+input y: f16[2,2] = [1.1, -0.4, 0.6, 2.9]
+input w: f16[2,2] = [0.7, -1.3, 1.9, 0.2]
+a = sin(x)
+b = cos(y)
+m = matmul(a, w)
+n = matmul(b, w)
+c = mul(a, n)
+d = mul(b, m)
+return d, c
+END
+  exits 1 lockstep check a.case "${inductor[@]}" --oracle reorder
+  says 'bits changed within rounding'
+}
+
 test_a_fault_of_reordering_is_blamed_on_it() {
   products '' '' >a.case
   cat >swap.py <<'END'

@@ -70,6 +70,9 @@ test_a_setting_without_effect_is_no_pass() {
   exits 0 lockstep check a.case "${ort[@]}" --set disable=$'MatMulAddFusion\r'
   exits 2 lockstep check a.case "${ort[@]}" --set level=none --oracle optimizer
   says 'no effect: both sides have the same settings'
+  exits 2 lockstep check a.case "${ort[@]}" --set level=none --oracle optimizer,reference
+  exits 0 lockstep check a.case "${ort[@]}" --set level=none
+  says 'the oracle optimizer skipped it: no effect'
   exits 2 lockstep check a.case "${ort[@]}" --backend cuda
 }
 

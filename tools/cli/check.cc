@@ -2,6 +2,7 @@
 
 #include "compiler/base/names.h"
 #include "harness/campaign/run_folder.h"
+#include "harness/oracles/outside_trials.h"
 #include "harness/report/judged.h"
 #include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
@@ -56,10 +57,9 @@ std::string DescribeGaps(const Checked& checked, const Flags& flags) {
       absl::StrAppend(&text, result.result, ": ", result.judged, " of ", result.elements,
                       " elements judged\n");
   }
-  for (const std::string& oracle : flags.oracles) {
-    if (checked.skips.contains(oracle))
-      absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", checked.skips.at(oracle),
-                      "\n");
+  for (const auto& [oracle, reason] : checked.skips) {
+    if (!flags.oracles.empty() || reason.starts_with(kNoEffect))
+      absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", reason, "\n");
   }
   return text;
 }
@@ -85,6 +85,11 @@ class Checker {
     if (verdict.failed()) return Fail(path, flags, checked, prober.target());
     std::vector<std::string> reasons;
     if (!verdict.passed()) reasons.push_back(verdict.signature);
+    // Another oracle's pass does not stand in for one that the user named.
+    for (const auto& [oracle, reason] : checked.skips) {
+      if (verdict.passed() && !flags.oracles.empty() && reason.starts_with(kNoEffect))
+        reasons.push_back(absl::StrCat(oracle, ": ", reason));
+    }
     if (const auto names = UnjudgedResults(verdict); !names.empty())
       reasons.push_back("nothing was judged of " + Join(names));
     if (!reasons.empty()) return Skip(path, Join(reasons, "; ")) + Indented(verdict.detail);
