@@ -41,7 +41,7 @@ constexpr char kOperands[] = R"(
 constexpr char kUnary[] =
     "clone neg abs exp expm1 log1p sigmoid tanh erf sin cos tan asin acos atan sinh cosh asinh "
     "atanh square relu leaky_relu elu gelu silu softplus mish hardsigmoid hardswish sum prod max "
-    "min mean var logsumexp scan cumsum softmax log_softmax layer_norm rms_norm flip tril triu "
+    "min mean var std logsumexp scan cumsum softmax log_softmax layer_norm rms_norm flip tril triu "
     "demo::scale demo::scale.triple demo::host_reverse sign floor ceil trunc round";
 
 // Statements that follow kOperands. The gradient is that of the results of the last.

@@ -98,7 +98,7 @@ std::vector<Recipe> ValueRecipes() {
       {"where", kLogic, 8, BuildWhere},
       {"sum", kReduction, 14, BuildPlain},
       {"max min mean", kReduction, 7, BuildPlain},
-      {"prod any all var logsumexp", kReduction, 3, BuildPlain},
+      {"prod any all var std logsumexp", kReduction, 3, BuildPlain},
       {"argmax argmin scan cumsum softmax log_softmax", kReduction, 4, BuildPlain, 1},
       {.ops = "iota", .family = kIndexing, .weight = 3, .build = BuildIota, .is_source = true},
       {.ops = "rand randn", .family = kRandom, .weight = 4, .build = BuildDraw, .is_source = true},

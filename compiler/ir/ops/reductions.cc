@@ -133,6 +133,7 @@ OpDef Logical(const char* name, const char* extremum) {
 std::vector<OpDef> ReductionOps() {
   using A = const Attrs&;
   using In = const Exprs&;
+  const std::vector spread = {Spec::Axes(), Spec::Flag("keepdim"), Spec::Int("correction", 0)};
   return {
       Reduction(
           "sum", ScalarOp::kAdd, Accepts::kNumbers,
@@ -145,8 +146,9 @@ std::vector<OpDef> ReductionOps() {
       FloatComposite(
           "mean", 1, 1, ReduceAttrs(),
           [](In in, A a) { return Exprs{Apply("sum", in[0], a) / ReducedCount(in[0], a)}; }),
-      FloatComposite("var", 1, 1, {Spec::Axes(), Spec::Flag("keepdim"), Spec::Int("correction", 0)},
-                     Variance),
+      FloatComposite("var", 1, 1, spread, Variance),
+      FloatComposite("std", 1, 1, spread,
+                     [](In in, A a) { return Exprs{Apply("sqrt", Variance(in, a)[0])}; }),
       FloatComposite("logsumexp", 1, 1, ReduceAttrs(), LogSumExp),
       ArgExtremum("argmax", "max"),
       ArgExtremum("argmin", "min"),

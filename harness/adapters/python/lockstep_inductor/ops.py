@@ -265,6 +265,7 @@ RULES: dict[str, Rule] = {
     "max": reduction("amax"),
     "min": reduction("amin"),
     "var": reduction("var", ", correction={correction}"),
+    "std": reduction("std", ", correction={correction}"),
     "cumsum": cumsum,
     "scan": cumsum,
     "copy_": template("{0}.copy_({1})"),

@@ -54,8 +54,7 @@ def spread(c: Call) -> Any:
     attrs = {"axes": axes_of(c), "keepdim": bool(c["keepdim"])}
     like = c.out[0] if c.name.endswith("_mean") else c.out
     correction = 1 if correction is None else correction + 0
-    result = c.emit_like(like, "var", c[0], correction=correction, **attrs)
-    result = result.sqrt() if c.name.startswith("std") else result
+    result = c.emit_like(like, c.name.removesuffix("_mean"), c[0], correction=correction, **attrs)
     return result if like is c.out else (result, c.emit_like(c.out[1], "mean", c[0], **attrs))
 
 
