@@ -253,7 +253,11 @@ class Importer {
       if (node.outputs[i].empty()) continue;
       if (!results[i].tensor || results[i].tensor->node().kind() == OpKind::kConstant)
         return absl::OkStatus();
-      types[node.outputs[i]] = results[i].tensor->type();
+      const TensorType& type = types[node.outputs[i]] = results[i].tensor->type();
+      // A later shape may need its value, which a kept node would hide.
+      if ((!IsFloat(type.dtype) || type.elements() <= kMaxSpecialisedElements) &&
+          workspace_.folding.IsConstant(*results[i].tensor))
+        return absl::OkStatus();
     }
     workspace_.RollBack(size);
     return KeepForeign(node, read, results, types);

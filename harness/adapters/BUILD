@@ -75,6 +75,7 @@ sh_test(
 REAL_TARGET_TESTS = [
     "inductor_data_test",
     "inductor_test",
+    "judge_test",
     "onnxruntime_test",
     "pt2_indices_test",
     "pt2_test",
@@ -96,6 +97,7 @@ REAL_TARGET_TESTS = [
             "//tools:archive",
             "//tools:lockstep",
             "//tools:testing.sh",
+            "//tools/bench:planted.py",
         ],
         tags = ["manual"],
     )

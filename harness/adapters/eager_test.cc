@@ -91,8 +91,9 @@ TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
       with_gradients += gradient;
       if (!bounds.ok()) continue;
       // The baseline stands between the two, so the reference must be within it too.
-      EXPECT_FALSE(CompareWithinBounds(graph, &*bounds, nullptr,
-                                       Evaluate(graph, graph.InputData()).value(), eager)
+      Judge judge = Judge::Create(graph, graph, {}).value();
+      EXPECT_FALSE(judge.Compare(nullptr, Evaluate(graph, graph.InputData()).value(), eager)
+                       .value()
                        .verdict.failed())
           << PrintCase({graph});
     }

@@ -24,6 +24,129 @@ double Grain(double value) {
 
 bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
+// For a function that is monotonic in each operand over these balls.
+Ball OverCorners(ScalarOp op, Ball a, Ball b) {
+  Ball result = {Compute(op, a.mid, b.mid)};
+  if (a.open() || b.open()) return {result.mid, kOpen};
+  if (a.radius == 0 && b.radius == 0) return result;
+  const auto ends = [](Ball v) {
+    return v.radius == kEitherZero ? std::pair(-v.mid, v.mid) : std::pair(v.low(), v.high());
+  };
+  const auto [a_low, a_high] = ends(a);
+  const auto [b_low, b_high] = ends(b);
+  for (int corner = a.radius == 0 ? 2 : 0; corner < 4; corner += b.radius == 0 ? 2 : 1) {
+    const double y = Compute(op, corner < 2 ? a_low : a_high, corner % 2 == 0 ? b_low : b_high);
+    const double distance = Same(y, result.mid) ? 0 : std::abs(y - result.mid);
+    if (!std::isfinite(distance)) return {result.mid, kOpen};
+    result.radius = std::max(result.radius, distance);
+  }
+  if (result.mid == 0) result.radius = std::max(result.radius, kEitherZero);
+  return result;
+}
+
+bool HoldsZero(Ball v) { return !v.exact() && v.low() <= 0 && v.high() >= 0; }
+bool IsSpecial(Ball v) { return v.exact() && (v.mid == 0 || !std::isfinite(v.mid)); }
+
+// Whether the f64 result of a basic op is the true one, whichever way it is computed.
+bool IsTrue(ScalarOp op, Ball a, Ball b, double result) {
+  if (IsSpecial(a) || (op != kSqrt && IsSpecial(b))) return true;
+  if (!a.exact() || !b.exact() || !std::isfinite(result)) return false;
+  if (op == kMul) return IsTrueProduct(a.mid, b.mid);
+  // A compiler may multiply by the reciprocal.
+  if (op == kDiv) return std::isnormal(result) && Grain(b.mid) == std::abs(b.mid);
+  const double other = op == kSub ? -b.mid : b.mid;
+  return op != kSqrt && result - a.mid == other && result - other == a.mid;
+}
+
+Ball Widened(Ball value, double more, const Format& format) {
+  const double size = std::abs(value.mid) + value.radius;
+  const double radius = value.radius + more + format.epsilon() * (size + 2 * format.least_normal);
+  return {value.mid, size + radius < format.largest ? radius : kOpen};
+}
+
+Ball Basic(ScalarOp op, const Format& format, Ball a, Ball b, bool usual = false) {
+  const Ball result = OverCorners(op, a, b);
+  if (op == kDiv && HoldsZero(b)) return {result.mid, kOpen};
+  if (result.open() || std::isnan(result.mid) || (usual && std::isinf(result.mid))) return result;
+  // The reciprocal of a denormal overflows, and that of a huge number loses bits.
+  const bool odd_divisor =
+      op == kDiv && !IsSpecial(b) &&
+      (std::abs(b.mid) < format.least_normal || std::abs(b.mid) > 1 / format.least_normal);
+  if (odd_divisor && !usual) return {result.mid, kOpen};
+  if (result.exact() && IsTrue(op, a, b, result.mid)) return Rounded(result, format);
+  const double roundings = op == kDiv || op == kSqrt ? 1 : 0;
+  return Widened(result, roundings * format.epsilon() * std::abs(result.mid), format);
+}
+
+Ball Extremum(ScalarOp op, const Rules& rules, Ball a, Ball b) {
+  if (std::isnan(a.mid) || std::isnan(b.mid))
+    return {a.mid + b.mid,
+            (rules.extrema_keep_nan || rules.usual) && !a.open() && !b.open() ? 0 : kOpen};
+  const bool a_wins = op == kMax ? a.mid >= b.mid : a.mid <= b.mid;
+  const Ball winner = a_wins ? a : b;
+  if (a.open() || b.open()) return {winner.mid, kOpen};
+  if (a.low() > b.high() || b.low() > a.high()) return winner;
+  if (a.exact() && b.exact()) return {winner.mid, winner.mid == 0 ? kEitherZero : 0};
+  // A little wider than either needs, so that it is not taken for one of them.
+  const double reach = (a_wins ? b : a).radius - std::abs(a.mid - b.mid);
+  return {winner.mid, std::max({winner.radius, reach, 2 * kEitherZero}) * (1 + 0x1p-20)};
+}
+
+// Some implementations compute a - b * trunc(a / b). That may cost them a rounding error, but is no
+// excuse for the wrong multiple of b.
+Ball Remainder(const Format& format, Ball a, Ball b) {
+  const double mid = std::fmod(a.mid, b.mid);
+  if (a.open() || b.open()) return {mid, kOpen};
+  if (std::isinf(b.mid) && std::isfinite(mid))
+    return {mid, mid == 0 ? std::max(a.radius, kEitherZero) : a.radius};
+  if (!std::isfinite(mid)) return {mid, HoldsZero(b) ? kOpen : 0};
+  const Ball quotient = OverCorners(kTrunc, Basic(kDiv, format, a, b), {});
+  if (!quotient.exact()) {
+    // Vector libraries give NaN where the quotient overflows.
+    const double largest = Format::Of(format.precision > 24 ? DType::kF64 : DType::kF32).largest;
+    if (!a.exact() || !b.exact() || !(std::abs(a.mid / b.mid) < largest / 4)) return {mid, kOpen};
+    return {mid,
+            format.epsilon() * (std::min(std::abs(a.mid), std::abs(b.mid)) + format.least_normal)};
+  }
+  const Ball result = Basic(kSub, format, a, Basic(kMul, format, b, quotient));
+  return {mid, mid == 0 ? std::max(result.radius, kEitherZero) : result.radius};
+}
+
+Ball Elementary(ScalarOp op, const Format& format, Ball a, Ball b, bool usual) {
+  Ball result = OverCorners(op, a, b);
+  // The power of a negative base is NaN, unless the exponent rounds to an integer.
+  if (usual && !std::isfinite(result.mid) && (op != kPow || b.exact() || a.low() > 0))
+    return result;
+  const auto special = [&](Ball v) { return IsSpecial(v) && !usual; };
+  const bool periodic = op == kSin || op == kCos || op == kTan;
+  const double epsilon = std::min(format.epsilon(), 0x1p-23);
+  if (result.open() || std::isnan(result.mid)) return op == kPow ? Ball{result.mid, kOpen} : result;
+  if (periodic) a.radius += epsilon * std::abs(a.mid);
+  if (periodic) result.radius = op == kTan ? OverCorners(op, a, b).radius : a.radius;
+  const bool jumps =
+      op == kTan     ? a.radius > 1 || std::tan(a.low()) > std::tan(a.high())
+      : op == kAtan2 ? (HoldsZero(a) && b.low() <= 0) || special(a) || special(b)
+                     : op == kPow && (special(a) || (!std::isfinite(b.mid) && !usual) ||
+                                      (a.low() <= 0 && !b.exact()) || (HoldsZero(a) && b.mid < 1));
+  // Formulas square such an operand, or take its exponential.
+  const bool huge = std::isfinite(a.mid) && a.mid * a.mid > Format::Of(DType::kF32).largest;
+  if (jumps || (huge && op >= kAsinh && !usual)) return {result.mid, kOpen};
+  if (std::isinf(result.mid) && a.exact() && (op == kLog || op == kExp) && IsSpecial(a))
+    return result;
+  const double size = std::abs(result.mid);
+  // The error of exp(x) grows with x where it is computed as a power of 2.
+  const double growth =
+      size > 0 && (op == kExp || op == kExpm1 || op == kSinh || op == kCosh || op == kPow)
+          ? 2 * std::abs(std::log(size))
+          : 0;
+  const double floor =
+      op == kExp || op == kPow ? format.least_normal : epsilon * kElementaryUlpsOfOne;
+  result = Widened(result, epsilon * (kElementaryUlps + growth) * size + floor, format);
+  return {result.mid, size < format.largest / 4 ? result.radius : kOpen};
+}
+
+}  // namespace
+
 double Compute(ScalarOp op, double a, double b) {
   switch (op) {
     case kNeg:
@@ -97,112 +220,6 @@ double Compute(ScalarOp op, double a, double b) {
   }
 }
 
-// For a function that is monotonic in each operand over these balls.
-Ball OverCorners(ScalarOp op, Ball a, Ball b) {
-  Ball result = {Compute(op, a.mid, b.mid)};
-  if (a.open() || b.open()) return {result.mid, kOpen};
-  if (a.radius == 0 && b.radius == 0) return result;
-  const auto ends = [](Ball v) {
-    return v.radius == kEitherZero ? std::pair(-v.mid, v.mid) : std::pair(v.low(), v.high());
-  };
-  const auto [a_low, a_high] = ends(a);
-  const auto [b_low, b_high] = ends(b);
-  for (int corner = a.radius == 0 ? 2 : 0; corner < 4; corner += b.radius == 0 ? 2 : 1) {
-    const double y = Compute(op, corner < 2 ? a_low : a_high, corner % 2 == 0 ? b_low : b_high);
-    const double distance = Same(y, result.mid) ? 0 : std::abs(y - result.mid);
-    if (!std::isfinite(distance)) return {result.mid, kOpen};
-    result.radius = std::max(result.radius, distance);
-  }
-  if (result.mid == 0) result.radius = std::max(result.radius, kEitherZero);
-  return result;
-}
-
-bool HoldsZero(Ball v) { return !v.exact() && v.low() <= 0 && v.high() >= 0; }
-bool IsSpecial(Ball v) { return v.exact() && (v.mid == 0 || !std::isfinite(v.mid)); }
-
-// Whether the f64 result of a basic op is the true one, whichever way it is computed.
-bool IsTrue(ScalarOp op, Ball a, Ball b, double result) {
-  if (IsSpecial(a) || (op != kSqrt && IsSpecial(b))) return true;
-  if (!a.exact() || !b.exact() || !std::isfinite(result)) return false;
-  if (op == kMul) return IsTrueProduct(a.mid, b.mid);
-  // A compiler may multiply by the reciprocal.
-  if (op == kDiv) return std::isnormal(result) && Grain(b.mid) == std::abs(b.mid);
-  const double other = op == kSub ? -b.mid : b.mid;
-  return op != kSqrt && result - a.mid == other && result - other == a.mid;
-}
-
-Ball Widened(Ball value, double more, const Format& format) {
-  const double size = std::abs(value.mid) + value.radius;
-  const double radius = value.radius + more + format.epsilon() * (size + 2 * format.least_normal);
-  return {value.mid, size + radius < format.largest ? radius : kOpen};
-}
-
-Ball Basic(ScalarOp op, const Format& format, Ball a, Ball b) {
-  const Ball result = OverCorners(op, a, b);
-  if (op == kDiv && HoldsZero(b)) return {result.mid, kOpen};
-  if (result.open() || std::isnan(result.mid)) return result;
-  // The reciprocal of a denormal overflows, and that of a huge number loses bits.
-  const bool odd_divisor =
-      op == kDiv && !IsSpecial(b) &&
-      (std::abs(b.mid) < format.least_normal || std::abs(b.mid) > 1 / format.least_normal);
-  if (odd_divisor) return {result.mid, kOpen};
-  if (result.exact() && IsTrue(op, a, b, result.mid)) return Rounded(result, format);
-  const double roundings = op == kDiv || op == kSqrt ? 1 : 0;
-  return Widened(result, roundings * format.epsilon() * std::abs(result.mid), format);
-}
-
-Ball Extremum(ScalarOp op, const Rules& rules, Ball a, Ball b) {
-  if (std::isnan(a.mid) || std::isnan(b.mid))
-    return {a.mid + b.mid, rules.extrema_keep_nan && !a.open() && !b.open() ? 0 : kOpen};
-  const bool a_wins = op == kMax ? a.mid >= b.mid : a.mid <= b.mid;
-  const Ball winner = a_wins ? a : b;
-  if (a.open() || b.open()) return {winner.mid, kOpen};
-  if (a.low() > b.high() || b.low() > a.high()) return winner;
-  if (a.exact() && b.exact()) return {winner.mid, winner.mid == 0 ? kEitherZero : 0};
-  // A little wider than either, so that it is not taken for one of them.
-  return {winner.mid, std::max(a.radius, b.radius) * (1 + 0x1p-20)};
-}
-
-// Some implementations compute a - b * trunc(a / b).
-Ball Remainder(const Format& format, Ball a, Ball b) {
-  const double mid = std::fmod(a.mid, b.mid);
-  const Ball quotient = OverCorners(kTrunc, Basic(kDiv, format, a, b), {});
-  if (!quotient.exact() || !std::isfinite(mid) || !std::isfinite(b.mid)) return {mid, kOpen};
-  const Ball result = Basic(kSub, format, a, Basic(kMul, format, b, quotient));
-  return {mid, mid == 0 ? std::max(result.radius, kEitherZero) : result.radius};
-}
-
-Ball Elementary(ScalarOp op, const Format& format, Ball a, Ball b) {
-  Ball result = OverCorners(op, a, b);
-  const bool periodic = op == kSin || op == kCos || op == kTan;
-  const double epsilon = std::min(format.epsilon(), 0x1p-23);
-  if (result.open() || std::isnan(result.mid)) return op == kPow ? Ball{result.mid, kOpen} : result;
-  if (periodic) a.radius += epsilon * std::abs(a.mid);
-  if (periodic) result.radius = op == kTan ? OverCorners(op, a, b).radius : a.radius;
-  const bool jumps =
-      op == kTan     ? a.radius > 1 || std::tan(a.low()) > std::tan(a.high())
-      : op == kAtan2 ? (HoldsZero(a) && b.low() <= 0) || IsSpecial(a) || IsSpecial(b)
-                     : op == kPow && (IsSpecial(a) || !std::isfinite(b.mid) ||
-                                      (a.low() <= 0 && !b.exact()) || (HoldsZero(a) && b.mid < 1));
-  // Formulas square such an operand, or take its exponential.
-  const bool huge = std::isfinite(a.mid) && a.mid * a.mid > Format::Of(DType::kF32).largest;
-  if (jumps || (huge && op >= kAsinh)) return {result.mid, kOpen};
-  if (std::isinf(result.mid) && a.exact() && (op == kLog || op == kExp) && IsSpecial(a))
-    return result;
-  const double size = std::abs(result.mid);
-  // The error of exp(x) grows with x where it is computed as a power of 2.
-  const double growth =
-      size > 0 && (op == kExp || op == kExpm1 || op == kSinh || op == kCosh || op == kPow)
-          ? 2 * std::abs(std::log(size))
-          : 0;
-  const double floor =
-      op == kExp || op == kPow ? format.least_normal : epsilon * kElementaryUlpsOfOne;
-  result = Widened(result, epsilon * (kElementaryUlps + growth) * size + floor, format);
-  return {result.mid, size < format.largest / 4 ? result.radius : kOpen};
-}
-
-}  // namespace
-
 Format Format::Of(DType dtype) {
   if (dtype == DType::kF16) return {11, 65504, 0x1p-14};
   if (dtype == DType::kBF16) return {8, 0x1.fep127, 0x1p-126};
@@ -248,16 +265,16 @@ Ball ApplyToBalls(ScalarOp op, const Rules& rules, Ball a, Ball b, Ball c) {
     case kMul:
     case kDiv:
     case kSqrt:
-      return Basic(op, format, a, b);
+      return Basic(op, format, a, b, rules.usual);
     case kFma:
-      return Basic(kAdd, format, Basic(kMul, format, a, b), c);
+      return Basic(kAdd, format, Basic(kMul, format, a, b, rules.usual), c, rules.usual);
     case kMin:
     case kMax:
       return Extremum(op, rules, a, b);
     case kRem:
       return Remainder(format, a, b);
     default:
-      return Elementary(op, format, a, b);
+      return Elementary(op, format, a, b, rules.usual);
   }
 }
 
@@ -284,11 +301,14 @@ void BallSum::Add(Ball term) {
   grain_ = std::min(grain_, Grain(term.mid));
 }
 
-Ball BallSum::Total(const Format& format) const {
+Ball BallSum::Total(const Format& format, double largest_partial) const {
   if (!(magnitude_ + radius_ < format.largest)) return {sum_, kOpen};
+  // Terms of both signs overflow in one order and not in another.
+  if (magnitude_ > largest_partial && !(std::abs(sum_) > magnitude_ * 0.99)) return {sum_, kOpen};
   if (!std::isfinite(sum_)) return {sum_};
   // Then every partial sum is exact, in any order.
-  if (radius_ == 0 && magnitude_ / grain_ < 2 / format.epsilon() && format.Holds(grain_))
+  if (radius_ == 0 && grain_ > 0 && magnitude_ / grain_ < 2 / format.epsilon() &&
+      format.Holds(grain_))
     return {sum_, sum_ == 0 ? kEitherZero : 0};
   const auto terms = static_cast<double>(terms_);
   const double relative =
@@ -297,7 +317,7 @@ Ball BallSum::Total(const Format& format) const {
   return Widened({sum_, radius_}, relative * (magnitude_ + radius_), format);
 }
 
-bool IsDefined(ScalarOp op, DType dtype, Bits a, Bits b, bool& traps) {
+bool IsDefined(ScalarOp op, const Rules& rules, DType dtype, Bits a, Bits b, bool& traps) {
   const auto wide = [&](Bits bits) {
     return IsSigned(dtype) ? __int128{BitsToInt(dtype, bits)} : __int128{bits};
   };
@@ -305,7 +325,7 @@ bool IsDefined(ScalarOp op, DType dtype, Bits a, Bits b, bool& traps) {
                  highest = wide(HighestBits(dtype));
   // Narrower and unsigned integers wrap in C, and so in the code that compilers generate.
   const auto fits = [&](__int128 v) {
-    return ByteSize(dtype) < 4 || (v >= lowest && v <= highest);
+    return rules.usual || ByteSize(dtype) < 4 || (v >= lowest && v <= highest);
   };
   switch (op) {
     case kDiv:

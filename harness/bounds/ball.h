@@ -48,7 +48,16 @@ struct Rules {
   bool extrema_keep_nan = true;
   // Inside an op's definition, two equal balls are one value that is read twice.
   bool in_definition = false;
+  // Perturbed runs go along. They show what overflow, underflow and ties in a sort can do, so these
+  // leave nothing open.
+  bool perturbed = false;
+  // Gives the usual result where implementations part ways without being wrong, in place of an open
+  // one: signed integers wrap, and infinities and NaN follow IEEE 754 step by step.
+  bool usual = false;
 };
+
+// A float op in f64, but for minimum, maximum and fma.
+double Compute(ScalarOp op, double a, double b);
 
 // Whether a * b in f64 is the true product. Near the denormals, its error could itself round to 0.
 inline bool IsTrueProduct(double a, double b) {
@@ -67,8 +76,14 @@ Ball CompareBalls(ScalarOp op, const Rules& rules, Ball a, Ball b);
 // Sums floats in no particular order.
 class BallSum {
  public:
+  BallSum() = default;
+  // Of so many terms, which do not add up exactly.
+  BallSum(Ball sum, double magnitude, int64_t terms)
+      : sum_(sum.mid), magnitude_(magnitude), radius_(sum.radius), grain_(0), terms_(terms) {}
+
   void Add(Ball term);
-  Ball Total(const Format& format) const;
+  // Partial sums overflow past `largest_partial`.
+  Ball Total(const Format& format, double largest_partial) const;
 
  private:
   double sum_ = 0, magnitude_ = 0, radius_ = 0;
@@ -77,7 +92,7 @@ class BallSum {
 };
 
 // The same for one operation on integers or bools. Sets `traps` if hardware may stop at it.
-bool IsDefined(ScalarOp op, DType dtype, Bits a, Bits b, bool& traps);
+bool IsDefined(ScalarOp op, const Rules& rules, DType dtype, Bits a, Bits b, bool& traps);
 
 }  // namespace lockstep
 

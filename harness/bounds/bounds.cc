@@ -6,68 +6,16 @@
 #include "compiler/autograd/functionalize.h"
 #include "compiler/ir/definition.h"
 #include "compiler/reference/evaluate.h"
-#include "compiler/reference/scalar.h"
+#include "harness/bounds/formulas.h"
+#include "harness/bounds/noise.h"
+#include "harness/bounds/opaque.h"
+#include "harness/bounds/perturb.h"
+#include "harness/bounds/tipping.h"
 
 namespace lockstep {
 namespace {
 
-using Enclosures = std::vector<Enclosure>;
-
-// Other formulas for the same function part ways at infinities, NaN and the sign of zero.
-Enclosure Loosened(const Enclosure& x, bool zeros) {
-  if (!IsFloat(x.mid.dtype())) return x;
-  Enclosure loose = {x.mid, x.radius.Clone()};
-  for (int64_t i = 0; i < x.mid.elements(); ++i) {
-    const Ball ball = x.at(i);
-    if (!std::isfinite(ball.mid)) loose.set_radius(i, kOpen);
-    if (zeros && ball.mid == 0 && ball.radius == 0) loose.set_radius(i, kEitherZero);
-  }
-  return loose;
-}
-
-// Whether targets compute the op by formulas of their own, which are exact at other points.
-bool HasManyFormulas(const Node& node) {
-  constexpr const char* kPlain[] = {"linear",     "einsum",   "conv",     "conv_transpose",
-                                    "cumsum",     "mod",      "floordiv", "reciprocal",
-                                    "leaky_relu", "nll_loss", "mse_loss"};
-  return node.op->decompose && node.op->widens && IsFloat(node.type().dtype) &&
-         // A bias may go first or last.
-         (node.operands.size() > 2 ||
-          std::ranges::none_of(kPlain, [&](const char* name) { return node.is(name); }));
-}
-
-// As if each element had been rounded, and had `more` error on top.
-Enclosure Blurred(const Enclosure& x, const Format& format, double more) {
-  if (!IsFloat(x.mid.dtype())) return x;
-  Enclosure blurred = {x.mid, x.radius.Clone()};
-  const double epsilon = std::min(format.epsilon(), 0x1p-23);
-  for (int64_t i = 0; i < x.mid.elements(); ++i) {
-    const double size = std::abs(x.at(i).mid);
-    blurred.set_radius(i,
-                       size < format.largest / 8 ? x.radius_at(i) + more + epsilon * size : kOpen);
-  }
-  return blurred;
-}
-
-Enclosure Opened(const Enclosure& x) {
-  return {x.mid, Tensor::Filled(x.radius.type(), BitsFromDouble(DType::kF64, kOpen))};
-}
-
-// Targets work out source coordinates in floats, so each weight has an absolute error.
-double ResamplingError(const Enclosure& x, const Format& format) {
-  double largest = 0;
-  for (int64_t i = 0; i < x.mid.elements(); ++i) largest = std::max(largest, std::abs(x.at(i).mid));
-  return largest * format.epsilon() * static_cast<double>(std::ranges::max(x.mid.shape()));
-}
-
-bool IsTame(const Enclosure& x) {
-  for (int64_t i = 0; i < x.mid.elements() && IsFloat(x.mid.dtype()); ++i) {
-    if (!std::isfinite(x.at(i).mid) || x.at(i).open()) return false;
-  }
-  return true;
-}
-
-bool HasStrayIndex(const Graph& graph, const Node& node, const Enclosures& in) {
+bool HasStrayIndex(const Graph& graph, const Node& node, const Estimates& in) {
   const bool loss = node.is("nll_loss") || node.is("cross_entropy");
   if (!loss && !node.is("gather") && !node.is("scatter") && !node.is("index_select") &&
       !node.is("embedding"))
@@ -76,142 +24,172 @@ bool HasStrayIndex(const Graph& graph, const Node& node, const Enclosures& in) {
                            .shape[loss                   ? 1
                                   : node.is("embedding") ? 0
                                                          : node.attrs.axis()];
+  const auto strays = [&](const Tensor& indices, int64_t i) {
+    const int64_t index = indices.AsInt(i);
+    return (index < (loss ? 0 : -size) || index >= size) &&
+           !(loss && index == node.attrs.Int("ignore_index"));
+  };
   for (int64_t i = 0; i < in[1].mid.elements(); ++i) {
-    const int64_t index = in[1].mid.AsInt(i);
-    if (loss && index == node.attrs.Int("ignore_index")) continue;
-    if (index < (loss ? 0 : -size) || index >= size || in[1].radius_at(i) > 0) return true;
+    if (in[1].radius_at(i) > 0 || strays(in[1].mid, i) ||
+        std::ranges::any_of(in[1].runs,
+                            [&](const Tensor& run) { return run.has_value() && strays(run, i); }))
+      return true;
   }
   return false;
 }
 
+// The definition of argmax looks for the first element that equals the greatest. Tipping that
+// comparison would hide a later rival, or find no element at all.
+absl::Status PickInEachRun(const Node& node, const Estimate& x, Estimate& picked) {
+  Builder b;
+  LS_ASSIGN_OR_RETURN(const Graph pick,
+                      b.Finish(b.Add(*node.op, {b.Input("", x.mid.type())}, node.attrs)));
+  const Estimate shuffled = Shuffled(x, node.attrs.axis()), defined = picked;
+  picked.runs.clear();
+  for (int k = 0; k < kOddRun; ++k) {
+    if (!shuffled.has_run(k)) continue;
+    LS_ASSIGN_OR_RETURN(const RunResult run, Evaluate(pick, {shuffled.run(k)}));
+    picked.set_run(k, run.outputs[0]);
+  }
+  if (defined.has_run(kOddRun)) picked.set_run(kOddRun, defined.run(kOddRun));
+  return absl::OkStatus();
+}
+
 class Walker {
  public:
-  explicit Walker(const OpRegistry& ops) : ops_(ops) {}
+  explicit Walker(const BoundsOptions& options) : options_(options) {}
 
   Hazards hazards;
-  bool tame = true;  // Whether all floats of the graph itself have been finite and bounded.
+  bool tame = true;  // Whether all values of the graph itself have been.
+  uint64_t steps = 0;
 
-  absl::StatusOr<Enclosures> Walk(const Graph& graph, const Enclosures& inputs,
-                                  const Rules& rules) {
-    std::vector<Enclosures> values(graph.size());
+  absl::StatusOr<Estimates> Walk(const Graph& graph, const Estimates& inputs, const Rules& rules) {
+    std::vector<Estimates> values(graph.size());
     std::vector<int> uses(graph.size());
     for (const Node& node : graph.nodes) {
       for (Value operand : node.operands) ++uses[operand.node];
     }
     for (Value output : graph.outputs) ++uses[output.node];
+    // A constant is widened at its first use, so that a model's weights are not all held in f64.
+    const auto read = [&](Value v) {
+      if (values[v.node].empty()) values[v.node] = {{Enclosure::Of(graph.nodes[v.node].data)}};
+      return values[v.node][v.index];
+    };
+    const bool watched = !rules.in_definition && !graph.GradientInputs().empty();
     auto input = inputs.begin();
     for (int i = 0; i < graph.size(); ++i) {
       const Node& node = graph.nodes[i];
+      if (node.kind() == OpKind::kConstant) continue;
       LS_RETURN_IF_ERROR(CheckFitsInMemory(SaturatingMul(node.type().elements(), 64)));
-      Enclosures in;
-      for (Value operand : node.operands) in.push_back(values[operand.node][operand.index]);
+      Estimates in;
+      for (Value operand : node.operands) in.push_back(read(operand));
+      if (watched) tame = tame && std::ranges::all_of(in, IsTame);
       for (Value operand : node.operands) {
         if (--uses[operand.node] == 0) values[operand.node].clear();
       }
-      if (node.op->is_leaf()) {
-        values[i] = {node.kind() == OpKind::kInput ? *input++ : Enclosure::Of(node.data)};
+      if (node.kind() == OpKind::kInput) {
+        values[i] = {*input++};
       } else {
         LS_ASSIGN_OR_RETURN(values[i], Step(graph, node, std::move(in), rules));
       }
-      if (!rules.in_definition) tame = tame && std::ranges::all_of(values[i], IsTame);
     }
-    Enclosures outputs;
-    for (Value output : graph.outputs) outputs.push_back(values[output.node][output.index]);
+    Estimates outputs;
+    for (Value output : graph.outputs) outputs.push_back(read(output));
     return outputs;
   }
 
  private:
-  absl::StatusOr<Enclosures> Step(const Graph& graph, const Node& node, Enclosures in,
-                                  Rules rules) {
-    if (node.kind() == OpKind::kForeign || node.kind() == OpKind::kRand)
-      return Unsupported("there are no bounds for ", node.op->name);
-    if (!rules.in_definition) hazards.index |= HasStrayIndex(graph, node, in);
-    if (node.op->host) return OnHost(graph, node, in);
-    if (!node.op->decompose)
-      return Enclosures{EnclosePrimitive(graph, node, std::move(in), rules, hazards)};
-    const DType dtype = graph.type(node.operands[0]).dtype;
-    const bool loose =
-        IsFloat(dtype) && ((node.op->widens && !node.is("reciprocal")) || node.is("clamp"));
-    if (loose && !rules.in_definition) {
-      for (Enclosure& operand : in) operand = Loosened(operand, false);
-      const bool interpolates = node.is("resize") && node.attrs.Text("mode") == "linear";
-      const double more = interpolates ? ResamplingError(in[0], Format::Of(dtype)) : 0;
-      // A NaN shows through a mask that is added, and not through one that selects.
-      if (node.is("attention") && !std::ranges::all_of(in, IsTame)) in[0] = Opened(in[0]);
-      for (size_t k = 0; k < in.size() && HasManyFormulas(node); ++k)
-        in[k] = Blurred(in[k], Format::Of(dtype), more);
-    }
-    // A target may round a half-precision op's steps, which the definition computes in f32.
-    Rules inner = {node.op->widens ? rules.format.And(Format::Of(dtype)) : rules.format,
-                   rules.extrema_keep_nan, true};
-    LS_ASSIGN_OR_RETURN(const Graph definition, DefinitionOf(graph, node, ops_));
-    LS_ASSIGN_OR_RETURN(Enclosures results, Walk(definition, in, inner));
-    if (rules.in_definition) return results;
-    const bool steps =
-        !IsFloat(node.results.back().type.dtype) || node.is("mod") || node.is("floordiv");
-    for (Enclosure& result : results) {
-      const double* radii = result.radius.data<double>();
-      hazards.jump |= steps && std::count(radii, radii + result.radius.elements(), kOpen) > 0;
-      if (loose) result = Loosened(result, true);
-    }
+  absl::StatusOr<Estimates> Step(const Graph& graph, const Node& node, Estimates in,
+                                 const Rules& rules) {
+    if (node.kind() == OpKind::kRand) return Unsupported("there are no bounds for ", node.op->name);
+    if (node.kind() == OpKind::kForeign || node.op->host)
+      return RunOpaque(graph, node, std::move(in), options_, ++steps);
+    if (rules.in_definition) return Define(graph, node, std::move(in), rules);
+    hazards.index |= HasStrayIndex(graph, node, in);
+    LS_ASSIGN_OR_RETURN(Estimates results, Define(graph, node, in, rules));
+    LS_RETURN_IF_ERROR(AskSpecification(graph, node, in, options_, results[0]));
     return results;
   }
 
-  // Nothing is known of how it treats an error.
-  absl::StatusOr<Enclosures> OnHost(const Graph& graph, const Node& node, const Enclosures& in) {
-    std::vector<Tensor> operands;
-    bool exact = true;
-    for (size_t k = 0; k < in.size(); ++k) {
-      Tensor& operand = operands.emplace_back(graph.type(node.operands[k]));
-      for (int64_t i = 0; i < operand.elements(); ++i) {
-        operand.set_bits(i, ConvertScalar(in[k].mid.dtype(), operand.dtype(), in[k].mid.bits(i)));
-        exact &= in[k].radius_at(i) == 0;
-      }
-    }
-    LS_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                        EvaluateNode(graph, node, operands, ops_));
-    Enclosure result = Enclosure::Of(results[0]);
-    for (int64_t i = 0; i < result.mid.elements() && !exact; ++i) result.set_radius(i, kOpen);
-    return Enclosures{result};
+  absl::StatusOr<Estimates> Define(const Graph& graph, const Node& node, Estimates in,
+                                   const Rules& rules) {
+    if (!node.op->decompose && rules.perturbed)
+      return Estimates{PerturbPrimitive(graph, node, std::move(in), rules, ++steps, hazards)};
+    if (!node.op->decompose)
+      return Estimates{{EnclosePrimitive(graph, node, {in.begin(), in.end()}, rules, hazards)}};
+    const DType dtype = graph.type(node.operands[0]).dtype;
+    Loosener loosen(rules, ++steps, hazards);
+    if (!rules.in_definition) loosen.Operands(node, dtype, in);
+    // A target may round a half-precision op's steps, which the definition computes in f32.
+    Rules inner = rules;
+    inner.in_definition = true;
+    if (node.op->widens) inner.format = rules.format.And(Format::Of(dtype));
+    LS_ASSIGN_OR_RETURN(const Graph definition, DefinitionOf(graph, node, options_.ops));
+    LS_ASSIGN_OR_RETURN(Estimates results, Walk(definition, in, inner));
+    if (!rules.in_definition) loosen.Results(node, dtype, results);
+    if (rules.perturbed && IsFloat(dtype) && (node.is("argmax") || node.is("argmin")))
+      LS_RETURN_IF_ERROR(PickInEachRun(node, in[0], results[0]));
+    return results;
   }
 
-  const OpRegistry& ops_;
+  const BoundsOptions& options_;
 };
 
-}  // namespace
-
-absl::StatusOr<Bounds> ComputeBounds(const Graph& graph, const std::vector<Tensor>& inputs,
-                                     const OpRegistry& ops, bool extrema_keep_nan) {
-  LS_RETURN_IF_ERROR(CheckInputs(graph, inputs));
-  Enclosures given;
-  for (const Tensor& input : inputs) given.push_back(Enclosure::Of(input));
-  LS_ASSIGN_OR_RETURN(Graph pure, Functionalize(graph, ops));
-  Walker walker(ops);
-  Rules rules = {.extrema_keep_nan = extrema_keep_nan};
-  LS_ASSIGN_OR_RETURN(Enclosures results, walker.Walk(pure, given, rules));
-  if (graph.GradientInputs().empty()) return Bounds{std::move(results), walker.hazards};
-
-  // A target has its own gradient formulas, and may run them in the narrowest dtype around.
+// A target has its own gradient formulas, and may run them in the narrowest dtype around.
+absl::StatusOr<Estimates> WalkBackward(Graph pure, Estimates given, Rules rules,
+                                       const OpRegistry& ops, Walker& walker) {
   rules.in_definition = true;
-  for (const Node& node : graph.nodes)
+  for (const Node& node : pure.nodes)
     rules.format = rules.format.And(Format::Of(node.type().dtype));
-  if (std::ranges::any_of(graph.nodes, [](const Node& node) { return node.is("resize"); }))
-    rules.format.precision -= 6;
+  if (std::ranges::any_of(pure.nodes, [](const Node& node) { return node.is("resize"); }))
+    rules.format.precision -= rules.perturbed ? 2 : 6;
+  Loosener loosen(rules, ++walker.steps, walker.hazards);
   // This also leaves open the slope at a kink, on which conventions differ.
-  if (std::ranges::any_of(graph.nodes, [](const Node& node) {
-        return HasManyFormulas(node) || node.is("clamp");
-      })) {
+  if (std::ranges::any_of(
+          pure.nodes, [](const Node& node) { return HasManyFormulas(node) || node.is("clamp"); })) {
+    const std::vector<int> inputs = pure.Inputs();
     for (size_t i = 0; i < given.size(); ++i) {
-      const Format format = Format::Of(inputs[i].dtype());
-      given[i] = Blurred(given[i], format, format.least_normal);
+      const Format format = Format::Of(pure.nodes[inputs[i]].type().dtype);
+      loosen.Blur(given[i], format, std::min(format.least_normal, 0x1p-126));
     }
   }
   pure.outputs.clear();
   LS_ASSIGN_OR_RETURN(const Graph joint, Differentiate(pure, ops));
-  LS_ASSIGN_OR_RETURN(const Enclosures gradients, walker.Walk(joint, given, rules));
+  LS_ASSIGN_OR_RETURN(Estimates gradients, walker.Walk(joint, given, rules));
   // Where one formula selects, another multiplies by 0, which lets a NaN through.
-  for (const Enclosure& gradient : gradients)
-    results.push_back(walker.tame ? Loosened(gradient, true) : Opened(gradient));
+  for (Estimate& gradient : gradients) {
+    loosen.Result(gradient);
+    if (!walker.tame) loosen.DoubtAll(gradient);
+  }
+  return gradients;
+}
+
+}  // namespace
+
+absl::StatusOr<Bounds> ComputeBounds(const Graph& graph, const std::vector<Tensor>& inputs,
+                                     const BoundsOptions& options) {
+  LS_RETURN_IF_ERROR(CheckInputs(graph, inputs));
+  Estimates given;
+  for (const Tensor& input : inputs) given.push_back({Enclosure::Of(input)});
+  LS_ASSIGN_OR_RETURN(const Graph pure, Functionalize(graph, options.ops));
+  Walker walker(options);
+  const Rules rules = {.extrema_keep_nan = options.extrema_keep_nan,
+                       .perturbed = options.perturbed,
+                       .usual = options.usual};
+  LS_ASSIGN_OR_RETURN(Estimates results, walker.Walk(pure, given, rules));
+  Types types;
+  for (Value output : pure.outputs) types.push_back(pure.type(output));
+  if (!pure.GradientInputs().empty()) {
+    walker.tame = walker.tame && std::ranges::all_of(results, IsTame);
+    LS_ASSIGN_OR_RETURN(const Estimates gradients,
+                        WalkBackward(pure, given, rules, options.ops, walker));
+    results.insert(results.end(), gradients.begin(), gradients.end());
+    for (int input : pure.GradientInputs()) types.push_back(pure.nodes[input].type());
+  }
+  for (size_t r = 0; r < results.size() && options.perturbed; ++r) {
+    if (IsFloat(types[r].dtype) && types[r].dtype != DType::kF64)
+      Confine(results[r], Format::Of(types[r].dtype), /*stored=*/true, ++walker.steps);
+  }
   return Bounds{std::move(results), walker.hazards};
 }
 

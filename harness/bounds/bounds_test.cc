@@ -10,7 +10,7 @@ namespace {
 
 Bounds BoundsOf(const std::string& text, bool extrema_keep_nan = true) {
   const Graph graph = ParseGraph(text).value();
-  return ComputeBounds(graph, graph.InputData(), {}, extrema_keep_nan).value();
+  return ComputeBounds(graph, graph.InputData(), {.extrema_keep_nan = extrema_keep_nan}).value();
 }
 
 // A letter for each element of the last result: exact, either zero, bounded or open.
@@ -51,7 +51,13 @@ TEST(Bounds, WhatSpecificationsLeaveOpenIsOpen) {
   EXPECT_EQ(Kinds("input x: i32[2] = [32, 3]\ny = shl(1, x)"), "oe");
   EXPECT_EQ(Kinds("input x: f32[2] = [nan, 1]\ny = max(x)"), "e");
   EXPECT_EQ(Kinds("input x: f32[2] = [nan, 1]\ny = max(x)", /*extrema_keep_nan=*/false), "o");
-  EXPECT_EQ(Kinds("input x: f32[3] = 1\ninput i: i64[3] = [0, 0, 1]\ny = scatter(x, i, x)"), "oee");
+  EXPECT_EQ(Kinds("input x: f32[3] = [1, 2, 3]\ninput i: i64[3] = [0, 0, 1]\ny = scatter(x, i, x)"),
+            "oee");
+}
+
+TEST(Bounds, ARemainderOfExactOperandsIsSpecified) {
+  EXPECT_EQ(Kinds("input x: f32[3] = [inf, 0, 0.1]\ny = rem(1, x)"), "eeb");
+  EXPECT_EQ(Kinds("input x: f32[2] = [inf, -inf]\ny = mod(-1, x)"), "ee");
 }
 
 TEST(Bounds, NamesHazards) {

@@ -6,6 +6,7 @@
 #include "compiler/ir/expr.h"
 #include "compiler/reference/primitives.h"
 #include "compiler/reference/scalar.h"
+#include "harness/bounds/gemm.h"
 
 namespace lockstep {
 namespace {
@@ -15,6 +16,11 @@ using enum ScalarOp;
 
 // Compilers move a scalar factor from an operand of a matmul to its result.
 constexpr double kMostMovedScale = 16;
+
+// What the partial results of a sum must stay within.
+Format PartialFormat(DType dtype, const Rules& rules) {
+  return rules.perturbed ? Format::Of(IsHalf(dtype) ? DType::kF32 : dtype) : rules.format;
+}
 
 // Combines any number of elements in no particular order.
 class Fold {
@@ -46,15 +52,17 @@ class Fold {
 
   void Store(Enclosure& out, int64_t i) const {
     if (IsFloat(dtype_)) {
-      const Ball total = op_ == kAdd ? sum_.Total(rules_.format) : ball_;
+      const Format partial =
+          op_ == kMul ? rules_.format.And(Format::Of(dtype_)) : PartialFormat(dtype_, rules_);
+      const Ball total = op_ == kAdd ? sum_.Total(rules_.format, partial.largest) : ball_;
       // In some order, a product overflows or underflows on the way.
-      const bool strays = largest_ > rules_.format.largest || least_ < rules_.format.least_normal;
+      const bool strays = largest_ > partial.largest || least_ < partial.least_normal;
       return out.set(i, {total.mid, strays ? kOpen : total.radius});
     }
     // Narrow integers are summed as wider ones, and cut down afterwards.
     const double limit = dtype_ == DType::kI64 || dtype_ == DType::kU64 ? 0x1p62 : 0x1p31;
     out.mid.set_bits(i, bits_);
-    out.set_radius(i, open_ || largest_ >= limit ? kOpen : 0);
+    out.set_radius(i, open_ || (largest_ >= limit && !rules_.usual) ? kOpen : 0);
   }
 
  private:
@@ -116,7 +124,7 @@ Enclosure Pointwise(const Node& node, DType dtype, Enclosures in, const Rules& r
       const Bits x = a.mid.bits(i), y = b.mid.bits(i);
       hazards.division |= (op == kDiv || op == kRem) && b.radius_at(i) > 0;
       out.mid.set_bits(i, ApplyScalar(op, dtype, x, y));
-      out.set_radius(i, IsDefined(op, dtype, x, y, hazards.division)
+      out.set_radius(i, IsDefined(op, rules, dtype, x, y, hazards.division)
                             ? a.radius_at(i) + b.radius_at(i)
                             : kOpen);
     } else if (IsComparison(op)) {
@@ -126,16 +134,8 @@ Enclosure Pointwise(const Node& node, DType dtype, Enclosures in, const Rules& r
     } else {
       out.set(i, ApplyToBalls(op, rules, a.at(i), in.size() > 1 ? b.at(i) : Ball{}, c.at(i)));
     }
-    const bool steps =
-        !IsFloat(node.type().dtype) || op == kSign || op == kRem || (op >= kFloor && op <= kRound);
-    hazards.jump |= steps && !rules.in_definition && out.radius_at(i) == kOpen;
   }
   return out;
-}
-
-// For each element of `to`, the position of the element of `from` that is broadcast to it.
-Tensor Sources(const Shape& from, const Shape& to) {
-  return BroadcastTo(Tensor::OfInts({DType::kI64, from}, AxisRange(0, NumElements(from))), to);
 }
 
 Enclosure Reduced(const Node& node, const Enclosure& x, const Rules& rules) {
@@ -143,7 +143,7 @@ Enclosure Reduced(const Node& node, const Enclosure& x, const Rules& rules) {
   Shape kept = x.mid.shape();
   for (int64_t axis : node.attrs.Ints("axes")) kept[axis] = 1;
   std::vector<Fold> folds(out.mid.elements(), Fold(node.op->scalar, node.type().dtype, rules));
-  const Tensor places = Sources(kept, x.mid.shape());
+  const Tensor places = BroadcastSources(kept, x.mid.shape());
   for (int64_t i = 0; i < x.mid.elements(); ++i) folds[places.data<int64_t>()[i]].Add(x, i);
   for (int64_t i = 0; i < out.mid.elements(); ++i) folds[i].Store(out, i);
   return out;
@@ -164,49 +164,81 @@ Enclosure Scanned(const Node& node, const Enclosure& x, const Rules& rules) {
   return out;
 }
 
+// Term by term: the products of a row of `a`, from `row` on, with a column of `b`.
+void AddProducts(const Enclosure& a, int64_t row, const Enclosure& b, int64_t column, DType dtype,
+                 const Rules& rules, Fold& fold) {
+  const int64_t k = a.mid.shape().back(), n = b.mid.shape().back();
+  for (int64_t i = row, j = column; i < row + k; ++i, j += n) {
+    if (!IsFloat(dtype)) {
+      bool traps = false;
+      const Bits x = a.mid.bits(i), y = b.mid.bits(j);
+      fold.AddInteger(
+          ApplyScalar(kMul, dtype, x, y),
+          a.radius_at(i) + b.radius_at(j) > 0 || !IsDefined(kMul, rules, dtype, x, y, traps));
+      continue;
+    }
+    // The sum's own allowance covers the rounding of each product.
+    const Ball x = a.at(i), y = b.at(j);
+    if (x.open() || y.open()) return fold.AddFloat({0, kOpen});
+    if (!std::isfinite(x.mid * y.mid)) {
+      fold.AddFloat(ApplyToBalls(kMul, rules, x, y));
+      continue;
+    }
+    const bool exact = (x.exact() && x.mid == 0) || (y.exact() && y.mid == 0) ||
+                       (x.exact() && y.exact() && IsTrueProduct(x.mid, y.mid));
+    fold.AddFloat({x.mid * y.mid, exact ? 0
+                                        : (std::abs(x.mid) + x.radius) * y.radius +
+                                              std::abs(y.mid) * x.radius +
+                                              std::numeric_limits<double>::min()});
+  }
+}
+
+// The largest size that each element may have, or NaN if that is past `limit`.
+Tensor Reach(const Enclosure& x, double limit) {
+  Tensor reach(x.mid.type());
+  for (int64_t i = 0; i < reach.elements(); ++i) {
+    const double size = std::abs(x.at(i).mid) + (x.at(i).exact() ? 0 : x.radius_at(i));
+    reach.mutable_data<double>()[i] = size <= limit ? size : NAN;
+  }
+  return reach;
+}
+
 Enclosure Multiplied(const Node& node, const Enclosure& a, const Enclosure& b, const Rules& rules) {
   Enclosure out = Enclosure::Zeros(node.type());
   if (out.mid.elements() == 0) return out;
   const DType dtype = node.type().dtype;
-  const int64_t m = a.mid.shape().end()[-2], k = a.mid.shape().back(), n = out.mid.shape().back();
-  const auto batch = [](const Enclosure& x) {
-    return Shape(x.mid.shape().begin(), x.mid.shape().end() - 2);
-  };
-  const Tensor of_a = Sources(batch(a), batch(out)), of_b = Sources(batch(b), batch(out));
-  for (int64_t row = 0; row < out.mid.elements() / n; ++row) {
-    std::vector<Fold> folds(n, Fold(kAdd, dtype, rules));
-    for (int64_t p = 0; p < k; ++p) {
-      const int64_t i = (of_a.AsInt(row / m) * m + row % m) * k + p,
-                    first = (of_b.AsInt(row / m) * k + p) * n;
-      for (int64_t j = 0; j < n && IsFloat(dtype); ++j) {
-        // The sum's own allowance covers the rounding of each product.
-        const Ball x = a.at(i), y = b.at(first + j);
-        const double product = x.mid * y.mid;
-        const bool exact =
-            x.exact() && y.exact() && (x.mid == 0 || y.mid == 0 || IsTrueProduct(x.mid, y.mid));
-        const double radius = exact ? 0
-                                    : (std::abs(x.mid) + x.radius) * y.radius +
-                                          std::abs(y.mid) * x.radius +
-                                          std::numeric_limits<double>::min();
-        const bool near_overflow =
-            std::max(std::abs(x.mid), std::abs(y.mid)) > rules.format.largest / kMostMovedScale;
-        folds[j].AddFloat(
-            {product, std::isfinite(product + radius) && !near_overflow ? radius : kOpen});
-      }
-      for (int64_t j = 0; j < n && !IsFloat(dtype); ++j) {
-        bool traps = false;
-        const Bits x = a.mid.bits(i), y = b.mid.bits(first + j);
-        folds[j].AddInteger(
-            ApplyScalar(kMul, dtype, x, y),
-            a.radius_at(i) + b.radius_at(first + j) > 0 || !IsDefined(kMul, dtype, x, y, traps));
+  const Shape& shape = node.type().shape;
+  const int64_t m = shape.end()[-2], k = a.mid.shape().back(), n = shape.back();
+  const double largest = PartialFormat(dtype, rules).largest;
+  Tensor magnitude, reach;
+  if (IsFloat(dtype)) {
+    out.mid = MultiplyFloats(a.mid, b.mid, shape);
+    magnitude = MultiplyFloats(Magnitudes(a.mid), Magnitudes(b.mid), shape);
+    reach = MultiplyFloats(Reach(a, largest / kMostMovedScale), Reach(b, largest / kMostMovedScale),
+                           shape);
+  }
+  const Tensor of_a = MatrixSources(a.mid.shape(), shape),
+               of_b = MatrixSources(b.mid.shape(), shape);
+  for (int64_t i = 0; i < out.mid.elements(); ++i) {
+    if (IsFloat(dtype)) {
+      const double sum = out.at(i).mid, size = magnitude.data<double>()[i],
+                   radius = reach.data<double>()[i] - size;
+      // Only a sum that may be exact, or has extreme terms, needs a closer look.
+      if (std::isnan(radius) ? !rules.usual : radius != 0 || !rules.format.Holds(sum)) {
+        out.set(i, BallSum({sum, std::isnan(radius) ? kOpen : std::max(radius, 0.0)}, size, k)
+                       .Total(rules.format, largest));
+        continue;
       }
     }
-    for (int64_t j = 0; j < n; ++j) folds[j].Store(out, row * n + j);
+    Fold fold(kAdd, dtype, rules);
+    AddProducts(a, (of_a.AsInt(i / n / m) * m + i / n % m) * k, b,
+                of_b.AsInt(i / n / m) * k * n + i % n, dtype, rules, fold);
+    fold.Store(out, i);
   }
   return out;
 }
 
-Enclosure Scattered(const Node& node, const Enclosures& in, const Rules& rules) {
+Enclosure Scattered(const Node& node, const Enclosures& in, const Rules& rules, Hazards& hazards) {
   const Enclosure &x = in[0], &index = in[1], &values = in[2];
   Enclosure out = {x.mid.Clone(), x.radius.Clone()};
   const std::string& combine = node.attrs.Text("combine");
@@ -230,7 +262,12 @@ Enclosure Scattered(const Node& node, const Enclosures& in, const Rules& rules) 
     if (!from.empty() && combine == "none") {
       // Any of several writers may come last.
       out.mid.set_bits(at, values.mid.bits(from.back()));
-      out.set_radius(at, from.size() > 1 ? kOpen : values.radius_at(from[0]));
+      const bool race = std::ranges::any_of(from, [&](int64_t i) {
+        return values.mid.bits(i) != values.mid.bits(from[0]) ||
+               values.radius_at(i) != values.radius_at(from[0]);
+      });
+      hazards.race |= race;
+      out.set_radius(at, race ? kOpen : values.radius_at(from[0]));
     } else if (!from.empty()) {
       // Updates in place round to the dtype each time.
       Rules each = rules;
@@ -268,8 +305,8 @@ Enclosure Ranked(const Node& node, const Enclosure& x, const Rules& rules) {
     bool open = false;
     for (int64_t k = 0; k < size; ++k) {
       const Ball a = ball(order[k]), b = ball(order[std::max<int64_t>(k - 1, 0)]);
-      open |= a.open() || (std::isnan(a.mid) && !rules.extrema_keep_nan) ||
-              (k > 0 && !(a.low() > b.high() || b.low() > a.high()) &&
+      open |= a.open() || (std::isnan(a.mid) && !rules.extrema_keep_nan && !rules.usual) ||
+              (k > 0 && !rules.perturbed && !(a.low() > b.high() || b.low() > a.high()) &&
                std::isnan(a.mid) == std::isnan(b.mid));
     }
     for (int64_t i : order) out.set_radius(i, open ? kOpen : 0);
@@ -285,20 +322,19 @@ Enclosure Enclosure::Zeros(const TensorType& type) {
 }
 
 Enclosure Enclosure::Of(const Tensor& value) {
-  Enclosure exact = Zeros(value.type());
-  if (!IsFloat(value.dtype())) exact.mid = value;
-  for (int64_t i = 0; i < value.elements() && IsFloat(value.dtype()); ++i)
-    exact.set(i, {value.AsDouble(i)});
-  return exact;
+  return {IsFloat(value.dtype()) ? Converted(value, DType::kF64) : value,
+          Tensor({DType::kF64, value.shape()})};
 }
 
 Enclosure EnclosePrimitive(const Graph& graph, const Node& node, Enclosures in, Rules rules,
                            Hazards& hazards) {
   rules.format = rules.format.And(Format::Of(node.type().dtype));
+  if (rules.perturbed) rules.format = {rules.format.precision};
   switch (node.kind()) {
     case OpKind::kIota:
       return Enclosure::Of(EvaluatePrimitive(node, {}));
     case OpKind::kPointwise:
+      rules.in_definition |= node.operands.size() == 2 && node.operands[0] == node.operands[1];
       return Pointwise(node, graph.type(node.operands.back()).dtype, std::move(in), rules, hazards);
     case OpKind::kReduce:
       return Reduced(node, in[0], rules);
@@ -309,7 +345,7 @@ Enclosure EnclosePrimitive(const Graph& graph, const Node& node, Enclosures in, 
     case OpKind::kGather:
       return Gathered(node, in);
     case OpKind::kScatter:
-      return Scattered(node, in, rules);
+      return Scattered(node, in, rules, hazards);
     case OpKind::kRank:
       return Ranked(node, in[0], rules);
     default:

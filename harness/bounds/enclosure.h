@@ -33,7 +33,9 @@ struct Enclosure {
 struct Hazards {
   bool division = false;  // Of integers, by 0 or of the lowest by -1.
   bool index = false;     // Out of range, or open.
-  bool jump = false;      // A comparison, a rounding op or a cast may go either way.
+  // Some result is only a convention: signed integers wrap, and NaN spreads step by step.
+  bool convention = false;
+  bool race = false;  // A scatter writes several values to one place.
 };
 
 // For any primitive but a leaf, a write or a random draw. `format` in `rules` is the most that the

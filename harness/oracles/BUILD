@@ -7,23 +7,29 @@ lockstep_library(
     srcs = [
         "batch.cc",
         "batch.h",
-        "bounded.cc",
         "checks.h",
         "compare.cc",
         "equivalence.cc",
+        "expectations.cc",
+        "expectations.h",
         "from_bytes.cc",
+        "judge.cc",
+        "meaning.cc",
+        "meaning.h",
         "metamorphic.cc",
         "oracle.cc",
         "outside_trials.cc",
         "prober.cc",
         "reference.cc",
+        "result_judge.cc",
+        "result_judge.h",
         "settings.cc",
         "trial.cc",
     ],
     hdrs = [
-        "bounded.h",
         "compare.h",
         "from_bytes.h",
+        "judge.h",
         "oracle.h",
         "outside_trials.h",
         "prober.h",
@@ -33,6 +39,8 @@ lockstep_library(
     deps = [
         "//compiler/base",
         "//compiler/ir",
+        "//compiler/onnx:export",
+        "//compiler/onnx:import",
         "//compiler/process",
         "//compiler/reference",
         "//harness/bounds",
@@ -43,10 +51,11 @@ lockstep_library(
 )
 
 lockstep_test(
-    name = "bounded_test",
-    srcs = ["bounded_test.cc"],
+    name = "judge_test",
+    srcs = ["judge_test.cc"],
     deps = [
         ":oracles",
         "//compiler/text",
+        "//harness/generator",
     ],
 )

@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+// Holds the reference to the case's `expect` lines. It comes before every oracle.
+absl::StatusOr<Verdict> CheckExpectations(Trial& trial);
+
 absl::StatusOr<Verdict> CheckReference(Trial& trial);
 absl::StatusOr<Verdict> CheckStages(Trial& trial);
 

@@ -5,6 +5,7 @@
 #include "compiler/ir/effects.h"
 
 namespace lockstep {
+
 std::vector<Judged> AllJudged(const Graph& graph) {
   std::vector<Judged> all;
   const auto add = [&](const char* kind, Value value) {

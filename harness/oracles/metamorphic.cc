@@ -19,9 +19,9 @@ bool WorksRowByRow(const Graph& graph, const Node& node) {
   if (node.is("linear") || node.is("matmul")) return graph.type(node.operands[1]).rank() == 2;
   const auto spans_rows = [&](Value v) { return graph.type(v).shape.size() == shape.size(); };
   if (std::any_of(node.operands.begin() + 1, node.operands.end(), spans_rows)) return false;
-  constexpr const char* kAlongAxes[] = {"sum",     "prod",        "max",        "min",
-                                        "mean",    "var",         "logsumexp",  "cumsum",
-                                        "softmax", "log_softmax", "layer_norm", "rms_norm"};
+  constexpr const char* kAlongAxes[] = {
+      "sum",       "prod",   "max",     "min",         "mean",       "var",     "std",
+      "logsumexp", "cumsum", "softmax", "log_softmax", "layer_norm", "rms_norm"};
   if (std::ranges::count(kAlongAxes, node.op->name) == 0) return false;
   const Attr *axis = node.attrs.Find("axis"), *axes = node.attrs.Find("axes");
   return (axis != nullptr && axis->integer != 0) ||

@@ -105,7 +105,12 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
   trial.vary = conditions.vary;
   if (trial.AllowsOtherBits() && oracle->check != CheckReference)
     return Verdict::Skip("the settings allow other bits");
-  absl::StatusOr<Verdict> verdict = oracle->check(trial);
+  absl::StatusOr<Verdict> verdict = CheckExpectations(trial);
+  if (verdict.ok() && verdict->passed()) verdict = oracle->check(trial);
+  // The other oracles may pass a target that is as far from the reference on both of their sides.
+  if (verdict.ok() && verdict->passed() && !trial.expectations.empty() &&
+      oracle->check != CheckReference)
+    verdict = CheckReference(trial);
   const std::string message(verdict.status().message());
   if (absl::IsInternal(verdict.status())) return Verdict::Fail(SignatureOf(message), message);
   if (absl::IsUnimplemented(verdict.status()))

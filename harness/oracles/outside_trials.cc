@@ -5,56 +5,15 @@
 
 #include "absl/strings/ascii.h"
 #include "compiler/base/names.h"
-#include "compiler/ir/rewriter.h"
+#include "compiler/ir/expr.h"
 #include "harness/oracles/batch.h"
+#include "harness/oracles/expectations.h"
+#include "harness/oracles/meaning.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kMostReasonBytes = 80;
-
-bool IsRandom(const Node& node) {
-  return node.is("rand") || node.is("randn") || node.is("dropout");
-}
-
-// Only the random ops, in their order. Each dropout acts on ones.
-absl::StatusOr<Graph> DrawsOf(const Graph& graph) {
-  Builder b;
-  Exprs draws;
-  for (const Node& node : graph.nodes) {
-    if (!IsRandom(node)) continue;
-    Exprs operands = {b.Scalar(DType::kI64, 0)};
-    if (node.is("dropout")) {
-      const Tensor ones = Tensor::Filled(node.type(), BitsFromDouble(node.type().dtype, 1));
-      operands.insert(operands.begin(), b.Input("", node.type(), {}, ones));
-    }
-    draws.push_back(b.Add(*node.op, operands, node.attrs)[0]);
-  }
-  return b.Finish(draws);
-}
-
-absl::StatusOr<Graph> WithDraws(const Graph& graph, const std::vector<Tensor>& draws) {
-  Rewriter rewriter(graph);
-  auto draw = draws.begin();
-  for (int i = 0; i < graph.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    if (!IsRandom(node)) {
-      rewriter.Keep(i);
-      continue;
-    }
-    const Exprs in = rewriter.Begin(i, "r");
-    if (draw->type() != node.type()) return Unsupported("a random draw has the wrong type");
-    Expr value = Apply("clone", rewriter.builder().Constant(*draw++));
-    if (node.is("dropout")) {
-      const double kept = 1 - node.attrs.Real("p");
-      // A dropped infinity gives 0 or NaN, depending on the formula. The quotient leaves it open.
-      value = Apply("leaky_relu", in[0], {{"alpha", 1.0}}) *
-              Cast(Apply("ne", value, 0), node.type().dtype) / (kept > 0 ? kept : 1);
-    }
-    rewriter.Replace(i, {value});
-  }
-  return rewriter.Finish();
-}
 
 Verdict SkipFor(const absl::Status& status, const char* prefix) {
   const std::string message(status.message());
@@ -98,42 +57,21 @@ class Examination {
     return {q.graph, settings};
   }
 
-  absl::StatusOr<Bounds> Enclose(const Question& q) {
-    const Capabilities& can = target_.capabilities();
-    const Graph& graph = *q.graph;
-    if (std::ranges::none_of(graph.nodes, IsRandom))
-      return ComputeBounds(graph, graph.InputData(), {}, can.extrema_keep_nan);
-    // The target has its own generator, so its plainest form says what is drawn.
-    LS_ASSIGN_OR_RETURN(const Graph draws, DrawsOf(graph));
-    const absl::StatusOr<Observation> drawn =
-        target_.Run({draws, With(q.settings, can.ladder[0].settings), {draws.InputData()}});
-    if (absl::IsInternal(drawn.status())) return Unsupported(drawn.status().message());
-    LS_RETURN_IF_ERROR(drawn.status());
-    LS_ASSIGN_OR_RETURN(const Graph fixed, WithDraws(graph, drawn->calls[0].outputs));
-    return ComputeBounds(fixed, graph.InputData(), {}, can.extrema_keep_nan);
-  }
-
-  const absl::StatusOr<Bounds>& BoundsOf(const Question& q) {
-    const auto [entry, is_new] = bounds_.try_emplace(q.graph);
-    if (is_new)
-      entry->second = q.graph->Has(OpKind::kForeign)
-                          ? Unsupported("an op that Lockstep cannot evaluate")
-                          : Enclose(q);
+  absl::StatusOr<Judge>& JudgeOf(const Question& q) {
+    const auto [entry, is_new] = judges_.try_emplace(q.graph);
+    if (is_new) entry->second = JudgeFor(*q.graph, target_, q.settings);
     return entry->second;
   }
 
-  bool MayTrap(const Question& q) { return BoundsOf(q).ok() && BoundsOf(q)->hazards.division; }
+  bool MayTrap(const Question& q) { return JudgeOf(q).ok() && JudgeOf(q)->hazards().division; }
 
   // A skip if the question cannot be put.
   Verdict Refusal(const Question& q) {
     if (const std::string unmet = target_.Unmet(*q.comparison, q.settings); !unmet.empty())
       return Verdict::Skip(q.comparison->name + " needs " + unmet);
-    const absl::StatusOr<Bounds>& bounds = BoundsOf(q);
-    if (bounds.ok())
-      return bounds->hazards.index ? Verdict::Skip("an index may be out of range") : Verdict();
-    return q.graph->Has(OpKind::kForeign) && q.comparison->expected
-               ? Verdict()
-               : SkipFor(bounds.status(), "unsupported: ");
+    const absl::StatusOr<Judge>& judge = JudgeOf(q);
+    if (!judge.ok()) return SkipFor(judge.status(), "unsupported: ");
+    return judge->hazards().index ? Verdict::Skip("an index may be out of range") : Verdict();
   }
 
   void Want(const Question& q, const Comparison::Side& side) {
@@ -157,8 +95,8 @@ class Examination {
   }
 
   absl::StatusOr<Answer> Conclude(const Question& q) {
-    const absl::StatusOr<Bounds>& bounds = BoundsOf(q);
-    if (!bounds.ok() && !absl::IsUnimplemented(bounds.status())) return bounds.status();
+    absl::StatusOr<Judge>& judge = JudgeOf(q);
+    if (!judge.ok() && !absl::IsUnimplemented(judge.status())) return judge.status();
     if (const Verdict refusal = Refusal(q); !refusal.passed()) return Answer{refusal};
     const Comparison& comparison = *q.comparison;
     std::optional<Verdict> skip;
@@ -185,16 +123,53 @@ class Examination {
     if (comparison.expected && KeyOf(q, *comparison.expected) == KeyOf(q, comparison.actual))
       return Answer{Verdict::Skip(absl::StrCat(kNoEffect, "both sides have the same settings"))};
     const Observation& actual = *Ran(q, comparison.actual);
-    const Judgement judgement = CompareWithinBounds(
-        *q.graph, bounds.ok() ? &*bounds : nullptr,
-        comparison.expected ? Ran(q, *comparison.expected)->calls.data() : nullptr, actual.calls[0],
-        comparison);
-    return Answer{judgement.verdict, judgement.mismatch, actual.switches};
+    absl::StatusOr<Judgement> judgement =
+        judge->Compare(comparison.expected ? Ran(q, *comparison.expected)->calls.data() : nullptr,
+                       actual.calls[0], comparison, q.tolerance);
+    if (absl::IsUnimplemented(judgement.status()))
+      return Answer{SkipFor(judgement.status(), "unsupported: ")};
+    LS_RETURN_IF_ERROR(judgement.status());
+    if (q.expectations != nullptr && !q.expectations->empty() && !judgement->verdict.failed())
+      LS_RETURN_IF_ERROR(CheckExpectations(q, actual.calls[0], *judgement));
+    return Answer{judgement->verdict, judgement->mismatch, actual.switches};
+  }
+
+  absl::Status CheckExpectations(const Question& q, const RunResult& run, Judgement& judgement) {
+    LS_ASSIGN_OR_RETURN(const Exposed exposed, Expose(*q.graph, *q.expectations));
+    std::vector<Tensor> results = Flatten(run);
+    Judge* judge = &*JudgeOf(q);
+    // A value that is no output takes another run, as more outputs may hide a fault in the first.
+    std::optional<Judge> of_exposed;
+    if (exposed.graph.outputs.size() > q.graph->outputs.size()) {
+      LS_ASSIGN_OR_RETURN(of_exposed, JudgeFor(exposed.graph, target_, q.settings));
+      const absl::StatusOr<Observation> seen = target_.Run(
+          {exposed.graph, KeyOf(q, q.comparison->actual).second, {exposed.graph.InputData()}});
+      if (absl::IsInternal(seen.status()))
+        return Unsupported("the values that `expect` lines name cannot be returned: ",
+                           seen.status().message());
+      LS_RETURN_IF_ERROR(seen.status());
+      std::tie(results, judge) = std::pair(Flatten(seen->calls[0]), &*of_exposed);
+    }
+    Verdict& verdict = judgement.verdict;
+    for (size_t line = 0; line < exposed.results.size(); ++line) {
+      const int r = exposed.results[line];
+      LS_ASSIGN_OR_RETURN(const Verdict stated,
+                          judge->CompareWithStated(r, (*q.expectations)[line].value, results[r],
+                                                   q.comparison->actual.label, q.tolerance));
+      if (stated.failed()) {
+        verdict = {Verdict::Kind::kFail, kNotAsExpected, stated.detail, verdict.judged};
+        break;
+      }
+      if (of_exposed) continue;
+      verdict = {.judged = verdict.judged};
+      verdict.judged[r].judged = verdict.judged[r].elements;
+    }
+    return absl::OkStatus();
   }
 
   OutsideTarget& target_;
   const std::vector<Question>& questions_;
-  std::map<const Graph*, absl::StatusOr<Bounds>> bounds_;
+  std::map<const Graph*, absl::StatusOr<Judge>> judges_;
   std::map<Key, absl::StatusOr<Observation>> runs_;  // Unknown until it has run.
   std::vector<RunRequest> wanted_;
 };

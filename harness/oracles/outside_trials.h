@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "harness/oracles/bounded.h"
+#include "harness/oracles/judge.h"
 
 namespace lockstep {
 

@@ -17,18 +17,22 @@ struct Judged {
   std::string result;  // As in "output 'y'".
   int64_t elements = 0;
   int64_t judged = 0;
+  // By comparing two runs of a target that promises no bits, which may both be wrong.
+  bool against_itself = false;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(result, elements, judged);
+    archive(result, elements, judged, against_itself);
   }
 };
 
-// Adds another check of the same graph. Each result keeps its better count.
+// Adds another check of the same graph. Each result keeps its better count, but one against
+// a baseline comes first.
 inline void MergeJudged(const std::vector<Judged>& more, std::vector<Judged>& all) {
   if (all.empty()) all = more;
+  const auto weight = [](const Judged& j) { return std::pair(!j.against_itself, j.judged); };
   for (size_t i = 0; i < std::min(all.size(), more.size()); ++i)
-    all[i].judged = std::max(all[i].judged, more[i].judged);
+    all[i] = std::ranges::max(all[i], more[i], {}, weight);
 }
 
 struct Verdict {

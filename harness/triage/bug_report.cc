@@ -77,7 +77,10 @@ absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
       answer.mismatch};
   if (comparison.expected && answer.mismatch)
     request.expected = With(question.settings, comparison.expected->settings);
-  const absl::StatusOr<Script> script = target.WriteScript(request);
+  // A script compares two runs, or one with the baseline, and knows nothing of `expect` lines.
+  const absl::StatusOr<Script> script = conditions.signature == kNotAsExpected
+                                            ? absl::StatusOr<Script>(Unsupported("no script"))
+                                            : target.WriteScript(request);
   if (absl::IsCancelled(script.status())) return script.status();
   if (script.ok()) {
     LS_ASSIGN_OR_RETURN(files.emplace_back(), WriteSealed(stem, ".repro.py", script->text));
@@ -85,7 +88,8 @@ absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
         const std::string shown,
         DescribeScript(files.back(), *script, conditions.signature == "hang", prober));
     absl::StrAppend(&text, "## To reproduce\n\n", shown);
-  } else if (const std::string listing = PrintCase({failing.graph});
+  } else if (const std::string listing =
+                 PrintCase({.graph = failing.graph, .expectations = failing.expectations});
              listing.size() <= kMostInlinedBytes) {
     absl::StrAppend(&text, "## The graph\n\n", MarkdownFence(listing));
   }

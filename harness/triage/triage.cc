@@ -4,7 +4,7 @@
 
 #include "compiler/base/printable.h"
 #include "compiler/gate/pattern.h"
-#include "harness/oracles/bounded.h"
+#include "harness/oracles/judge.h"
 #include "harness/oracles/outside_trials.h"
 #include "harness/reduce/windows.h"
 

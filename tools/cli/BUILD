@@ -22,6 +22,7 @@ lockstep_library(
         "//harness/adapters",
         "//harness/adapters:python",
         "//harness/bisect",
+        "//harness/bounds",
         "//harness/campaign",
         "//harness/reduce",
         "//harness/report",

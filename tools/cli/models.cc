@@ -316,26 +316,6 @@ absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_secon
   return Bench{std::move(target), std::move(prober)};
 }
 
-absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober) {
-  const Target& target = prober.target();
-  const bool as_onnx = target.outside() != nullptr && target.outside()->capabilities().takes_onnx &&
-                       ExtensionOf(path) == ".onnx";
-  const auto check = [&](bool keep_every_node) -> absl::StatusOr<Checked> {
-    LS_ASSIGN_OR_RETURN(const Case c,
-                        LoadModel(path, flags, {true, as_onnx, keep_every_node, &target}));
-    const bool as_recorded = flags.oracles.empty() && !c.conditions.oracle.empty();
-    return CheckByName(c, as_recorded ? std::vector{c.conditions.oracle} : flags.oracles, prober,
-                       flags.seed.value_or(0));
-  };
-  absl::StatusOr<Checked> converted = check(false);
-  if (!as_onnx || !converted.ok() || converted->verdict.failed()) return converted;
-  absl::StatusOr<Checked> verbatim = check(true);
-  return absl::IsCancelled(verbatim.status()) ||
-                 (verbatim.ok() && verbatim->verdict.kind != Verdict::Kind::kSkip)
-             ? verbatim
-             : converted;
-}
-
 absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
   const std::string& path = flags.arguments[0];
   for (int64_t attempt = 1;; ++attempt) {

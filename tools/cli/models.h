@@ -75,7 +75,7 @@ Flags WithLimitsOfRun(Flags flags, const std::vector<std::string>& recorded);
 std::function<bool()> Heartbeat(Progress& progress, const std::string& doing);
 
 // The model under the first oracle that it fails, if there is one. A target that takes ONNX gets an
-// ONNX model both as Lockstep's ops and node for node.
+// ONNX model node for node. A deep model in half precision is also checked in f32.
 absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober);
 
 // What `bisect` and `reduce` start from: the model under the first oracle that it fails. It is an
