@@ -55,3 +55,15 @@ lockstep_test(
         "//compiler/text",
     ],
 )
+
+lockstep_binary(
+    name = "judge",
+    srcs = ["judge.cc"],
+    deps = [
+        "//harness/adapters",
+        "//harness/generator",
+        "//harness/oracles",
+    ],
+)
+
+exports_files(["planted.py"])
