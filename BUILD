@@ -31,6 +31,7 @@ package_group(
         "//fuzz/...",
         "//golden/...",
         "//harness/...",
+        "//python/...",
         "//tools/...",
     ],
 )

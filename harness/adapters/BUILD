@@ -2,14 +2,12 @@ load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:harness_users"])
 
-exports_files(["python/example_adapter.py"])
-
 genrule(
     name = "python_files",
-    srcs = glob(["python/lockstep_*/*.py"]),
+    srcs = ["//python:lockstep_adapter"],
     outs = ["python_files.inc"],
     cmd = """for file in $(SRCS); do
-      printf '{"%s", R"lockstep(' "$${file##*/python/}"; cat "$$file"; printf ')lockstep"},\\n'
+      printf '{"%s", R"lockstep(' "$${file##*python/}"; cat "$$file"; printf ')lockstep"},\\n'
     done > $@""",
 )
 
@@ -54,8 +52,8 @@ sh_test(
     name = "protocol_test",
     srcs = ["protocol_test.sh"],
     data = [
-        "python/example_adapter.py",
         "testdata/faulty_adapter.py",
+        "//python:example_adapter.py",
         "//tools:lockstep",
         "//tools:testing.sh",
     ],
@@ -65,8 +63,8 @@ sh_test(
     name = "unruly_test",
     srcs = ["unruly_test.sh"],
     data = [
-        "python/example_adapter.py",
         "testdata/unruly_adapter.py",
+        "//python:example_adapter.py",
         "//tools:lockstep",
         "//tools:testing.sh",
     ],
@@ -77,8 +75,6 @@ REAL_TARGET_TESTS = [
     "inductor_test",
     "judge_test",
     "onnxruntime_test",
-    "pt2_indices_test",
-    "pt2_test",
 ]
 
 # These need a Python with torch and ONNX Runtime, so `//...` leaves them to ci/targets.
@@ -87,10 +83,7 @@ REAL_TARGET_TESTS = [
         name = name,
         size = "large",
         srcs = [name + ".sh"],
-        data = glob(["python/lockstep_pt2/*.py"]) + [
-            "python/pt2_code_test.py",
-            "python/pt2_indices_test.py",
-            "python/pt2_test.py",
+        data = [
             "testdata/bad_pass.py",
             "testdata/reorder_in_training.py",
             "//golden/defects",
@@ -104,29 +97,6 @@ REAL_TARGET_TESTS = [
     for name in REAL_TARGET_TESTS
 ]
 
-PYTHON_TESTS = [
-    "scripts_test",
-    "settings_test",
-]
-
-[
-    sh_test(
-        name = name,
-        size = "large",
-        srcs = ["python_test.sh"],
-        args = [name],
-        data = glob([
-            "python/lockstep_*/*.py",
-            "testdata/*.py",
-        ]) + [
-            "python/adapter_client.py",
-            "python/%s.py" % name,
-        ],
-        tags = ["manual"],
-    )
-    for name in PYTHON_TESTS
-]
-
 lockstep_test(
     name = "eager_test",
     size = "large",
@@ -138,5 +108,8 @@ lockstep_test(
 test_suite(
     name = "real_targets",
     tags = ["manual"],
-    tests = REAL_TARGET_TESTS + PYTHON_TESTS + ["eager_test"],
+    tests = REAL_TARGET_TESTS + [
+        "eager_test",
+        "//python:real_targets",
+    ],
 )

@@ -44,7 +44,7 @@ absl::StatusOr<std::vector<std::string>> CommandFor(const std::string& name,
                                                     const AdapterOptions& options) {
   if (name == "inductor" || name == "onnxruntime") {
     LS_ASSIGN_OR_RETURN(const std::string python, FindPython(options.python));
-    return std::vector<std::string>{python, "-m", "lockstep_" + name};
+    return std::vector<std::string>{python, "-m", "lockstep_adapter." + name};
   }
   if (!absl::StartsWith(name, "cmd:"))
     return Invalid("unknown target ", Quoted(name),

@@ -2,9 +2,9 @@
 # The protocol and the triage of outside targets, on small adapters that need only Python.
 source tools/testing.sh
 
-example=cmd:$root/harness/adapters/python/example_adapter.py
+example=cmd:$root/python/example_adapter.py
 faulty="cmd:$root/harness/adapters/testdata/faulty_adapter.py"
-export PYTHONPATH=$root/harness/adapters/python PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH=$root/python PYTHONDONTWRITEBYTECODE=1
 
 test_the_example_conforms_and_is_clean() {
   exits 0 lockstep doctor --target "$example"

@@ -4,7 +4,7 @@
 source tools/testing.sh
 
 unruly=cmd:$root/harness/adapters/testdata/unruly_adapter.py
-export PYTHONPATH=$root/harness/adapters/python PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH=$root/python PYTHONDONTWRITEBYTECODE=1
 
 write_case() { printf '%s\n' 'lockstep 1' "${@:3}" 'input x: f64[2] = [1, 2]' "y = $2" 'return y' >"$1"; }
 

@@ -29,7 +29,7 @@ ROUNDS = 7
 THREE_ORACLES = ["--oracle", "reference,reorder,partition"]
 
 ONE_BY_ONE = """\
-import lockstep_inductor.adapter as adapter
+import lockstep_adapter.inductor.adapter as adapter
 describe = adapter.Inductor.describe
 adapter.Inductor.describe = lambda self: describe(self) | {"batch": 1}
 """

@@ -44,7 +44,7 @@ lockstep_library(
         "//golden:cases",
         "//golden:findings_test",
         "//golden:formats",
-        "//harness/adapters:python/example_adapter.py",
+        "//python:example_adapter.py",
         "//tools:lockstep",
         "//tools:testing.sh",
     ],

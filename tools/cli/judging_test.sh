@@ -2,7 +2,7 @@
 # What the command makes of an outside target's verdicts: shares, tolerances and expectations.
 source tools/testing.sh
 
-export PYTHONPATH=$root/harness/adapters/python PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH=$root/python PYTHONDONTWRITEBYTECODE=1
 moody=(--target "cmd:$root/tools/cli/testdata/moody_adapter.py")
 
 mood() { echo "$*" >moods && export MOODS=$PWD/moods; }

@@ -2,7 +2,7 @@
 # `ok`, `fixed` and exit code 0 are said only of what was run and judged.
 source tools/testing.sh
 
-export PYTHONPATH=$root/harness/adapters/python PYTHONDONTWRITEBYTECODE=1
+export PYTHONPATH=$root/python PYTHONDONTWRITEBYTECODE=1
 moody=(--target "cmd:$root/tools/cli/testdata/moody_adapter.py")
 small=("${moody[@]}" --ops "neg,abs" --nodes 1 --jobs 1)
 

@@ -6,6 +6,7 @@ import inspect
 import os
 
 import torch
+
 from lockstep_adapter import Json, Settings
 from lockstep_adapter.scripts import preload_lines, verdict_lines
 from lockstep_adapter.switches import is_disabled

@@ -9,11 +9,12 @@ from contextlib import ExitStack
 from typing import Any
 
 import torch
-from lockstep_adapter import Json, NoEffect, Settings, Tensor, Unsupported
 from torch._inductor import config
 from torch._inductor.async_compile import AsyncCompile, CompiledTritonKernels
 from torch._inductor.codecache import PyCodeCache
 from torch.fx.experimental import _config as shapes_config
+
+from lockstep_adapter import Json, NoEffect, Settings, Tensor, Unsupported
 
 from .bisector import Bisector
 from .cache import Cache

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Literal, get_args, get_origin
 
+from torch._inductor import config
+
 from lockstep_adapter import Invalid, Json, Settings
 from lockstep_adapter.switches import is_disabled
-from torch._inductor import config
 
 # The values of `stage`. From "dynamo" on, each adds a part of the compiler.
 STAGES = {

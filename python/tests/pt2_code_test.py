@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lockstep_pt2.__main__ import main
 from torch import Tensor, nn
 from torch._export.serde.serialize import serialize, serialize_torch_artifact
 from torch._subclasses import FakeTensorMode
 from torch.export import Dim
+
+from lockstep_adapter.pt2.__main__ import main
 
 PROGRAM, EXAMPLES = "models/model.json", "data/sample_inputs/model.pt"
 
@@ -197,7 +198,3 @@ class CodeTest(unittest.TestCase):
             fake = torch.ones(6, 2)
         self.entries[EXAMPLES] = serialize_torch_artifact(((fake,), {}))
         self.assertIn("input metadata: f32[6, 2]\n", self.convert(0))
-
-
-if __name__ == "__main__":
-    unittest.main()

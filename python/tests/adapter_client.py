@@ -14,8 +14,8 @@ from typing import Any
 
 from lockstep_adapter import Json, Settings, Tensor
 
-PYTHON = Path(__file__).absolute().parent
-TESTDATA = PYTHON.parent / "testdata"
+PYTHON = Path(__file__).absolute().parents[1]
+TESTDATA = PYTHON / "tests" / "testdata"
 
 
 class Client:
@@ -28,7 +28,7 @@ class Client:
     ) -> None:
         self.scratch = tempfile.TemporaryDirectory()
         self.process: Any = subprocess.Popen(
-            [sys.executable, "-m", f"lockstep_{target}"],
+            [sys.executable, "-m", f"lockstep_adapter.{target}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": str(PYTHON)} | environment,

@@ -7,8 +7,9 @@ that where a switch reaches outside the compile, and widens it where a text is o
 import re
 from typing import Any, get_args
 
-from lockstep_adapter import Json
 from torch._inductor import config
+
+from lockstep_adapter import Json
 
 # These write dumps, logs or profiles, or talk to a server.
 REACHES_OUT = re.compile(

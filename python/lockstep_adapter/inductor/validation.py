@@ -6,11 +6,12 @@ import os
 from collections.abc import Collection
 
 import torch
-from lockstep_adapter import Invalid, Settings
-from lockstep_adapter.switches import check_disable, did_you_mean
 from torch._inductor import config
 from torch._inductor.compiler_bisector import CompilerBisector
 from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+from lockstep_adapter import Invalid, Settings
+from lockstep_adapter.switches import check_disable, did_you_mean
 
 from .bisector import ORDER
 from .names import op_names, op_switches, pass_switches

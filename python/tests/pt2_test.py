@@ -22,10 +22,11 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from lockstep_pt2.__main__ import main
 from torch import Tensor, nn
 from torch.export import Dim
 from torch.utils import _pytree as pytree
+
+from lockstep_adapter.pt2.__main__ import main
 
 EXACT = {"rtol": 0, "atol": 0}
 
@@ -388,13 +389,9 @@ class Pt2Test(unittest.TestCase):
 
     def test_missing_torch(self) -> None:
         # Without site-packages, Python has neither torch nor numpy.
-        command = [sys.executable, "-BSE", "-m", "lockstep_pt2", self.model, self.case]
+        command = [sys.executable, "-BSE", "-m", "lockstep_adapter.pt2", self.model, self.case]
         done = subprocess.run(
-            command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False
+            command, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False
         )
         self.assertEqual(done.returncode, 3, done.stderr)
         self.assertIn("cannot import torch", done.stderr)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from lockstep_pt2.__main__ import main
 from torch import Tensor
+
+from lockstep_adapter.pt2.__main__ import main
 
 # Each takes x: f32[3, 4] and i: i64[3].
 Program = Callable[[Tensor, Tensor], Tensor]
@@ -137,7 +138,3 @@ class IndicesTest(unittest.TestCase):
         done = self.lockstep("check", torch.tensor([0, 3, 0]))
         self.assertEqual(done.returncode, 2)
         self.assertIn("node 'embedding': the index 3 at [1] is out of range", done.stderr)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -15,13 +15,14 @@ from typing import Any
 from unittest import mock
 
 import torch
-from lockstep_adapter import Json, Settings
 from torch._dynamo.output_graph import OutputGraph
 from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codecache import CodeCacheFuture
 from torch._inductor.fx_passes import post_grad
 from torch._inductor.scheduler import Scheduler
 from torch.fx.experimental.symbolic_shapes import free_symbols
+
+from lockstep_adapter import Json, Settings
 
 from .source import Program
 

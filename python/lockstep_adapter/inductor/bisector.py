@@ -12,9 +12,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from torch._inductor.compiler_bisector import CompilerBisector
+
 from lockstep_adapter import Settings
 from lockstep_adapter.switches import is_disabled
-from torch._inductor.compiler_bisector import CompilerBisector
 
 # Turning off a later one hides more that is not its fault.
 ORDER = [

@@ -10,18 +10,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-if TYPE_CHECKING:
-    from .tracer import Tracer
+from .recorder import Recorder
 
 
 class Call:
-    def __init__(self, tracer: Tracer, op: Any, args: Sequence[Any], kwargs: dict[str, Any]):
+    def __init__(self, tracer: Recorder, op: Any, args: Sequence[Any], kwargs: dict[str, Any]):
         self.tracer, self.op, self.args, self.kwargs = tracer, op, args, kwargs
         self.name: str = op._schema.name.partition("::")[2]
         self.named = {
@@ -64,6 +63,10 @@ class Call:
         """For `emit_like`, where PyTorch has not computed the result."""
         with self.tracer.paused():
             return torch.zeros(tuple(shape), dtype=dtype)
+
+    def missing(self, position: int) -> Tensor:
+        """Stands for a result that has no translation."""
+        return self.tracer.bind(self.blank([0], torch.float32), f"result {position} of {self.op}")
 
     def cast(self, operand: Any, dtype: torch.dtype | None = None) -> Any:
         """A tensor or a number as a tensor of `dtype`, by default the result's. None stays None."""

@@ -1,4 +1,4 @@
-"""The command: `python -m lockstep_pt2 MODEL.pt2 OUT.case [--dim NAME=N]...`.
+"""The command: `python -m lockstep_adapter.pt2 MODEL.pt2 OUT.case [--dim NAME=N]...`.
 
 Exits with 0 when done, 2 for a file that cannot be converted, and 3 if the machine is at fault.
 """
@@ -20,7 +20,7 @@ def dimension(text: str) -> tuple[str, int]:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="lockstep_pt2", description=__doc__)
+    parser = argparse.ArgumentParser(prog="lockstep_adapter.pt2", description=__doc__)
     parser.add_argument("model", metavar="MODEL.pt2", type=Path)
     parser.add_argument("case", metavar="OUT.case", type=Path)
     parser.add_argument("--dim", metavar="NAME=N", type=dimension, action="append", default=[])

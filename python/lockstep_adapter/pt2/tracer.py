@@ -4,15 +4,13 @@ Because the tensors are real, dtypes, shapes and aliasing are eager PyTorch's ow
 decompositions run unchanged. Their contents reach the case only where they are constant.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.utils import _pytree as pytree
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import (
     complex_numbers,
@@ -30,12 +28,10 @@ from .call import Call, Rule
 from .errors import Unsupported
 from .graph import Graph, Value
 from .index_ranges import state_ranges, takes_indices
+from .recorder import TAG, Recorder
 
 FAMILIES = (indexing, layers, movement, pointwise, reductions, rewrites, sources, windows, writes)
 RULES = {name: rule for family in FAMILIES for name, rule in family.RULES.items()}
-# The attribute of a tensor that holds its Value, or the reason why it has none. For a complex
-# tensor it holds a real one, with the two parts along its last axis.
-TAG = "_lockstep_value"
 # A chain of decompositions that meets one op more often than this is going round in a circle.
 MAX_REPEATS = 4
 
@@ -64,70 +60,12 @@ def by_decomposition(call: Call) -> Any:
 METHODS: tuple[Rule, ...] = (by_rule, writes.by_functional_form, by_decomposition)
 
 
-class Tracer(TorchDispatchMode):
+class Tracer(Recorder):
     """Use it under `torch.inference_mode`, where composite ops arrive whole."""
 
     def __init__(self, graph: Graph) -> None:
-        super().__init__()
-        self.graph = graph
-        self.taken: Tensor | None = None  # In a branch that may not be taken: whether it is.
-        self._paused = False
+        super().__init__(graph)
         self._active: list[Any] = []
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Ops run without being recorded."""
-        before, self._paused = self._paused, True
-        try:
-            yield
-        finally:
-            self._paused = before
-
-    @contextmanager
-    def branch(self, condition: Tensor, when: bool) -> Iterator[None]:
-        """What is recorded counts only if the condition is `when`."""
-        outer = self.taken
-        with self:
-            taken = condition.reshape(()).bool()
-            taken = taken if when else ~taken
-            self.taken = taken if outer is None else outer & taken
-        try:
-            yield
-        finally:
-            self.taken = outer
-
-    def bind(self, tensor: Tensor, value: Value | Tensor | str) -> Tensor:
-        setattr(tensor, TAG, value)
-        return tensor
-
-    def missing(self, call: Call, position: int) -> Tensor:
-        """Stands for a result that has no translation."""
-        return self.bind(call.blank([0], torch.float32), f"result {position} of {call.op}")
-
-    def value(self, tensor: Tensor) -> Value:
-        if not hasattr(tensor, TAG):
-            # No recorded op made it, so it is a literal in a rule or a decomposition.
-            with self.paused():
-                self.bind(tensor, self.graph.separate(self.graph.constant(tensor.clone())))
-        value = getattr(tensor, TAG)
-        if not isinstance(value, Value):
-            raise Unsupported(value if isinstance(value, str) else "complex numbers")
-        return value
-
-    def pairs(self, tensor: Tensor) -> Tensor:
-        pairs = getattr(tensor, TAG, None)
-        if not isinstance(pairs, Tensor):
-            raise Unsupported("complex numbers")
-        return pairs
-
-    def emit(self, op: str, operands: list[Tensor], attrs: dict[str, Any], likes: Any) -> Any:
-        """Returns tensors of their own, since one of `likes` may already stand for a value."""
-        values = [self.value(operand) for operand in operands]
-        with self.paused():
-            tensors = [like.detach() for like in pytree.tree_leaves(likes)]
-            for tensor, value in zip(tensors, self.graph.add(op, values, attrs, tensors)):
-                self.bind(tensor, value)
-        return tensors[0] if isinstance(likes, Tensor) else tensors
 
     def __torch_dispatch__(
         self, op: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -163,7 +101,7 @@ class Tracer(TorchDispatchMode):
                 self.bind(real, ours)
                 continue
             if ours is None or ours.shape != real.shape:
-                ours = self.missing(call, position)
+                ours = call.missing(position)
             if isinstance(getattr(ours, TAG, None), (str, Tensor)):
                 self.bind(real, getattr(ours, TAG))
                 continue

@@ -177,7 +177,3 @@ class OnnxRuntimeTest(unittest.TestCase):
         plain = Client("onnxruntime", (), given)
         self.addCleanup(plain.close)
         self.assertIn("no effect with level=none", plain.refusal(given))
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -110,7 +110,7 @@ def batch_norm(c: Call) -> Any:
         if new is not old:
             old.copy_(new)
     if c.op._schema.is_mutable:
-        return y, c.tracer.missing(c, 1), c.tracer.missing(c, 2)
+        return y, c.missing(1), c.missing(2)
     return [y]
 
 

@@ -117,7 +117,3 @@ class ScriptTest(unittest.TestCase):
                     self.check(script, 0, "actual")
                     if oracle["name"] != "unoptimized":
                         self.check(script, code, said, fault)
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -1,0 +1,56 @@
+package(default_visibility = ["//:harness_users"])
+
+exports_files(["example_adapter.py"])
+
+filegroup(
+    name = "lockstep_adapter",
+    srcs = glob(["lockstep_adapter/**/*.py"]) + ["lockstep_adapter/py.typed"],
+)
+
+# These need no package, so any Python runs them.
+[
+    sh_test(
+        name = name,
+        size = "small",
+        srcs = ["tests/run.sh"],
+        args = [name],
+        data = [
+            "tests/%s.py" % name,
+            ":lockstep_adapter",
+        ],
+        env = {"TARGET_PYTHON": "python3"},
+    )
+    for name in [
+        "imports_test",
+    ]
+]
+
+REAL_TARGET_TESTS = [
+    "pt2_code_test",
+    "pt2_indices_test",
+    "pt2_test",
+    "scripts_test",
+    "settings_test",
+]
+
+# These need a Python with torch and ONNX Runtime, so `//...` leaves them to ci/targets.
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = ["tests/run.sh"],
+        args = [name],
+        data = glob(["tests/**/*.py"]) + [
+            ":lockstep_adapter",
+            "//tools:lockstep",
+        ],
+        tags = ["manual"],
+    )
+    for name in REAL_TARGET_TESTS
+]
+
+test_suite(
+    name = "real_targets",
+    tags = ["manual"],
+    tests = REAL_TARGET_TESTS,
+)
