@@ -26,12 +26,33 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "connection",
+    srcs = [
+        "connection.cc",
+        "keeper.cc",
+    ],
+    hdrs = [
+        "connection.h",
+        "keeper.h",
+    ],
+    deps = [
+        "//compiler/base",
+        "//compiler/process",
+    ],
+)
+
+lockstep_test(
+    name = "connection_test",
+    srcs = ["connection_test.cc"],
+    data = ["testdata/greedy_adapter.py"],
+    deps = [":connection"],
+)
+
+lockstep_library(
     name = "adapters",
     srcs = [
         "adapter_target.cc",
         "conformance.cc",
-        "connection.cc",
-        "connection.h",
         "protocol.cc",
         "protocol.h",
     ],
@@ -40,6 +61,7 @@ lockstep_library(
         "conformance.h",
     ],
     deps = [
+        ":connection",
         ":python",
         "//compiler/onnx:export",
         "//harness/generator",

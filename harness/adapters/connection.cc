@@ -4,9 +4,11 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
@@ -18,7 +20,10 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kMostLastWords = 2000;
-constexpr size_t kMostLineBytes = size_t{1} << 32;
+// Base64 makes 4 characters of 3 bytes, and some writers of JSON spell "/" with two.
+constexpr int64_t kMostCharactersPerByte = 3;
+// A parsed value takes many times the room of its text, and copying one recurses.
+constexpr int kMostValues = 1 << 20, kMostDepth = 100;
 // How many braces of a line may be tried as the start of a reply.
 constexpr int kMostFalseStarts = 16;
 
@@ -55,112 +60,184 @@ std::string WithValidStrings(absl::string_view text) {
   return valid;
 }
 
+bool IsModest(absl::string_view json) {
+  int values = 0, depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (quoted) continue;
+    const bool opens = c == '[' || c == '{';
+    depth += opens ? 1 : c == ']' || c == '}' ? -1 : 0;
+    values += opens || c == ',' ? 1 : 0;
+    if (depth > kMostDepth || values > kMostValues) return false;
+  }
+  return true;
+}
+
+std::optional<nlohmann::json> ReplyIn(absl::string_view line, int64_t id) {
+  if (!absl::StrContains(line, "\"id\"")) return std::nullopt;
+  // Stray output may lack a line break of its own.
+  size_t start = line.find('{');
+  for (int tries = 0; start != line.npos && tries < kMostFalseStarts;
+       ++tries, start = line.find('{', start + 1)) {
+    const absl::string_view text = line.substr(start);
+    if (!IsModest(text)) continue;
+    auto reply = nlohmann::json::parse(text.begin(), text.end(), nullptr, false);
+    if (reply.is_discarded()) reply = nlohmann::json::parse(WithValidStrings(text), nullptr, false);
+    if (reply.is_object() && reply.contains("id") && reply["id"] == id) return reply;
+  }
+  return std::nullopt;
+}
+
+std::string InMib(int64_t bytes) { return absl::StrCat(bytes >> 20, " MiB"); }
+
 }  // namespace
 
 Connection::Connection(std::vector<std::string> command, Environment environment,
-                       std::string log_folder, std::function<bool()> should_stop)
+                       std::string log_folder, std::function<bool()> should_stop,
+                       int64_t memory_bytes)
     : command_(std::move(command)),
       environment_(std::move(environment)),
       log_folder_(std::move(log_folder)),
-      should_stop_(std::move(should_stop)) {}
+      should_stop_(std::move(should_stop)),
+      memory_bytes_(memory_bytes) {}
 
 Connection::~Connection() { Stop(); }
 
-bool Connection::running() const { return child_ != nullptr && owner_ == getpid(); }
+bool Connection::running() const { return keeper_ != nullptr && owner_ == getpid(); }
 
 void Connection::Stop() {
   // A fork must not stop its parent's adapter.
-  if (!running()) std::ignore = child_.release();
-  child_.reset();
-  received_.clear();
+  if (!running()) std::ignore = keeper_.release();
+  keeper_.reset();
+  if (stderr_ >= 0 && owner_ == getpid()) {
+    close(stderr_);
+    unlink(PipePath().c_str());
+  }
+  stderr_ = -1;
+  std::string().swap(received_);
   searched_ = 0;
 }
 
-std::string Connection::LogFile() const { return absl::StrCat(log_folder_, "/stderr-", owner_); }
+std::string Connection::PipePath() const {
+  return absl::StrCat(log_folder_, "/stderr-", owner_, "-", reinterpret_cast<uintptr_t>(this));
+}
 
 absl::Status Connection::Start() {
   Stop();
   owner_ = getpid();
-  std::ignore = truncate(LogFile().c_str(), 0);
+  // It has a name because a fork keeps no file open. Open for writing too, it never hangs up.
+  const std::string pipe = PipePath();
+  if (mkfifo(pipe.c_str(), 0600) == 0 || errno == EEXIST)
+    stderr_ = open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC);
+  if (stderr_ < 0)
+    return Unavailable("cannot make a pipe in ", log_folder_, ": ", std::strerror(errno));
   std::vector<std::string> words = command_;
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
-  LS_ASSIGN_OR_RETURN(
-      Child child, Child::Fork([&](int socket) {
-        const rlimit no_core = {0, 0};
-        setrlimit(RLIMIT_CORE, &no_core);
-        dup2(socket, STDIN_FILENO);
-        dup2(socket, STDOUT_FILENO);
-        close(socket);
-        dup2(open(LogFile().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
-             STDERR_FILENO);
-        for (const auto& [name, value] : environment_) setenv(name.c_str(), value.c_str(), 1);
-        execvp(arguments[0], arguments.data());
-        perror(arguments[0]);
-        _exit(127);
-      }));
-  child_ = std::make_unique<Child>(std::move(child));
+  const auto become_adapter = [&](int socket) {
+    const rlimit no_core = {0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    dup2(socket, STDIN_FILENO);
+    dup2(socket, STDOUT_FILENO);
+    close(socket);
+    dup2(open(pipe.c_str(), O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+    for (const auto& [name, value] : environment_) setenv(name.c_str(), value.c_str(), 1);
+    setenv("LOCKSTEP_JOB", absl::StrCat(owner_).c_str(), 1);
+    execvp(arguments[0], arguments.data());
+    perror(arguments[0]);
+    _exit(127);
+  };
+  LS_ASSIGN_OR_RETURN(keeper_, Keeper::Start(become_adapter, memory_bytes_));
   return absl::OkStatus();
 }
 
-std::string Connection::LastWords() const {
-  const std::string all = ReadFile(LogFile()).value_or("");
-  return all.substr(all.size() - std::min(all.size(), kMostLastWords));
+void Connection::ReadStderr() {
+  // All that a pipe holds, even with pages of 64 KiB.
+  char chunk[1 << 16];
+  ssize_t count = sizeof chunk;
+  for (int reads = 0; reads < 16 && count == sizeof chunk; ++reads) {
+    count = read(stderr_, chunk, sizeof chunk);
+    if (count <= 0) return;
+    stderr_bytes_ += count;
+    last_words_.append(chunk, count);
+    last_words_.erase(0, last_words_.size() - std::min(last_words_.size(), kMostLastWords));
+  }
 }
 
 std::optional<nlohmann::json> Connection::TakeReply() {
-  for (size_t end; (end = received_.find('\n', searched_)) != std::string::npos;) {
-    const std::string line = received_.substr(0, end);
-    received_.erase(0, end + 1);
-    searched_ = 0;
-    // Stray output may lack a line break of its own.
-    size_t start = line.find('{');
-    for (int tries = 0; start != line.npos && tries < kMostFalseStarts;
-         ++tries, start = line.find('{', start + 1)) {
-      auto reply =
-          nlohmann::json::parse(line.c_str() + start, line.c_str() + line.size(), nullptr, false);
-      if (reply.is_discarded())
-        reply = nlohmann::json::parse(WithValidStrings(line.substr(start)), nullptr, false);
-      if (reply.is_object() && reply.contains("id") && reply["id"] == id_) return reply;
-    }
+  std::optional<nlohmann::json> reply;
+  size_t start = 0;
+  for (size_t end; !reply && (end = received_.find('\n', searched_)) != std::string::npos;) {
+    reply = ReplyIn(absl::string_view(received_).substr(start, end - start), id_);
+    start = searched_ = end + 1;
   }
-  if (received_.size() > kMostLineBytes) received_.clear();
-  searched_ = received_.size();
-  return std::nullopt;
+  stray_bytes_ += static_cast<int64_t>(start);
+  received_.erase(0, start);
+  searched_ = reply ? 0 : received_.size();
+  return reply;
 }
 
-absl::StatusOr<nlohmann::json> Connection::Ask(nlohmann::json request, double timeout_seconds) {
+absl::Status Connection::CheckForFlood(int64_t reply_bytes) const {
+  if (stray_bytes_ + stderr_bytes_ > kAllowanceBytes)
+    return absl::DataLossError(
+        absl::StrCat("the adapter flooded ", stray_bytes_ > stderr_bytes_ ? "stdout" : "stderr",
+                     ": over ", InMib(kAllowanceBytes), " that is no reply, in one request"));
+  if (const int64_t most = kAllowanceBytes + kMostCharactersPerByte * reply_bytes;
+      std::ssize(received_) > most)
+    return absl::DataLossError(absl::StrCat("the adapter flooded stdout: a line of over ",
+                                            InMib(most), ", which is too long for the reply"));
+  return absl::OkStatus();
+}
+
+absl::Status Connection::HowItEnded() {
+  const Keeper::End end = keeper_->Stop();
+  if (!end.over_memory) return absl::AbortedError(DescribeEnd(end.wait_status));
+  return absl::ResourceExhaustedError(absl::StrCat("the adapter and its children held more than ",
+                                                   InMib(memory_bytes_), " of memory"));
+}
+
+absl::StatusOr<nlohmann::json> Connection::Ask(nlohmann::json request, double timeout_seconds,
+                                               int64_t reply_bytes) {
   if (running()) {
-    std::ignore = truncate(LogFile().c_str(), 0);
+    ReadStderr();
   } else {
     LS_RETURN_IF_ERROR(Start());
   }
+  last_words_.clear();
+  stray_bytes_ = stderr_bytes_ = 0;
   request["id"] = ++id_;
   const std::string line =
       request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   const double deadline = Now() + timeout_seconds;
+  const int socket = keeper_->socket();
   for (size_t sent = 0;;) {
-    pollfd socket = {child_->socket(),
-                     static_cast<int16_t>(sent < line.size() ? POLLIN | POLLOUT : POLLIN)};
-    poll(&socket, 1, 100);
+    pollfd files[] = {
+        {socket, static_cast<int16_t>(sent < line.size() ? POLLIN | POLLOUT : POLLIN)},
+        {stderr_, POLLIN}};
+    poll(files, std::size(files), 100);
     // Asked first, so that all that it wrote is read below.
-    const bool ended = child_->Ended();
+    const bool ended = keeper_->Ended();
     if (sent < line.size())
-      sent += std::max<ssize_t>(
-          send(socket.fd, line.data() + sent, line.size() - sent, MSG_NOSIGNAL), 0);
+      sent +=
+          std::max<ssize_t>(send(socket, line.data() + sent, line.size() - sent, MSG_NOSIGNAL), 0);
     char chunk[1 << 16];
-    const ssize_t count = read(socket.fd, chunk, sizeof chunk);
+    const ssize_t count = read(socket, chunk, sizeof chunk);
     received_.append(chunk, std::max<ssize_t>(count, 0));
+    // Read second, so that what it said before its reply is there.
+    ReadStderr();
     if (std::optional<nlohmann::json> reply = TakeReply()) return *std::move(reply);
     if (count == 0 && !ended) poll(nullptr, 0, 1);
-    absl::Status end;
+    absl::Status end = CheckForFlood(reply_bytes);
     if (ended && count <= 0) {
-      end = absl::AbortedError(DescribeEnd(child_->Stop()));
+      end.Update(HowItEnded());
     } else if (should_stop_ && should_stop_()) {
       end = absl::CancelledError("interrupted");
     } else if (Now() > deadline) {
-      end = absl::DeadlineExceededError(absl::StrCat("no answer in ", timeout_seconds, " s"));
+      end.Update(absl::DeadlineExceededError(absl::StrCat("no answer in ", timeout_seconds, " s")));
     }
     if (end.ok()) continue;
     Stop();
