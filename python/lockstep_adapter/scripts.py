@@ -2,6 +2,8 @@
 
 from .messages import NUMPY_DTYPES, Json
 
+SHOWN_ELEMENTS = 16
+
 
 def comment(text: str) -> list[str]:
     """Lines that stay comments whatever the text holds."""
@@ -24,7 +26,13 @@ def verdict_lines(mismatch: Json, has_expected: bool) -> list[str]:
     """Ends a script whose `actual`, and `expected` if it has one, are NumPy or torch tensors."""
     element, tolerance = int(mismatch["element"]), float(mismatch["tolerance"])
     baseline = mismatch["baseline"]
-    lines = ['print("expected:", expected)'] * has_expected + ['print("actual:  ", actual)']
+    # A tensor prints itself with too few digits to tell two apart.
+    first = max(0, element - SHOWN_ELEMENTS // 2) if element >= SHOWN_ELEMENTS else 0
+    shown = f".reshape(-1)[{first}:{first + SHOWN_ELEMENTS}].tolist()"
+    lines = [
+        f'print("{side + ",":9} of shape", list({side}.shape), "from element {first}:", {side}{shown})'
+        for side in ["expected"] * has_expected + ["actual"]
+    ]
     if "dtype" in mismatch:
         name = NUMPY_DTYPES.get(mismatch["dtype"], "bfloat16")
         wanted = (name, [int(size) for size in mismatch["shape"]])
@@ -47,5 +55,10 @@ def verdict_lines(mismatch: Json, has_expected: bool) -> list[str]:
     same = f"abs(got - want) <= {tolerance!r}" if tolerance else "repr(got) == repr(want)"
     # One element of uninitialised memory can be right by chance.
     if has_expected and mismatch["all_exact"]:
-        same = "repr(actual.tolist()) == repr(expected.tolist())"
+        lines += [
+            "pairs = enumerate(zip(expected.reshape(-1).tolist(), actual.reshape(-1).tolist()))",
+            "wrong = [(i, a, b) for i, (a, b) in pairs if repr(a) != repr(b)]",
+            'print(len(wrong), "elements differ; (element, expected, actual):", wrong[:4])',
+        ]
+        same = "actual.shape == expected.shape and not wrong"
     return [*lines, f"raise SystemExit(0 if {same} else 1)"]

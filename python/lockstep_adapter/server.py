@@ -12,6 +12,7 @@ import traceback
 from typing import BinaryIO
 
 from .messages import Case, Invalid, Json, Settings, Tensor, Unavailable, Unsupported
+from .space import raise_if_about_space, require_room
 
 PROTOCOL = 1
 PR_SET_PDEATHSIG = 1
@@ -63,6 +64,10 @@ class Adapter:
         """A Python program that shows the failure."""
         return None
 
+    def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
+        """The program after the subsystem of `switch`, in the same text for equal compiles."""
+        return None
+
     def may_fork(self) -> bool:
         """Whether cases can run in a fork, which makes a crash cheap."""
         return False
@@ -80,7 +85,7 @@ class Server:
     def serve(self) -> None:
         for line in self.requests:
             request = json.loads(line)
-            if request["request"] != "run" or not self.adapter.may_fork():
+            if request["request"] not in ("run", "ir") or not self.adapter.may_fork():
                 answer = self.answer(request)
                 worn = request["request"] == "run" and self.adapter.is_worn()
                 self.reply(request["id"], answer | {"retire": True} if worn else answer)
@@ -90,7 +95,14 @@ class Server:
                 code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
                 if unanswered := int.from_bytes(self.pending[:], "little"):
                     how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
-                    self.reply(unanswered, {"crash": how})
+                    self.reply(unanswered, self.crash(how))
+
+    def crash(self, how: str) -> Json:
+        try:
+            require_room(self.adapter.scratch)
+        except Unavailable as error:
+            return {"unavailable": str(error)}
+        return {"crash": how}
 
     def serve_in_fork(self, request: Json) -> None:
         # Lockstep sends nothing before it has its answer, so neither process reads ahead.
@@ -114,32 +126,44 @@ class Server:
         self.replies.flush()
 
     def answer(self, request: Json) -> Json:
-        adapter, kind, settings = self.adapter, request["request"], request.get("settings", {})
         try:
-            if kind == "hello":
-                return self.greet(request)
-            if kind == "prepare":
-                adapter.prepare(settings)
-            if kind == "run":
-                results = adapter.run_all([Case.read(case) for case in request["cases"]], settings)
-                switches = adapter.switches(settings) if len(results) == 1 else []
-                return {"results": [self.write(result, switches) for result in results]}
-            if kind == "switches":
-                return {"switches": adapter.switches(settings)}
-            if kind == "script" and (text := adapter.script(request)):
-                return {"script": text, "interpreter": [sys.executable]}
+            try:
+                return self.carry_out(request)
+            except Exception as error:
+                raise_if_about_space(error)
+                raise
         except Unavailable as error:
             return {"unavailable": str(error)}
         except Invalid as error:
             return {"invalid": str(error)}
+
+    def carry_out(self, request: Json) -> Json:
+        adapter, kind, settings = self.adapter, request["request"], request.get("settings", {})
+        if kind == "hello":
+            return self.greet(request)
+        if kind == "prepare":
+            adapter.prepare(settings)
+        if kind == "run":
+            results = adapter.run_all([Case.read(case) for case in request["cases"]], settings)
+            switches = adapter.switches(settings) if len(results) == 1 else []
+            return {"results": [self.write(result, switches) for result in results]}
+        if kind == "switches":
+            return {"switches": adapter.switches(settings)}
+        if kind == "script" and (text := adapter.script(request)):
+            return {"script": text, "interpreter": [sys.executable]}
+        if kind == "ir":
+            text = adapter.ir(Case.read(request["case"]), settings, request["switch"])
+            return {} if text is None else {"ir": text}
         return {}
 
     def write(self, result: list[Tensor] | Exception, switches: list[str]) -> Json:
+        if not isinstance(result, Exception):
+            return {"outputs": [tensor.write() for tensor in result], "switches": switches}
+        raise_if_about_space(result)
         if isinstance(result, Unsupported):
             return {"unsupported": str(result)}
-        if isinstance(result, Exception):
-            return {"error": self.adapter.explain(result)}
-        return {"outputs": [tensor.write() for tensor in result], "switches": switches}
+        require_room(self.adapter.scratch)
+        return {"error": self.adapter.explain(result)}
 
     def greet(self, request: Json) -> Json:
         adapter = self.adapter

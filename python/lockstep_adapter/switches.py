@@ -6,9 +6,10 @@ from collections.abc import Collection
 from .messages import Invalid, Settings
 
 
-def is_disabled(switch: str, settings: Settings) -> bool:
-    """Whether "subsystem/pass" is off. The last term that names it decides."""
-    names = (switch, switch.partition("/")[0] + "/*", switch.partition("/")[2])
+def is_disabled(switch: str, settings: Settings, holder: str = "") -> bool:
+    """Whether "subsystem/pass" is off. The last term that names it, or its `holder`, decides."""
+    names = {switch, switch.partition("/")[0] + "/*", switch.partition("/")[2]}
+    names |= {holder, holder.partition("/")[2]} - {""}
     for term in reversed(settings.get("disable", "").split(",")):
         if term.strip().removeprefix("+") in names:
             return not term.strip().startswith("+")

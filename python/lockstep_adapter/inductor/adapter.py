@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import gc
+import hashlib
 import os
 import re
 import sys
+import tempfile
 import traceback
 import warnings
+from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lockstep_adapter import Adapter, Case, Invalid, Json, NoEffect, Settings, Tensor, Unavailable
 from lockstep_adapter.server import missing
+from lockstep_adapter.space import require_room
 
 from .cache import Cache
 from .environment import FIND_SLEEF
+from .program_hook import program_environment
 from .source import OPS, Program
+from .subsystems import ORDER
 from .values import DTYPES
 
 if TYPE_CHECKING:
@@ -79,10 +86,13 @@ class Inductor(Adapter):
         from .consent import with_consent
         from .oracles import describe_oracles
         from .runner import Runner
+        from .samples import with_samples
         from .settings import STAGES, Options
         from .validation import check_environment
 
         check_environment()
+        # Inductor would take a probe that it cannot build to mean that the CPU has no vectors.
+        require_room(self.scratch)
         self.cache.use_for_toolchain()
         options = Options(self.users_backend())
         self.runner = Runner(options, Bisector(self.scratch), self.cache)
@@ -103,9 +113,14 @@ class Inductor(Adapter):
             "dtypes": list(DTYPES),
             "batch": 48,
             "slow": True,
-            "settings": [with_consent(setting) for setting in options.describe()],
+            "settings": [
+                with_samples(with_consent(setting), options, self.given)
+                for setting in options.describe()
+            ],
             "ladder": ladder,
             "oracles": describe_oracles(options, self.given),
+            "subsystems": ORDER,
+            "program_environment": program_environment(self.scratch),
         }
 
     def prepare(self, settings: Settings) -> None:
@@ -144,6 +159,7 @@ class Inductor(Adapter):
         gc.set_threshold(50_000)
 
     def run_all(self, cases: list[Case], settings: Settings) -> list[list[Tensor] | Exception]:
+        from .margins import Overrun
         from .settings import device_of
 
         if self.fork != os.getpid():
@@ -155,8 +171,17 @@ class Inductor(Adapter):
             except Exception as error:
                 translated.append(error)
         programs = [program for program in translated if isinstance(program, Program)]
-        results = iter(self.runner.run_all(programs, settings))
-        return [next(results) if isinstance(p, Program) else p for p in translated]
+        results = self.runner.run_all(programs, settings)
+        for program, result in zip(programs, results):
+            if isinstance(result, Overrun):
+                self.overrun_mark(program).touch()
+        rest = iter(results)
+        return [next(rest) if isinstance(p, Program) else p for p in translated]
+
+    def overrun_mark(self, program: Program) -> Path:
+        """Tells whichever adapter writes this program's script that it needs margins."""
+        digest = hashlib.sha256(program.function("f").encode()).hexdigest()
+        return Path(self.scratch, f"overrun-{digest[:16]}")
 
     def switches(self, settings: Settings) -> list[str]:
         runner = self.runner
@@ -186,7 +211,26 @@ class Inductor(Adapter):
         from .settings import device_of
 
         program = Program(Case.read(request["case"]), device_of(request["actual"]))
-        return write_script(program, request, self.runner.options, self.preloads)
+        overruns = self.overrun_mark(program).exists()
+        return write_script(program, request, self.runner.options, self.preloads, overruns)
+
+    def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
+        from .listing import list_into
+
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file, ExitStack() as stack:
+            list_into(file.name, switch, stack)
+            if not self.may_fork():
+                self.run_all([case], settings)
+            elif (child := os.fork()) == 0:
+                # The case has to run for its backward graph to be compiled, and it may crash.
+                try:
+                    self.run_all([case], settings)
+                finally:
+                    os._exit(0)
+            else:
+                os.waitpid(child, 0)
+            require_room(self.scratch)
+            return file.read() or None
 
     def may_fork(self) -> bool:
         return not self.uses_gpu

@@ -17,6 +17,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from .environment import job
+
 # What decides whether a probe builds and loads, beside the compiler's version and flags.
 KEY_VARIABLES = ["LD_PRELOAD", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CXX"]
 # These would win over the config, and turn on the caches of whole graphs.
@@ -45,11 +47,26 @@ def private_folder(key: str) -> Path | None:
     return folder if os.access(folder, os.W_OK) else None
 
 
+def toolchain_folder() -> Path | None:
+    import torch
+
+    facts = [sys.prefix, torch.__file__, torch.__version__, *map(os.environ.get, KEY_VARIABLES)]
+    return private_folder(hashlib.sha256(ascii(facts).encode()).hexdigest()[:16])
+
+
+def keep_headers_in(folder: Path) -> None:
+    """No setting moves the precompiled headers. By default they are below TMPDIR."""
+    from torch._inductor import codecache
+
+    codecache._HEADER_DIR = str(folder / "precompiled_headers")
+    codecache._HEADER_LOCK_DIR = str(folder / "precompiled_headers" / "locks")
+
+
 class Cache:
     def __init__(self, scratch: str) -> None:
         """Comes before the import of torch, which already makes folders."""
         self.shared = Path(scratch, "inductor")
-        self.kernels = Path(scratch, f"cache-{os.getppid()}")
+        self.kernels = Path(scratch, f"cache-{job()}")
         self.shared.mkdir(exist_ok=True)
         os.environ["TMPDIR"] = os.environ["TRITON_HOME"] = tempfile.tempdir = str(self.shared)
         for name in FORCING_VARIABLES:
@@ -58,16 +75,9 @@ class Cache:
 
     def use_for_toolchain(self) -> None:
         """Comes after the user's files, which may change the environment."""
-        import torch
-        from torch._inductor import codecache
-
-        facts = [sys.prefix, torch.__file__, torch.__version__, *map(os.environ.get, KEY_VARIABLES)]
-        key = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
-        folder = private_folder(key) or self.shared
+        folder = toolchain_folder() or self.shared
         compile_into(folder)
-        # No setting moves the headers. By default they are below TMPDIR.
-        codecache._HEADER_DIR = str(folder / "precompiled_headers")
-        codecache._HEADER_LOCK_DIR = str(folder / "precompiled_headers" / "locks")
+        keep_headers_in(folder)
 
     def use_for_kernels(self, pooled: bool) -> None:
         # Each side of the comparison of the pool must compile its own kernels.

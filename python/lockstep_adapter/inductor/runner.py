@@ -15,12 +15,14 @@ from torch._inductor.codecache import PyCodeCache
 from torch.fx.experimental import _config as shapes_config
 
 from lockstep_adapter import Json, NoEffect, Settings, Tensor, Unsupported
+from lockstep_adapter.space import raise_if_about_space
 
 from .bisector import Bisector
 from .cache import Cache
 from .effects import FILE_NAME, Effects, needs_own_compile
 from .joint_build import joint_builds
 from .linear_indices import linear_indices_kept
+from .margins import add_margins
 from .settings import Options, device_of, plain_entries
 from .source import CUSTOM_OP, Argument, Program
 from .values import DTYPES
@@ -110,6 +112,7 @@ class Runner:
     def __init__(self, options: Options, bisector: Bisector, cache: Cache) -> None:
         self.options, self.bisector, self.cache = options, bisector, cache
         self.compiled = 0
+        self.check_margins = add_margins()
         exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
         torch._functorch.config.enable_autograd_cache = False
 
@@ -135,12 +138,14 @@ class Runner:
         try:
             return call(function, [program], device_of(settings), {})[0]
         except Exception as error:
+            raise_if_about_space(error)
             return Unsupported(f"eager: {error}")
 
     def run_group(self, programs: list[Program], settings: Settings) -> list[Result]:
         try:
             return self.compile_and_call(programs, settings)
         except Exception as error:
+            raise_if_about_space(error)
             traceback.clear_frames(error.__traceback__)
             failure = error
         if len(programs) > 1:
@@ -187,7 +192,10 @@ class Runner:
             )
             for _ in range(CALLS_WITH_CAPTURE if patch.get("triton.cudagraphs") else 1):
                 torch.compiler.cudagraph_mark_step_begin()
-                results = call(function, programs, device, patch)
+                try:
+                    results = call(function, programs, device, patch)
+                finally:
+                    self.check_margins()
             after = plain_entries() if before else {}
         if changed := [name for name, value in before.items() if after.get(name) != value]:
             lines = [f"{name} was {before[name]!r} and is {after.get(name)!r}" for name in changed]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from types import ModuleType
 
 import torch
 
@@ -11,7 +12,7 @@ from lockstep_adapter import Json, Settings
 from lockstep_adapter.scripts import preload_lines, verdict_lines
 from lockstep_adapter.switches import is_disabled
 
-from .bisector import ORDER, switch_name
+from . import gate, margins
 from .environment import FIND_SLEEF, ONE_THREAD
 from .runner import CALLS_WITH_CAPTURE
 from .settings import Options, device_of
@@ -95,24 +96,24 @@ def side_lines(name: str, settings: Settings, options: Options, program: Program
     return [f"settings = {patch!a}", f"with {contexts}:", *("    " + line for line in body)]
 
 
+def code_of(module: ModuleType) -> str:
+    return inspect.getsource(module).split('"""', 2)[2]
+
+
 def disabling_lines(settings: Settings) -> list[str]:
     """Turns off what `disable` names, in the way that the adapter does."""
     disable = {"disable": settings["disable"]}
     return [
-        "import re",
-        "from collections.abc import Callable",
-        "from torch._inductor.compiler_bisector import CompilerBisector",
+        code_of(gate),
         "Settings = dict",
-        inspect.getsource(switch_name),
         inspect.getsource(is_disabled),
-        "CompilerBisector.disable_subsystem = lambda backend, subsystem, describe=None: (",
-        f"    subsystem in {ORDER}",
-        f"    and is_disabled(switch_name(subsystem, describe), {disable!a})",
-        ")",
+        f"install_gate(lambda switch, holder: is_disabled(switch, {disable!a}, holder))",
     ]
 
 
-def write_script(program: Program, request: Json, options: Options, preloads: list[str]) -> str:
+def write_script(
+    program: Program, request: Json, options: Options, preloads: list[str], overruns: bool
+) -> str:
     mismatch = request.get("mismatch")
     sides = {name: request[name] for name in ("expected", "actual") if name in request}
     captures = any(options.patch(settings).get("triton.cudagraphs") for settings in sides.values())
@@ -141,6 +142,7 @@ def write_script(program: Program, request: Json, options: Options, preloads: li
         )
         body += ["torch.compiler.reset()"] * bool(compiled_before)
         body += side_lines(name, settings, options, program)
+        body += ["check_margins()"] * overruns
     body += (
         verdict_lines(mismatch, "expected" in sides) if mismatch else ['print("actual:", actual)']
     )
@@ -159,5 +161,6 @@ def write_script(program: Program, request: Json, options: Options, preloads: li
         f"torch.set_num_threads({torch.get_num_threads()})  # Inductor's code depends on it.",
         "config.cpp_cache_precompile_headers = False  # They pay only in a cache that lasts.",
         *(disabling_lines(request["actual"]) if request["actual"].get("disable") else []),
+        *[code_of(margins), "check_margins = add_margins()"] * overruns,
     ]
     return "\n".join([*head, "", text, ""])

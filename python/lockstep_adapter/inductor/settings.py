@@ -9,6 +9,8 @@ from torch._inductor import config
 from lockstep_adapter import Invalid, Json, Settings
 from lockstep_adapter.switches import is_disabled
 
+from .subsystems import SETTING_SWITCHES
+
 # The values of `stage`. From "dynamo" on, each adds a part of the compiler.
 STAGES = {
     "eager": None,
@@ -25,18 +27,6 @@ OVERRIDES: Json = {
 }
 # These lie outside the machine, and are the user's.
 REMOTE_CACHES = ["fx_graph_remote_cache", "autotune_remote_cache", "bundled_autotune_remote_cache"]
-# Inductor's own bisector cannot reach these.
-SETTING_SWITCHES: Json = {
-    "codegen/cpp.simdlen": 1,
-    "scheduler/max_fusion_size": 1,
-    "scheduler/allow_buffer_reuse": False,
-    "scheduler/inplace_buffers": False,
-    "scheduler/reorder_for_peak_memory": False,
-    "scheduler/split_reductions": False,
-    "scheduler/loop_ordering_after_fusion": False,
-    "scheduler/layout_optimization": False,
-    "scheduler/comprehensive_padding": False,
-}
 FLAG = ["false", "true"]
 # What an oracle switches. A case in which that did nothing is skipped.
 MUST_ACT = ["nothing", "reorder", "partition", "pool"]

@@ -13,9 +13,9 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 from lockstep_adapter import Invalid, Settings
 from lockstep_adapter.switches import check_disable, did_you_mean
 
-from .bisector import ORDER
-from .names import op_names, op_switches, pass_switches
+from .names import holder_switches, op_names, op_switches, pass_switches, pattern_switches
 from .settings import STAGES, Options, device_of, plain_entries
+from .subsystems import ORDER
 
 # Groups of the config that only one device's code generator reads.
 DEVICE_ONLY = {"cpp.": "cpu", "triton.": "cuda", "custom_should_partition_ops": "cuda"}
@@ -72,9 +72,13 @@ def check_switches(settings: Settings, options: Options, asked: Collection[str])
     """`asked` has those that compiles have asked about, which may be the user's own."""
     if not settings.get("disable") and not settings.get("disabled_passes"):
         return
-    passes = pass_switches() | {switch for switch in asked if "_passes/" in switch}
+    patterns = pattern_switches()
+    passes = {switch for switch in asked if "_passes/" in switch} - patterns
+    passes |= pass_switches() | holder_switches()
     others = [f"{subsystem}/*" for subsystem in ORDER] + options.switches(settings)
-    check_disable(settings, {*passes, *op_switches(), *asked, *others, "cudagraphs/cudagraphs"})
+    check_disable(
+        settings, {*passes, *patterns, *op_switches(), *asked, *others, "cudagraphs/cudagraphs"}
+    )
     names = {switch.partition("/")[2].upper() for switch in passes}
     for name in settings.get("disabled_passes", "").upper().replace(",", " ").split():
         if name not in names:

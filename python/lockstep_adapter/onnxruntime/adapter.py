@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import re
+import tempfile
 from typing import Any
 
 from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unsupported
 from lockstep_adapter.messages import NUMPY_DTYPES
 from lockstep_adapter.server import missing
-from lockstep_adapter.switches import check_disable, is_disabled
+from lockstep_adapter.space import raise_if_about_space, require_room
+from lockstep_adapter.switches import check_disable
 
-from .optimizers import OPTIMIZERS
-from .script import LEVELS, write_script
+from .listing import model_text
+from .script import write_script
+from .settings import (
+    CHOICES,
+    SWITCHES,
+    describe_settings,
+    disabled_optimizers,
+    make_options,
+    option_lines,
+)
 
-SWITCHES = [f"graph_optimizers/{name}" for name in OPTIMIZERS]
 CASES_PER_FORK = 50_000
 # What cannot be written as ONNX.
 LACKING_OPS = ["rand", "randn", "dropout", "demo::host_reverse"]
-UNOPTIMISED = {"label": "unoptimised", "settings": {"level": "none"}}
+PLAIN = {"level": "none"}
+UNOPTIMISED = {"label": "unoptimised", "settings": PLAIN}
 OPTIMISED = {"label": "optimised"}
-
-
-def disabled_optimizers(settings: Settings) -> list[str]:
-    if not settings.get("disable"):
-        return []
-    return [name for name, switch in zip(OPTIMIZERS, SWITCHES) if is_disabled(switch, settings)]
 
 
 class OnnxRuntime(Adapter):
@@ -37,7 +41,7 @@ class OnnxRuntime(Adapter):
         except ImportError as error:
             raise missing(error, "python 'onnxruntime=*=*cpu' onnx numpy") from None
         self.runtime = onnxruntime
-        self.options: dict[str, Any] = {}  # By level. A session makes its own copy.
+        self.options: dict[tuple[str | None, ...], Any] = {}  # A session makes its own copy.
         onnxruntime.set_default_logger_severity(4)
 
     def describe(self) -> Json:
@@ -48,9 +52,10 @@ class OnnxRuntime(Adapter):
             "except_ops": LACKING_OPS,
             "dtypes": list(NUMPY_DTYPES),
             "batch": 64,
-            "settings": [{"name": "level", "default": "all", "choices": list(LEVELS)}],
+            "settings": describe_settings(),
+            "subsystems": ["graph_optimizers"],
             "ladder": [
-                {"name": "kernels", "settings": {"level": "none"}},
+                {"name": "kernels", "settings": PLAIN},
                 {"name": "graph_optimizers"},
             ],
             "oracles": [
@@ -78,23 +83,22 @@ class OnnxRuntime(Adapter):
         if self.given.get("level") == "none" and self.given.get("disable"):
             raise Invalid("disable has no effect with level=none, where no optimiser runs")
 
-    def options_for(self, level: str) -> Any:
-        if level not in self.options:
-            options = self.options[level] = self.runtime.SessionOptions()
-            levels = self.runtime.GraphOptimizationLevel
-            options.graph_optimization_level = getattr(levels, LEVELS[level])
-            options.intra_op_num_threads = options.inter_op_num_threads = 1
-            options.log_severity_level = 4
-        return self.options[level]
+    def options_for(self, settings: Settings) -> Any:
+        if (key := tuple(map(settings.get, CHOICES))) not in self.options:
+            self.options[key] = make_options(self.runtime, settings)
+        return self.options[key]
 
-    def infer(self, case: Case, settings: Settings) -> list[Tensor]:
-        session = self.runtime.InferenceSession(
+    def session(self, case: Case, settings: Settings, options: Any) -> Any:
+        return self.runtime.InferenceSession(
             case.onnx,
-            self.options_for(settings.get("level", "all")),
+            options,
             providers=["CPUExecutionProvider"],
             disabled_optimizers=disabled_optimizers(settings),
             enable_fallback=False,
         )
+
+    def infer(self, case: Case, settings: Settings) -> list[Tensor]:
+        session = self.session(case, settings, self.options_for(settings))
         feeds = {i.name: x.to_numpy() for i, x in zip(session.get_inputs(), case.inputs)}
         return [Tensor.from_numpy(output) for output in session.run(None, feeds)]
 
@@ -105,11 +109,23 @@ class OnnxRuntime(Adapter):
         except Unsupported:
             raise
         except Exception as error:
-            # A model that it refuses even unoptimised shows a limit, not a miscompile.
-            if settings.get("level") == "none":
+            raise_if_about_space(error)
+            # A model that it refuses under the plainest options shows a limit, not a miscompile.
+            if option_lines(settings) == option_lines(PLAIN):
                 raise Unsupported(self.explain(error)) from None
-            self.run(case, {"level": "none"})
+            self.run(case, PLAIN)
             raise
+
+    def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            options = make_options(self.runtime, settings)
+            options.optimized_model_filepath = path = f"{folder}/optimised.onnx"
+            try:
+                self.session(case, settings, options)
+            except Exception:
+                require_room(self.scratch)
+                return None
+            return model_text(path)
 
     def explain(self, error: Exception) -> str:
         text = str(error).removeprefix("[ONNXRuntimeError] : ")
@@ -124,11 +140,7 @@ class OnnxRuntime(Adapter):
         return [] if settings.get("level") == "none" else SWITCHES
 
     def script(self, request: Json) -> str:
-        sides: dict[str, tuple[str, list[str]]] = {
-            side: (request[side].get("level", "all"), disabled_optimizers(request[side]))
-            for side in ("expected", "actual")
-            if side in request
-        }
+        sides = {side: request[side] for side in ("expected", "actual") if side in request}
         return write_script(
             Case.read(request["case"]), sides, request.get("mismatch"), self.preloads
         )

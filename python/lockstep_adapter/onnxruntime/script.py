@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import base64
 
-from lockstep_adapter import Case, Json, Tensor
+from lockstep_adapter import Case, Json, Settings, Tensor
 from lockstep_adapter.scripts import comment, preload_lines, verdict_lines
 
-LEVELS = {
-    "none": "ORT_DISABLE_ALL",
-    "basic": "ORT_ENABLE_BASIC",
-    "extended": "ORT_ENABLE_EXTENDED",
-    "all": "ORT_ENABLE_ALL",
-}
+from .settings import disabled_optimizers, option_lines
+
 MOST_LISTED_LINES = 40
 
 
@@ -35,9 +31,9 @@ def literal(tensor: Tensor) -> str:
 
 
 def write_script(
-    case: Case, sides: dict[str, tuple[str, list[str]]], mismatch: Json | None, preloads: list[str]
+    case: Case, sides: dict[str, Settings], mismatch: Json | None, preloads: list[str]
 ) -> str:
-    """`sides` has the level and the disabled optimisers of "actual", and maybe of "expected"."""
+    """`sides` has the settings of "actual", and maybe of "expected"."""
     inputs = ", ".join(literal(tensor) for tensor in case.inputs)
     lines = [
         "import base64",
@@ -50,10 +46,7 @@ def write_script(
         f'model = base64.b64decode("{base64.b64encode(case.onnx).decode()}")',
         f"inputs = [{inputs}]",
         "",
-        "def run(level, **more):",
-        "    options = ort.SessionOptions()",
-        "    options.graph_optimization_level = level",
-        "    options.intra_op_num_threads = options.inter_op_num_threads = 1",
+        "def run(options, **more):",
         '    providers = ["CPUExecutionProvider"]',
         "    session = ort.InferenceSession(model, options, providers, enable_fallback=0, **more)",
         "    return session.run(None, {i.name: x for i, x in zip(session.get_inputs(), inputs)})",
@@ -61,10 +54,11 @@ def write_script(
     ]
     if not mismatch:
         lines.append('print("expected: results, or a refusal of what has none", flush=True)')
-    for side, (level, disabled) in sides.items():
+    for side, settings in sides.items():
+        disabled = disabled_optimizers(settings)
         more = f", disabled_optimizers={disabled}" if disabled else ""
         pick = f"[{int(mismatch['output'])}]" if mismatch else ""
-        lines.append(f"{side} = run(ort.GraphOptimizationLevel.{LEVELS[level]}{more}){pick}")
+        lines += [*option_lines(settings), f"{side} = run(options{more}){pick}"]
     lines += (
         verdict_lines(mismatch, "expected" in sides) if mismatch else ['print("actual:", actual)']
     )

@@ -1,0 +1,75 @@
+"""The first thing that Python runs in a program under `bisect run`. It imports nothing of torch.
+
+It waits for the program to import the modules that compile, and then has `program_hook` take over.
+Any Python that the program starts runs this too, so it keeps to old syntax.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(HERE))
+WATCHED = ["torch._dynamo.output_graph", "torch._inductor.compile_fx"]
+
+
+def hook() -> Any:
+    """Loads the package without putting its folder on the program's path."""
+    if "lockstep_adapter" not in sys.modules:
+        path = os.path.join(PACKAGE, "__init__.py")
+        spec: Any = importlib.util.spec_from_file_location("lockstep_adapter", path)
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+    return importlib.import_module("lockstep_adapter.inductor.program_hook")
+
+
+class Loader:
+    def __init__(self, usual: Any, then: Callable[[Any], None]) -> None:
+        self.usual, self.then = usual, then
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.usual, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self.usual
+        self.usual.exec_module(module)
+        self.then(module)
+
+
+class Finder:
+    def __init__(self) -> None:
+        self.program: Any = None
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name == "torch._dynamo":
+            # Its import already makes folders.
+            self.program = self.program or hook().Program()
+            self.program.use_own_cache()
+        if name not in WATCHED:
+            return None
+        for finder in sys.meta_path:
+            spec = None if finder is self else finder.find_spec(name, path, target)
+            if spec:
+                spec.loader = Loader(spec.loader, lambda module: self.program.imported(module))
+                return spec
+        return None
+
+
+def run_the_users_own() -> None:
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != HERE]
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        importlib.import_module("sitecustomize")
+    except ModuleNotFoundError as error:
+        if error.name != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", ours)
+
+
+sys.meta_path.insert(0, Finder())
+run_the_users_own()

@@ -1,0 +1,27 @@
+"""The parts of torch.compile that have switches. Nothing here needs torch."""
+
+from lockstep_adapter import Json
+
+# In the order in which to suspect them. Turning off a later one hides more that is not its fault.
+ORDER = [
+    "pre_grad_passes",
+    "joint_graph_passes",
+    "post_grad_passes",
+    "cudagraphs",
+    "scheduler",
+    "codegen",
+    "decomposition",
+    "lowerings",
+]
+# Entries of the config, and the values that turn them off. Inductor's own bisector lacks these.
+SETTING_SWITCHES: Json = {
+    "codegen/cpp.simdlen": 1,
+    "scheduler/max_fusion_size": 1,
+    "scheduler/allow_buffer_reuse": False,
+    "scheduler/inplace_buffers": False,
+    "scheduler/reorder_for_peak_memory": False,
+    "scheduler/split_reductions": False,
+    "scheduler/loop_ordering_after_fusion": False,
+    "scheduler/layout_optimization": False,
+    "scheduler/comprehensive_padding": False,
+}
