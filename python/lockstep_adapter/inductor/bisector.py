@@ -9,6 +9,7 @@ from lockstep_adapter.switches import is_disabled
 
 from .environment import job
 from .gate import install_gate
+from .loops import gate_code_generator
 from .subsystems import ORDER
 
 
@@ -22,6 +23,7 @@ class Bisector:
         self.seen: set[str] = set()
         self.noted: set[str] = set()
         install_gate(self.is_off)
+        gate_code_generator(self.is_off)
 
     def begin(self, settings: Settings) -> None:
         self.settings, self.seen = settings, set()

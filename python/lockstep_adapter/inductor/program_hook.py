@@ -95,9 +95,11 @@ class Program:
 
         from .gate import install_gate
         from .listing import list_into
+        from .loops import gate_code_generator
 
         Path(self.log).open("a").close()
         install_gate(self.is_off)
+        gate_code_generator(self.is_off)
         keep_headers_in(toolchain_folder() or self.cache)
         for owner, names in ((config, INDUCTOR_CACHES), (autograd_config, AUTOGRAD_CACHES)):
             for name in names:

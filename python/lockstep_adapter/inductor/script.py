@@ -12,7 +12,7 @@ from lockstep_adapter import Json, Settings
 from lockstep_adapter.scripts import preload_lines, verdict_lines
 from lockstep_adapter.switches import is_disabled
 
-from . import gate, margins
+from . import gate, loops, margins
 from .environment import FIND_SLEEF, ONE_THREAD
 from .runner import CALLS_WITH_CAPTURE
 from .settings import Options, device_of
@@ -107,7 +107,9 @@ def disabling_lines(settings: Settings) -> list[str]:
         code_of(gate),
         "Settings = dict",
         inspect.getsource(is_disabled),
-        f"install_gate(lambda switch, holder: is_disabled(switch, {disable!a}, holder))",
+        f"is_off = lambda switch, holder: is_disabled(switch, {disable!a}, holder)",
+        "install_gate(is_off)",
+        *[code_of(loops), "gate_code_generator(is_off)"] * is_disabled(loops.SWITCH, disable),
     ]
 
 

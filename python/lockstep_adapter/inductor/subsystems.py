@@ -10,8 +10,9 @@ ORDER = [
     "cudagraphs",
     "scheduler",
     "codegen",
-    "decomposition",
+    "cpp_codegen",
     "lowerings",
+    "decomposition",
 ]
 # Entries of the config, and the values that turn them off. Inductor's own bisector lacks these.
 SETTING_SWITCHES: Json = {

@@ -13,6 +13,7 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 from lockstep_adapter import Invalid, Settings
 from lockstep_adapter.switches import check_disable, did_you_mean
 
+from . import loops
 from .names import holder_switches, op_names, op_switches, pass_switches, pattern_switches
 from .settings import STAGES, Options, device_of, plain_entries
 from .subsystems import ORDER
@@ -76,6 +77,7 @@ def check_switches(settings: Settings, options: Options, asked: Collection[str])
     passes = {switch for switch in asked if "_passes/" in switch} - patterns
     passes |= pass_switches() | holder_switches()
     others = [f"{subsystem}/*" for subsystem in ORDER] + options.switches(settings)
+    others += [loops.SWITCH] * (device_of(settings) == "cpu")
     check_disable(
         settings, {*passes, *patterns, *op_switches(), *asked, *others, "cudagraphs/cudagraphs"}
     )
