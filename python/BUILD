@@ -22,13 +22,17 @@ filegroup(
     )
     for name in [
         "imports_test",
+        "space_test",
     ]
 ]
 
 REAL_TARGET_TESTS = [
+    "blame_test",
+    "program_hook_test",
     "pt2_code_test",
     "pt2_indices_test",
     "pt2_test",
+    "samples_test",
     "scripts_test",
     "settings_test",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,12 @@ NUMPY_DTYPES = {"bool": "bool"} | {
 
 class Unsupported(Exception):
     """The compiler does not claim to handle this case. It is counted as a skip."""
+
+
+def refusal(who: str, said: str) -> Unsupported:
+    """A skip in a compiler's own words. Its reason ends at a quote or a bracket, so those go."""
+    first = re.sub(r"""['"()\[\]{}]""", "", said.strip().partition("\n")[0])
+    return Unsupported(f"{who}: {first}\n{said}")
 
 
 class NoEffect(Unsupported):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import math
 import os
@@ -47,7 +48,8 @@ class Client:
         print(
             json.dumps({"request": request, "id": 1, **more}), file=self.process.stdin, flush=True
         )
-        return json.loads(self.process.stdout.readline())
+        # What a sitecustomize prints comes before the adapter can keep it off stdout.
+        return json.loads(next(line for line in self.process.stdout if line.startswith("{")))
 
     def refusal(self, settings: Settings) -> str:
         return self.ask("prepare", settings=settings).get("invalid", "")
@@ -78,3 +80,16 @@ def graph_case(shape: list[int], ops: list[tuple[Any, ...]], training: bool = Fa
     ]
     graph = {"nodes": nodes, "outputs": [len(ops)], "gradients": [0] * training}
     return {"inputs": [floats(shape)], "graph": graph}
+
+
+def onnx_case(graph: str, *inputs: Json) -> Json:
+    import onnx
+
+    model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 20]>' + graph)
+    return {"inputs": inputs, "onnx": base64.b64encode(model.SerializeToString()).decode()}
+
+
+def values(result: Json) -> list[float]:
+    """Of the first output, which is f32."""
+    assert "outputs" in result, result
+    return list(memoryview(Tensor.read(result["outputs"][0]).data).cast("f"))

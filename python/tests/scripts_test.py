@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import signal
 import subprocess
@@ -12,11 +11,11 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-import onnx
-from adapter_client import Client, floats, graph_case
+from adapter_client import Client, floats, graph_case, onnx_case
 
 # Matrix products need no C++ kernel, and scalar code no probes, so a script takes seconds.
 SQUARED: list[Any] = [("matmul", 0, 0)]
+ONNX_SQUARED = "g (float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }"
 QUICK = {"TORCHINDUCTOR_VEC_ISA_OK": "0"}
 # The first element of [[1, 2], [3, 4]] squared.
 AT = {"output": 0, "element": 0, "tolerance": 0.01, "baseline": "7", "all_exact": False}
@@ -102,12 +101,7 @@ class ScriptTest(unittest.TestCase):
                 self.assertIn("threads: 1", output)
 
     def test_each_oracle_and_failure_of_onnx_runtime(self) -> None:
-        model = onnx.parser.parse_model(
-            '<ir_version: 9, opset_import: ["" : 20]>'
-            "g (float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }"
-        )
-        encoded = base64.b64encode(model.SerializeToString()).decode()
-        case = {"inputs": [floats([2, 2])], "onnx": encoded}
+        case = onnx_case(ONNX_SQUARED, floats([2, 2]))
         client = self.start("onnxruntime", ("faulty_runtime.py",))
         for oracle in client.hello["oracles"]:
             sides = client.sides(oracle["name"])
@@ -117,3 +111,33 @@ class ScriptTest(unittest.TestCase):
                     self.check(script, 0, "actual")
                     if oracle["name"] != "unoptimized":
                         self.check(script, code, said, fault)
+
+    def test_a_script_of_onnx_runtime_has_its_options(self) -> None:
+        client, case = self.start("onnxruntime"), onnx_case(ONNX_SQUARED, floats([2, 2]))
+        chosen = {s["name"]: s["samples"][0] for s in client.hello["settings"]}
+        script = self.script(client, case, {"actual": chosen}, None)
+        script += """print(options.graph_optimization_level.name, options.execution_order.name,
+            options.intra_op_num_threads, options.enable_mem_reuse,
+            options.get_session_config_entry("session.disable_prepacking"))"""
+        self.check(script, 0, "ORT_ENABLE_EXTENDED PRIORITY_BASED 2 False 1")
+
+    def test_a_script_shows_the_digits_that_differ(self) -> None:
+        client = self.start("inductor", ("faulty_backend.py", "faults.py"))
+        exact = AT | {"tolerance": 0, "all_exact": True}
+        script = self.script(client, graph_case([2, 2], SQUARED), client.sides("reference"), exact)
+        output = self.check(script, 1, "(3, 22.0, 22.000001907348633)", "last_digit")
+        self.assertIn("[7.000000953674316, 10.0000009", output)
+
+    def test_a_script_turns_off_a_pattern_and_the_code_generator(self) -> None:
+        client = self.start("inductor", ("planted_steps.py",))
+        case = graph_case([2, 2], [("cos", 0), ("sin", 0), ("add", 1, 2)])
+        at = AT | {"baseline": "1.3818"}
+        for disable, code in [("cos_as_tan,cpp_codegen/*", 0), ("cpp_codegen/*", 1)]:
+            script = self.script(client, case, {"actual": {"disable": disable}}, at)
+            self.check(script, code, "element 0")
+
+    def test_a_script_shows_a_write_past_a_buffer(self) -> None:
+        client = self.start("inductor", ("planted_steps.py",))
+        case, sides = graph_case([2, 2], [("tanh", 0)]), client.sides("reference")
+        self.assertIn("past the end", client.run([case], {})[0]["error"])
+        self.check(self.script(client, case, sides, None), 1, "past the end of a buffer", "error")

@@ -76,7 +76,8 @@ class InductorTest(unittest.TestCase):
         )
         self.assertEqual(outcomes(self.client.run(cases, reordered)), [idle, "ran", idle])
         off = reordered | {"disable": "post_grad_passes/reorder_for_locality"}
-        self.assertEqual(outcomes(self.client.run(cases[1:2], off)), [idle])
+        results = self.client.run(cases[1:2], off)
+        self.assertEqual(outcomes(results), ["no effect: reordering did not run"])
 
     def test_a_training_graph_is_not_compared_with_itself(self) -> None:
         reordered = self.client.sides("reorder")["actual"]

@@ -116,7 +116,7 @@ class Effects:
             has_switch = "reorder_for_locality_in_training" in self.patch
             if program.is_training and not has_switch and not self.reorder_ran:
                 return NO_TRAINING_SWITCH
-            return "reordering moved no op"
+            return "reordering moved no op" if self.reorder_ran else "reordering did not run"
         if must_act == "partition" and not (self.cut and self.patch.get("triton.cudagraphs")):
             return "the graph was not cut"
         if must_act == "pool" and not self.pooled:

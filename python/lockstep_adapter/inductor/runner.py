@@ -14,7 +14,8 @@ from torch._inductor.async_compile import AsyncCompile, CompiledTritonKernels
 from torch._inductor.codecache import PyCodeCache
 from torch.fx.experimental import _config as shapes_config
 
-from lockstep_adapter import Json, NoEffect, Settings, Tensor, Unsupported
+from lockstep_adapter import Json, NoEffect, Settings, Tensor
+from lockstep_adapter.messages import refusal
 from lockstep_adapter.space import raise_if_about_space
 
 from .bisector import Bisector
@@ -139,7 +140,7 @@ class Runner:
             return call(function, [program], device_of(settings), {})[0]
         except Exception as error:
             raise_if_about_space(error)
-            return Unsupported(f"eager: {error}")
+            return refusal("eager", str(error) or repr(error))
 
     def run_group(self, programs: list[Program], settings: Settings) -> list[Result]:
         try:
@@ -160,7 +161,7 @@ class Runner:
         if isinstance(eager := self.run_eagerly(programs[0], settings), Exception):
             return [eager]
         if isinstance(failure, torch._dynamo.exc.Unsupported):
-            return [Unsupported(f"dynamo: {failure}")]
+            return [refusal("dynamo", str(failure))]
         return [failure]
 
     def compile_and_call(self, programs: list[Program], settings: Settings) -> list[Result]:

@@ -7,7 +7,7 @@ import tempfile
 from typing import Any
 
 from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unsupported
-from lockstep_adapter.messages import NUMPY_DTYPES
+from lockstep_adapter.messages import NUMPY_DTYPES, refusal
 from lockstep_adapter.server import missing
 from lockstep_adapter.space import raise_if_about_space, require_room
 from lockstep_adapter.switches import check_disable
@@ -112,9 +112,17 @@ class OnnxRuntime(Adapter):
             raise_if_about_space(error)
             # A model that it refuses under the plainest options shows a limit, not a miscompile.
             if option_lines(settings) == option_lines(PLAIN):
-                raise Unsupported(self.explain(error)) from None
+                raise self.skip(error) from None
             self.run(case, PLAIN)
             raise
+
+    def skip(self, error: Exception) -> Unsupported:
+        summary, _, text = self.explain(error).partition("\n")
+        if lacking := re.search(r"Could not find an implementation for (\w+)", summary):
+            return Unsupported(f"no {lacking[1]} kernel for these dtypes\n{text}")
+        if running := re.search(r"while running (\w+) .*Status Message: (\[with .*\] )?(.*)", summary):
+            return refusal(f"{running[1]} fails even unoptimised", running[3])
+        return refusal("it fails even unoptimised", summary.rpartition(" : ")[2])
 
     def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:

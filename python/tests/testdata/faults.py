@@ -17,6 +17,8 @@ def spoil(result: Any) -> Any:
         time.sleep(3600)
     if fault == "type":
         return result[:1]
+    if fault == "last_digit":
+        return result * (1 + 2**-23)
     if fault == "sign":
         return result * -1
     return result * 2 if fault == "value" else result
