@@ -31,6 +31,9 @@ lockstep_library(
 
 lockstep_test(
     name = "base_test",
-    srcs = ["base_test.cc"],
+    srcs = [
+        "base_test.cc",
+        "wire_test.cc",
+    ],
     deps = [":base"],
 )

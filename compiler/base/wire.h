@@ -1,126 +1,128 @@
 // The binary form in which processes of one build exchange values. It is not a stored format.
+// cereal walks the values, and the two archives here keep them in a string.
 //
-// Numbers, enums, strings, vectors, pairs and maps are built in. A struct lists its members once:
+// It takes numbers, enums, strings, optionals, pairs, vectors and std::map. A struct lists its
+// members once, and needs at least one:
 //
 //   template <typename Archive> void Fields(Archive& archive) { archive(name, sizes); }
+//
+// Values with equal bits give equal bytes, so the bytes can be hashed. A hash map would break that.
 
 #ifndef LOCKSTEP_COMPILER_BASE_WIRE_H_
 #define LOCKSTEP_COMPILER_BASE_WIRE_H_
 
-#include <cstdint>
 #include <cstring>
-#include <map>
 #include <string>
 #include <type_traits>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "cereal/cereal.hpp"
+#include "cereal/types/map.hpp"
+#include "cereal/types/optional.hpp"
+#include "cereal/types/string.hpp"
+#include "cereal/types/utility.hpp"
+#include "cereal/types/vector.hpp"
 #include "compiler/base/status.h"
 
 namespace lockstep {
+namespace wire {
 
-class WireWriter {
+// cereal's own binary archives need a stream, which is slow to make, and believe any length.
+class Writer : public cereal::OutputArchive<Writer> {
  public:
-  template <typename... T>
-  void operator()(const T&... values) {
-    (Write(values), ...);
+  Writer() : OutputArchive(this) {}
+
+  void Bytes(const void* data, size_t size) {
+    if (size > 0) bytes_.append(static_cast<const char*>(data), size);
   }
 
   std::string Finish() && { return std::move(bytes_); }
 
  private:
-  template <typename T>
-  void Write(const T& value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-      // Adding one makes -1, the usual "none", short too.
-      uint64_t rest = static_cast<uint64_t>(value) + 1;
-      for (; rest >= 128; rest >>= 7) bytes_ += static_cast<char>(rest | 128);
-      bytes_ += static_cast<char>(rest);
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      Write(value.size());
-      bytes_ += value;
-    } else if constexpr (requires { value.first; }) {
-      (*this)(value.first, value.second);
-    } else if constexpr (requires { typename T::value_type; }) {
-      Write(value.size());
-      for (const auto& element : value) Write(element);
-    } else {
-      const_cast<T&>(value).Fields(*this);
-    }
-  }
-
   std::string bytes_;
 };
 
 // Takes any bytes. What it allocates is proportional to their number.
-class WireReader {
+class Reader : public cereal::InputArchive<Reader> {
  public:
-  explicit WireReader(absl::string_view bytes) : rest_(bytes) {}
+  explicit Reader(absl::string_view bytes)
+      : InputArchive(this), rest_(bytes), elements_left_(bytes.size()) {}
 
-  template <typename... T>
-  void operator()(T&... values) {
-    (Read(values), ...);
+  // After an error, all that is read is zero.
+  void Bytes(void* data, size_t size) {
+    if (size == 0) return;
+    if (Require(size <= rest_.size())) {
+      std::memcpy(data, rest_.data(), size);
+      rest_.remove_prefix(size);
+    } else {
+      std::memset(data, 0, size);
+    }
   }
 
+  // Each element of a container has a byte of its own, however deeply containers are nested.
+  size_t Length(size_t claimed) {
+    if (!Require(claimed <= elements_left_)) return 0;
+    elements_left_ -= claimed;
+    return claimed;
+  }
+
+  bool Require(bool condition) { return ok_ = ok_ && condition; }
   bool complete() const { return ok_ && rest_.empty(); }
 
  private:
-  absl::string_view Take(uint64_t count) {
-    ok_ = ok_ && count <= rest_.size();
-    const absl::string_view taken = rest_.substr(0, ok_ ? count : 0);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  uint64_t Number() {
-    uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const absl::string_view byte = Take(1);
-      if (!ok_) return 0;
-      number |= static_cast<uint64_t>(byte[0] & 127) << shift;
-      if ((byte[0] & 128) == 0) return number - 1;
-    }
-    ok_ = false;
-    return 0;
-  }
-
-  template <typename K, typename V>
-  void Read(std::map<K, V>& map) {
-    map.clear();
-    for (uint64_t count = Number(); ok_ && count > 0; --count) {
-      K key;
-      Read(key);
-      Read(map[key]);
-    }
-  }
-
-  template <typename T>
-  void Read(T& value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      const absl::string_view bytes = Take(sizeof value);
-      if (ok_) std::memcpy(&value, bytes.data(), sizeof value);
-    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-      value = static_cast<T>(Number());
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      value = std::string(Take(Number()));
-    } else if constexpr (requires { value.first; }) {
-      (*this)(value.first, value.second);
-    } else if constexpr (requires { typename T::value_type; }) {
-      value.clear();
-      for (uint64_t count = Number(); ok_ && count > 0; --count) Read(value.emplace_back());
-    } else {
-      value.Fields(*this);
-    }
-  }
-
   absl::string_view rest_;
+  size_t elements_left_;
   bool ok_ = true;
 };
 
+// cereal finds the functions below by their names, in the namespace of the archive.
+
+template <typename Archive, typename T>
+  requires std::is_arithmetic_v<T>
+void serialize(Archive& archive, T& number) {
+  if constexpr (std::is_same_v<Archive, Reader> && std::is_same_v<T, bool>) {
+    uint8_t byte = 0;
+    archive(byte);
+    number = archive.Require(byte <= 1) && byte == 1;
+  } else {
+    archive.Bytes(&number, sizeof number);
+  }
+}
+
+template <typename Archive, typename T>
+void serialize(Archive& archive, cereal::BinaryData<T>& block) {
+  archive.Bytes(block.data, block.size);
+}
+
+template <typename Archive, typename T>
+void serialize(Archive& archive, cereal::SizeTag<T>& tag) {
+  archive(tag.size);
+  if constexpr (std::is_same_v<Archive, Reader>) tag.size = archive.Length(tag.size);
+}
+
+template <typename Archive, typename T>
+void serialize(Archive& archive, cereal::NameValuePair<T>& named) {
+  archive(named.value);
+}
+
+template <typename Archive, typename T, size_t kInline>
+void serialize(Archive& archive, absl::InlinedVector<T, kInline>& elements) {
+  cereal::size_type size = elements.size();
+  archive(cereal::make_size_tag(size));
+  if constexpr (std::is_same_v<Archive, Reader>) elements.resize(size);
+  for (T& element : elements) archive(element);
+}
+
+template <typename Archive, typename T>
+auto serialize(Archive& archive, T& value) -> decltype(value.Fields(archive)) {
+  value.Fields(archive);
+}
+
+}  // namespace wire
+
 template <typename T>
 std::string Encode(const T& value) {
-  WireWriter writer;
+  wire::Writer writer;
   writer(value);
   return std::move(writer).Finish();
 }
@@ -128,7 +130,7 @@ std::string Encode(const T& value) {
 template <typename T>
 absl::StatusOr<T> Decode(absl::string_view bytes) {
   T value{};
-  WireReader reader(bytes);
+  wire::Reader reader(bytes);
   reader(value);
   if (!reader.complete()) return Internal("a message from another process is malformed");
   return value;
@@ -150,5 +152,7 @@ absl::StatusOr<T> DecodeResult(absl::string_view bytes) {
 }
 
 }  // namespace lockstep
+
+CEREAL_SETUP_ARCHIVE_TRAITS(lockstep::wire::Reader, lockstep::wire::Writer)
 
 #endif  // LOCKSTEP_COMPILER_BASE_WIRE_H_

@@ -12,7 +12,7 @@ constexpr int64_t kMostComparedBytes = 1024;
 
 // Equal for two nodes exactly if they compute the same bits. `first` is each node's representative.
 std::string KeyOf(const Node& node, const std::vector<int>& first, Faults faults) {
-  WireWriter key;
+  wire::Writer key;
   key(node.op->name, node.type().dtype, node.type().shape, node.operands.size());
   for (Value operand : node.operands) key(first[operand.node], operand.index);
   for (const Attr& attr : node.attrs) {
