@@ -37,18 +37,11 @@ constexpr char kOperands[] = R"(
   positive = add(row, 2)
 )";
 
-// Ops that are checked as op(x).
-constexpr char kUnary[] =
-    "clone neg abs exp expm1 log1p sigmoid tanh erf sin cos tan asin acos atan sinh cosh asinh "
-    "atanh square relu leaky_relu elu gelu silu softplus mish hardsigmoid hardswish sum prod max "
-    "min mean var std logsumexp scan cumsum softmax log_softmax layer_norm rms_norm flip tril triu "
-    "demo::scale demo::scale.triple demo::host_reverse sign floor ceil trunc round";
-
-// Statements that follow kOperands. The gradient is that of the results of the last.
+// Statements that follow kOperands, besides the plain call of each op. The gradient is that of the
+// results of the last.
 constexpr const char* kPrograms[] = {
-    "sqrt(above)", "log(above)", "acosh(above)", "reciprocal(above)", "rsqrt(above)",
-    "cast(x, dtype=f64)", "gelu(x, approximate=tanh)", "hardsigmoid(x, alpha=2)", "add(x, row)",
-    "sub(s, x)", "mul(x, row)", "mul(x, x)", "div(x, positive)", "rem(above, row)",
+    "log1p(x)", "cast(x, dtype=f64)", "gelu(x, approximate=tanh)", "hardsigmoid(x, alpha=2)",
+    "add(x, row)", "sub(s, x)", "mul(x, row)", "mul(x, x)", "div(x, positive)", "rem(above, row)",
     "mod(above, row)", "floordiv(above, row)", "minimum(x, row)", "maximum(x, y)",
     "pow(above, row)", "pow(x, 3)", "atan2(x, row)", "where(mask, x, row)", "fma(x, row, s)",
     "clamp(x, row, y)", "dropout(x, seed, p=0.4)", "reshape(x, shape=[3,2])",
@@ -90,20 +83,33 @@ constexpr const char* kPrograms[] = {
     "view = reshape(x, shape=[6])\n a = sin(view)\n mul(a, view)"};
 
 // They have no float operand or no float result, or are tested below.
-const std::set<std::string>& OpsWithoutDifferences() {
-  static const auto* const ops = new std::set<std::string>{
-      "input", "const", "iota", "rand",   "randn",  "not",       "and",     "or",     "xor",
-      "shl",   "shr",   "eq",   "ne",     "lt",     "le",        "gt",      "ge",     "isnan",
-      "isinf", "any",   "all",  "argmax", "argmin", "sort_rank", "foreign", "detach", "backward"};
-  return *ops;
+bool LacksDifferences(const OpDef& op) {
+  const std::set<std::string> others = {"iota",    "rand",   "randn",   "isnan",  "isinf",
+                                        "any",     "all",    "argmax",  "argmin", "sort_rank",
+                                        "foreign", "detach", "backward"};
+  return op.is_leaf() || !Accepted(op.accepts, DType::kF64) || IsComparison(op.scalar) ||
+         others.contains(op.name);
+}
+
+absl::StatusOr<Graph> Program(absl::string_view body) {
+  return ParseGraph(absl::StrCat(kOperands, body, "\nreturn"));
+}
+
+// With no attributes, and as few operands as it takes.
+absl::StatusOr<Graph> PlainCall(const OpDef& op) {
+  const bool shifted = op.domain == Domain::kPositive || op.domain == Domain::kAboveOne;
+  std::vector<std::string> operands = {shifted ? "above" : "x", "y", "s"};
+  operands.resize(op.min_operands, "s");
+  return Program(absl::StrCat(op.name, "(", Join(operands), ")"));
 }
 
 std::vector<Graph> Programs() {
-  std::vector<std::string> bodies(std::begin(kPrograms), std::end(kPrograms));
-  for (const std::string& op : Split(kUnary, ' ')) bodies.push_back(absl::StrCat(op, "(x)"));
   std::vector<Graph> graphs;
-  for (const std::string& body : bodies)
-    graphs.push_back(ParseGraph(absl::StrCat(kOperands, body, "\nreturn")).value());
+  for (const char* body : kPrograms) graphs.push_back(Program(body).value());
+  for (const OpDef& op : BuiltinOps()) {
+    if (LacksDifferences(op)) continue;
+    if (absl::StatusOr<Graph> call = PlainCall(op); call.ok()) graphs.push_back(*std::move(call));
+  }
   return graphs;
 }
 
@@ -172,7 +178,7 @@ TEST(Gradients, MatchFiniteDifferences) {
 }
 
 TEST(Gradients, EveryDifferentiableOpIsChecked) {
-  std::set<std::string> checked = OpsWithoutDifferences();
+  std::set<std::string> checked;
   for (const Graph& program : Programs()) {
     checked.insert(program.nodes.back().op->name);
     for (const Node& node : program.nodes) {
@@ -180,7 +186,8 @@ TEST(Gradients, EveryDifferentiableOpIsChecked) {
     }
   }
   for (const OpDef& op : BuiltinOps())
-    EXPECT_TRUE(checked.contains(op.name)) << op.name << " needs a line in kPrograms";
+    EXPECT_TRUE(LacksDifferences(op) || checked.contains(op.name))
+        << op.name << " needs a line in kPrograms";
 }
 
 TEST(Gradients, AreDefinedAtKinks) {

@@ -57,7 +57,7 @@ std::string FunctionOf(ScalarOp op, DType dtype) {
   LS_UNARY_INT_OPS(LS_CASE)
   LS_BINARY_INT_OPS(LS_CASE)
   LS_UNARY_FLOAT_OPS(LS_CASE)
-  LS_CASE(Atan2)
+  LS_BINARY_FLOAT_OPS(LS_CASE)
   LS_CASE(Fma)
 #undef LS_CASE
   LS_CHECK(op == kPhilox);
@@ -69,7 +69,7 @@ bool IsLong(ScalarOp op, DType dtype) {
   if (!IsFloat(dtype)) return op == kPhilox;
   if (op == kExp || op == kLog || op == kTanh || op == kSigmoid || op == kErf)
     return dtype == DType::kF64;
-  return IsElementary(op) || op == kPow || op == kAtan2 || op == kRem;
+  return IsElementary(op) || op == kRem;
 }
 
 class Writer {

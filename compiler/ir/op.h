@@ -1,5 +1,5 @@
 // What an op is. Each is declared once, in compiler/ir/ops, with its attributes, its typing or its
-// decomposition, and its gradient.
+// decomposition, its gradient, and what the generator, the error bounds and export ask about it.
 
 #ifndef LOCKSTEP_COMPILER_IR_OP_H_
 #define LOCKSTEP_COMPILER_IR_OP_H_
@@ -57,6 +57,9 @@ enum class Accepts : uint8_t { kAny, kNumbers, kFloats, kIntegers, kIntegersAndB
 
 bool Accepted(Accepts accepts, DType dtype);
 
+// Where to keep the first operand of an op that is NaN or infinite for some ordinary numbers.
+enum class Domain : uint8_t { kAll, kPositive, kWithinOne, kAboveOne };
+
 using InferFn = absl::StatusOr<TensorType> (*)(const struct OpDef&, const Types&, const Attrs&);
 using DecomposeFn = std::function<Exprs(const Exprs&, const Attrs&)>;
 using HostFn = std::function<absl::StatusOr<Tensor>(const std::vector<Tensor>&, const Attrs&)>;
@@ -74,6 +77,9 @@ struct OpDef {
   ScalarOp scalar = ScalarOp::kCopy;  // Of kPointwise and kReduce.
   bool mutates = false;               // Writes to its first operand, and returns a view of it.
   bool widens = false;                // Given f16 or bf16, computes in f32 and rounds once.
+  Domain domain = Domain::kAll;
+  // If the second operand holds indices: the axis of the first that they run along.
+  int (*indexed_axis)(const Attrs&) = nullptr;
 
   // Without `infer`, the result types are those of the decomposition.
   InferFn infer = nullptr;
@@ -85,11 +91,16 @@ struct OpDef {
   // Without one, a composite is differentiated through its decomposition, a custom op is an error,
   // and any other op stops the gradient.
   GradientFn gradient;
+  // Of a pointwise primitive that ONNX lacks: a formula of other ops, for export. Unlike a
+  // decomposition it need not give the same bits, only be accurate to a few ULPs.
+  Expr (*stand_in)(const Exprs&) = nullptr;
 
   // Whether the result addresses the memory of the first operand.
   bool aliases() const { return is_view() || mutates || kind == OpKind::kBackward; }
   bool is_view() const { return kind >= OpKind::kReshape && kind <= OpKind::kSlice; }
   bool is_leaf() const { return kind == OpKind::kInput || kind == OpKind::kConstant; }
+  // The first operand that is not a condition.
+  int first_data_operand() const { return scalar == ScalarOp::kWhere ? 1 : 0; }
 };
 
 // Lockstep's own ops, with the custom ops under `demo::` that tests and the fuzzer use.

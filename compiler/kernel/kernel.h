@@ -21,8 +21,8 @@
 #define LS_BINARY_INT_OPS(X) \
   X(Add) X(Sub) X(Mul) X(Div) X(Rem) X(Min) X(Max) X(Pow) X(And) X(Or) X(Xor) X(Shl) X(Shr)
 #define LS_UNARY_FLOAT_OPS(X) \
-  X(Abs) X(Sign) X(Sqrt) X(Floor) X(Ceil) X(Trunc) X(Round) LS_ELEMENTARY_OPS(X)
-#define LS_BINARY_FLOAT_OPS(X) X(Min) X(Max) X(Pow) X(Atan2)
+  X(Abs) X(Sign) X(Sqrt) X(Floor) X(Ceil) X(Trunc) X(Round) LS_UNARY_ELEMENTARY_OPS(X)
+#define LS_BINARY_FLOAT_OPS(X) X(Min) X(Max) LS_BINARY_ELEMENTARY_OPS(X)
 // clang-format on
 
 namespace lockstep {

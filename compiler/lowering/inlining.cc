@@ -40,7 +40,7 @@ int OwnCost(const Node& node) {
   // The other elementary functions compute in f64.
   const bool quick = op == kExp || op == kLog || op == kSigmoid || op == kTanh || op == kErf;
   if (quick && node.type().dtype != DType::kF64) return 12;
-  const bool slow = IsElementary(op) || op == kPow || op == kAtan2 || op == kRem;
+  const bool slow = IsElementary(op) || op == kRem;
   return slow || node.kind() == OpKind::kRand ? 25 : 1;
 }
 

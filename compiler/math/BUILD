@@ -43,6 +43,7 @@ lockstep_test(
     copts = ["-O1"],
     deps = [
         ":elementary",
+        "//compiler/ir:tensor",
         "//tools/deps:mpfr",
     ],
 )

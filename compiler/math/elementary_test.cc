@@ -17,6 +17,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "compiler/ir/scalar_op.h"
+
 namespace lockstep::math {
 namespace {
 
@@ -80,6 +82,12 @@ constexpr Function kFunctions[] = {
     {"Atan2", true, Atan2F32, Atan2F64, mpfr_atan2, kRounded, 1},
     {"Fmod", true, FmodF32, FmodF64, mpfr_fmod, 0, 0},
 };
+
+#define LS_COUNT(Stem, name) +1
+static_assert(std::size(kFunctions) == 1 LS_UNARY_ELEMENTARY_OPS(LS_COUNT)
+                                           LS_BINARY_ELEMENTARY_OPS(LS_COUNT),
+              "Fmod and each elementary op need a row with their error bounds");
+#undef LS_COUNT
 
 // Compares one function in type T with MPFR, and keeps the worst error.
 template <typename T>

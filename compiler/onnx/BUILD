@@ -39,6 +39,7 @@ lockstep_library(
     hdrs = [
         "foreign.h",
         "model.h",
+        "stand_ins.h",
     ],
     copts = _COPTS,
     deps = [

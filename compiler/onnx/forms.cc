@@ -38,7 +38,6 @@ constexpr Form kForms[] = {
     {"asin", "Asin", kSingle, 7},
     {"asinh", "Asinh", kSingle, 9},
     {"atan", "Atan", kSingle, 7},
-    {"atan2", nullptr, kWide, 12},
     {"atanh", "Atanh", kSingle, 9},
     {"avg_pool", "AveragePool", kSingle, 7},
     {"backward", "Identity", kEverything},
@@ -62,10 +61,8 @@ constexpr Form kForms[] = {
     {"erf", "Erf", kSingle, 9},
     {"exp", "Exp", kFloats},
     {"expand", "Expand", kNumbers | kLogical, 8, 8, kWraps},
-    {"expm1", nullptr, kWide, 12},
     {"flip", "Slice", kEverything, 10},
     {"floor", "Floor", kFloats},
-    {"fma", nullptr, kWide, 12},
     {"gather", "GatherElements", kEverything, 11},
     {"ge", "GreaterOrEqual", kNumbers, 12},
     {"gelu", "Gelu", kSingle, 20},
@@ -81,7 +78,6 @@ constexpr Form kForms[] = {
     {"leaky_relu", "LeakyRelu", kSingle},
     {"linear", "Gemm", kFloats, 7},
     {"log", "Log", kFloats},
-    {"log1p", nullptr, kWide, 12},
     {"log_softmax", "LogSoftmax", kFloats},
     {"logsumexp", "ReduceLogSumExp", kFloats},
     {"lt", "Less", kNumbers, 7, 9},
@@ -134,6 +130,9 @@ constexpr Form kForms[] = {
     {"xor", "Xor", kLogical, 7},
     {"xor", "BitwiseXor", kIntegers, 18},
 };
+
+// Of every op with a stand-in.
+constexpr Form kOwnFunction = {"", nullptr, kWide, 12};
 
 // Whether each number in the list `key` is less than its counterpart in `limits`.
 bool Below(const Node& node, const char* key, const Shape& limits) {
@@ -192,10 +191,11 @@ bool Takes(const Form& form, DType dtype, int opset) {
 
 DType DataType(const Graph& graph, const Node& node) {
   return node.operands.empty() ? node.type().dtype
-                               : graph.type(node.operands[node.is("where") ? 1 : 0]).dtype;
+                               : graph.type(node.operands[node.op->first_data_operand()]).dtype;
 }
 
 const Form* FormOf(const Graph& graph, const Node& node, int opset) {
+  if (node.op->stand_in) return opset >= kOwnFunction.since ? &kOwnFunction : nullptr;
   for (const Form& form : kForms) {
     if (!node.is(form.op) || (form.dtypes == kLogical && DataType(graph, node) != kBool)) continue;
     return opset >= form.since && Fits(graph, node, opset) ? &form : nullptr;

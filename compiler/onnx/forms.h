@@ -10,15 +10,12 @@
 
 namespace lockstep::onnx {
 
-// The domain of the functions that stand in for the ops that ONNX lacks.
-inline constexpr char kOwnDomain[] = "lockstep";
-
 // A bit for each DType.
 using DTypeSet = uint32_t;
 
 struct Form {
   absl::string_view op;
-  const char* onnx_op;  // Null for a function in kOwnDomain.
+  const char* onnx_op;  // Null for an op that is written as its stand-in.
   // The dtypes that both ONNX and the CPU kernels of ONNX Runtime take.
   DTypeSet dtypes;
   int since = 1;

@@ -116,7 +116,7 @@ Expr RankByTopK(const Node& node, Expr x) {
 // An index out of range reads 0 and writes nothing.
 std::optional<Expr> GuardedIndexing(const Node& node, const Exprs& in) {
   const Expr x = in[0];
-  const int axis = node.is("embedding") ? 0 : node.attrs.axis();
+  const int axis = node.op->indexed_axis(node.attrs);
   const auto size = static_cast<double>(x.dim(axis));
   if (Avoids(in[1], [&](double i) { return i < -size || i >= size; })) return std::nullopt;
   const Expr index = Cast(in[1], DType::kI64), inside = (index > -size - 1) & (index < size);
@@ -194,8 +194,7 @@ std::optional<Expr> Respelled(Builder& b, const Node& node, Exprs in, int opset,
   if (node.is("sort_rank")) return RankByTopK(node, in[0]);
   if (node.is("slice_update"))
     return Placed(in[0], in[1], attrs.axis(), attrs.Int("start"), attrs.Int("step"));
-  if (node.is("gather") || node.is("scatter") || node.is("index_select") || node.is("embedding"))
-    return guard_edges ? GuardedIndexing(node, in) : std::nullopt;
+  if (node.op->indexed_axis) return guard_edges ? GuardedIndexing(node, in) : std::nullopt;
   // In ONNX an empty list stands for all the axes.
   if ((node.kind() == OpKind::kReduce || node.is("flip")) && attrs.Ints("axes").empty())
     return in[0];
@@ -234,7 +233,7 @@ absl::StatusOr<Graph> Carry(const Graph& graph, const OpRegistry& ops, int opset
       continue;
     }
     Exprs in = rewriter.Begin(i, "c");
-    for (size_t k = node.is("where") ? 1 : 0; k < in.size(); ++k) {
+    for (size_t k = node.op->first_data_operand(); k < in.size(); ++k) {
       if (in[k].dtype() == dtype) in[k] = Cast(in[k], carrier);
     }
     Exprs results = rewriter.builder().Add(*node.op, in, node.attrs);

@@ -1,41 +1,18 @@
 #include "compiler/onnx/writer.h"
 
 #include <algorithm>
-#include <numbers>
 #include <set>
 
 #include "compiler/base/names.h"
 #include "compiler/ir/expr.h"
 #include "compiler/onnx/foreign.h"
 #include "compiler/onnx/forms.h"
+#include "compiler/onnx/stand_ins.h"
 
 namespace lockstep::onnx {
 namespace {
 
 constexpr size_t kMaxListedNodes = 8;
-
-Expr HasSignBit(Expr x) { return (x < 0) | (1 / x < 0); }
-
-Expr Atan2(Expr y, Expr x) {
-  const Expr rise = Apply("abs", y), run = Apply("abs", x);
-  const Expr acute = Apply("atan", Where(Equal(rise, run), Apply("sign", rise), rise / run));
-  const Expr angle = Where(HasSignBit(x), std::numbers::pi - acute, acute);
-  return angle * Where(HasSignBit(y), ScalarLike(y, -1), 1);
-}
-
-// What other runtimes compute for an op that ONNX lacks. Each is accurate to a few ULPs, apart from
-// fma in f64, which rounds twice.
-Expr StandIn(const Node& node, const Exprs& in) {
-  const Expr x = in[0];
-  if (node.is("atan2")) return Atan2(x, in[1]);
-  if (node.is("expm1")) return Apply("tanh", x * 0.5) * (Apply("exp", x) + 1);
-  if (node.is("fma"))
-    return Cast(Cast(x, DType::kF64) * Cast(in[1], DType::kF64) + Cast(in[2], DType::kF64),
-                x.dtype());
-  // The quotient undoes the rounding of 1 + x.
-  const Expr sum = x + 1, kept = sum - 1, log = Apply("log", sum);
-  return Where(Equal(kept, 0), x, Where(Equal(kept, x), log, log * (x / kept)));
-}
 
 Shape OrDefault(const Shape& values, size_t length, int64_t fallback) {
   return values.empty() ? Shape(length, fallback) : values;
@@ -90,8 +67,7 @@ class Writer {
         dtype == DType::kF64 || (dtype == DType::kU64 && opset_ >= 14 && !node.is("pow"));
     if (form == nullptr || (!valid_anyway && CarrierFor(*form, dtype, opset_) != dtype))
       return Unsupported(node.op->name, " giving ", ToString(node.type()));
-    NodeDef def = {.op = form->onnx_op ? form->onnx_op
-                                       : absl::StrCat(node.op->name, "_", NameOf(dtype))};
+    NodeDef def = {.op = form->onnx_op ? form->onnx_op : StandInName(*node.op, dtype)};
     for (Value operand : node.operands) def.inputs.push_back(graph_.name(operand));
     for (const Result& result : node.results) def.outputs.push_back(result.name);
     if (form->onnx_op == nullptr) LS_RETURN_IF_ERROR(CallStandIn(node, def));
@@ -233,7 +209,7 @@ class Writer {
     Exprs in;
     for (size_t i = 0; i < node.operands.size(); ++i)
       in.push_back(b.Input(absl::StrCat("x", i), {node.type().dtype, {}}));
-    LS_ASSIGN_OR_RETURN(const Graph body, b.Finish({StandIn(node, in)}));
+    LS_ASSIGN_OR_RETURN(const Graph body, b.Finish({node.op->stand_in(in)}));
     Model written = {.opsets = {{"", opset_}}};
     LS_RETURN_IF_ERROR(Writer(body, foreign_, written).Run());
     // A function has no initializers.

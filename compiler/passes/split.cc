@@ -10,8 +10,7 @@ namespace lockstep {
 namespace {
 
 bool IsCheap(const Node& node) {
-  if (node.kind() == OpKind::kPointwise)
-    return !IsElementary(node.op->scalar) && node.op->scalar != ScalarOp::kPow;
+  if (node.kind() == OpKind::kPointwise) return !IsElementary(node.op->scalar);
   return node.kind() >= OpKind::kIota && node.kind() <= OpKind::kUnfold;
 }
 

@@ -34,27 +34,20 @@ template <typename T>
 T ApplyFloat(ScalarOp op, T a, T b, T c) {
   constexpr bool kSingle = std::is_same_v<T, float>;
   switch (op) {
-#define LS_CASE(Stem, name)      \
-  case k##Stem:                  \
-    if constexpr (kSingle) {     \
-      return math::Stem##F32(a); \
-    } else {                     \
-      return math::Stem##F64(a); \
+#define LS_CALL(Stem, ...)                 \
+  case k##Stem:                            \
+    if constexpr (kSingle) {               \
+      return math::Stem##F32(__VA_ARGS__); \
+    } else {                               \
+      return math::Stem##F64(__VA_ARGS__); \
     }
-    LS_ELEMENTARY_OPS(LS_CASE)
-#undef LS_CASE
-    case kPow:
-      if constexpr (kSingle) {
-        return math::PowF32(a, b);
-      } else {
-        return math::PowF64(a, b);
-      }
-    case kAtan2:
-      if constexpr (kSingle) {
-        return math::Atan2F32(a, b);
-      } else {
-        return math::Atan2F64(a, b);
-      }
+#define LS_UNARY(Stem, name) LS_CALL(Stem, a)
+#define LS_BINARY(Stem, name) LS_CALL(Stem, a, b)
+    LS_UNARY_ELEMENTARY_OPS(LS_UNARY)
+    LS_BINARY_ELEMENTARY_OPS(LS_BINARY)
+#undef LS_BINARY
+#undef LS_UNARY
+#undef LS_CALL
     case kNeg:
       return -a;
     case kAbs:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace lockstep {
 namespace {
@@ -145,6 +146,9 @@ Ball Elementary(ScalarOp op, const Format& format, Ball a, Ball b, bool usual) {
   return {result.mid, size < format.largest / 4 ? result.radius : kOpen};
 }
 
+// The one elementary function that the C library lacks.
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
 }  // namespace
 
 double Compute(ScalarOp op, double a, double b) {
@@ -165,42 +169,6 @@ double Compute(ScalarOp op, double a, double b) {
       return std::trunc(a);
     case kRound:
       return std::nearbyint(a);
-    case kExp:
-      return std::exp(a);
-    case kExpm1:
-      return std::expm1(a);
-    case kLog:
-      return std::log(a);
-    case kLog1p:
-      return std::log1p(a);
-    case kSigmoid:
-      return 1 / (1 + std::exp(-a));
-    case kTanh:
-      return std::tanh(a);
-    case kErf:
-      return std::erf(a);
-    case kSin:
-      return std::sin(a);
-    case kCos:
-      return std::cos(a);
-    case kTan:
-      return std::tan(a);
-    case kAsin:
-      return std::asin(a);
-    case kAcos:
-      return std::acos(a);
-    case kAtan:
-      return std::atan(a);
-    case kSinh:
-      return std::sinh(a);
-    case kCosh:
-      return std::cosh(a);
-    case kAsinh:
-      return std::asinh(a);
-    case kAcosh:
-      return std::acosh(a);
-    case kAtanh:
-      return std::atanh(a);
     case kAdd:
       return a + b;
     case kSub:
@@ -211,10 +179,16 @@ double Compute(ScalarOp op, double a, double b) {
       return a / b;
     case kRem:
       return std::fmod(a, b);
-    case kPow:
-      return std::pow(a, b);
-    case kAtan2:
-      return std::atan2(a, b);
+#define LS_UNARY(Stem, name) \
+  case k##Stem:              \
+    return name(a);
+#define LS_BINARY(Stem, name) \
+  case k##Stem:               \
+    return name(a, b);
+      LS_UNARY_ELEMENTARY_OPS(LS_UNARY)
+      LS_BINARY_ELEMENTARY_OPS(LS_BINARY)
+#undef LS_BINARY
+#undef LS_UNARY
     default:
       return a;
   }

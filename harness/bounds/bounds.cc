@@ -16,14 +16,9 @@ namespace lockstep {
 namespace {
 
 bool HasStrayIndex(const Graph& graph, const Node& node, const Estimates& in) {
-  const bool loss = node.is("nll_loss") || node.is("cross_entropy");
-  if (!loss && !node.is("gather") && !node.is("scatter") && !node.is("index_select") &&
-      !node.is("embedding"))
-    return false;
-  const int64_t size = graph.type(node.operands[0])
-                           .shape[loss                   ? 1
-                                  : node.is("embedding") ? 0
-                                                         : node.attrs.axis()];
+  if (node.op->indexed_axis == nullptr) return false;
+  const bool loss = node.attrs.Find("ignore_index") != nullptr;
+  const int64_t size = graph.type(node.operands[0]).shape[node.op->indexed_axis(node.attrs)];
   const auto strays = [&](const Tensor& indices, int64_t i) {
     const int64_t index = indices.AsInt(i);
     return (index < (loss ? 0 : -size) || index >= size) &&

@@ -97,8 +97,7 @@ Tensor NoisyPointwise(ScalarOp op, const Format& format, const Estimates& in, co
                *c = in.back().run(k).data<double>();
   const double half_ulp = HalfUlp(format);
   const bool exact_op = op <= kRound && op != kSqrt && op != kCast;
-  const bool approximated =
-      IsElementary(op) || op == kPow || op == kAtan2 || op == kDiv || op == kSqrt;
+  const bool approximated = IsElementary(op) || op == kDiv || op == kSqrt;
   for (int64_t i = 0; i < result.elements(); ++i) {
     double& value = result.mutable_data<double>()[i];
     if (op == kMin || op == kMax) {

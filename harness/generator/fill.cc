@@ -30,10 +30,7 @@ bool IsAnyOf(const Node& node, std::initializer_list<const char*> ops) {
 Use UseOfSecondOperand(const Graph& graph, const Node& node) {
   const Shape &first = graph.type(node.operands[0]).shape,
               &second = graph.type(node.operands[1]).shape;
-  if (IsAnyOf(node, {"gather", "scatter", "scatter_", "index_select"}))
-    return {.index_limit = first[node.attrs.axis()]};
-  if (node.is("embedding")) return {.index_limit = first[0]};
-  if (IsAnyOf(node, {"nll_loss", "cross_entropy"})) return {.index_limit = first[1]};
+  if (node.op->indexed_axis) return {.index_limit = first[node.op->indexed_axis(node.attrs)]};
   if (IsAnyOf(node, {"matmul", "linear"})) return {.fan_in = first.back()};
   if (node.is("conv")) return {.fan_in = NumElements(second, 1)};
   if (node.is("conv_transpose")) return {.fan_in = second[0] * NumElements(second, 2)};
@@ -52,7 +49,7 @@ Use UseOfOperand(const Graph& graph, const Node& node, size_t operand, const Use
   if (operand > 1) return {.positive = node.is("batch_norm") && operand == 4};
   if (node.op->is_view() || IsAnyOf(node, {"cast", "clone", "detach", "flip", "split"}))
     return result;
-  return {.positive = IsAnyOf(node, {"sqrt", "rsqrt", "log", "log1p", "reciprocal", "pow"})};
+  return {.positive = node.op->domain == Domain::kPositive};
 }
 
 Bits TameValue(Choices& c, DType dtype, const Use& use) {

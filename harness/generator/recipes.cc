@@ -22,10 +22,9 @@ Expr BuildDivision(Draft& d, const OpDef& op, Expr x) {
 
 // Mostly brings the operand into the function's domain first.
 Expr BuildPartial(Draft& d, const OpDef& op, Expr x) {
-  const std::string& name = op.name;
-  const char* guard = name == "acosh"                                       ? "cosh"
-                      : name == "asin" || name == "acos" || name == "atanh" ? "sin"
-                                                                            : "abs";
+  const char* guard = op.domain == Domain::kAboveOne    ? "cosh"
+                      : op.domain == Domain::kWithinOne ? "sin"
+                                                        : "abs";
   if (d.Allows(guard) && !d.choices().OneIn(3)) x = Apply(guard, x);
   return BuildPlain(d, op, x);
 }
@@ -85,12 +84,10 @@ std::vector<Recipe> ValueRecipes() {
       {"div", kArithmetic, 6, BuildDivision},
       {"rem mod floordiv", kArithmetic, 4, BuildDivision},
       {"neg abs relu clone fma", kArithmetic, 4, BuildPlain},
-      {"sign floor ceil trunc round square reciprocal detach clamp", kArithmetic, 2, BuildPlain},
+      {"reciprocal", kArithmetic, 2, BuildPlain},
       {"cast", kArithmetic, 12, BuildCast},
       {"exp tanh sigmoid gelu", kElementary, 4, BuildPlain},
-      {"expm1 erf sin cos tan atan sinh cosh asinh atan2", kElementary, 2, BuildPlain},
-      {"leaky_relu elu silu softplus mish hardsigmoid hardswish", kElementary, 2, BuildPlain},
-      {"sqrt rsqrt log log1p asin acos acosh atanh", kElementary, 2, BuildPartial},
+      {"sqrt", kElementary, 2, BuildPartial},
       {"pow", kElementary, 4, BuildPower},
       {"eq ne lt le gt ge and or xor", kLogic, 3, BuildBinary},
       {"not isnan isinf", kLogic, 3, BuildPlain},
@@ -109,11 +106,22 @@ std::vector<Recipe> ValueRecipes() {
   };
 }
 
+// For an op that no row names.
+std::optional<Recipe> UsualRecipe(const OpDef& op) {
+  if (op.is_leaf() || op.kind == OpKind::kForeign) return std::nullopt;
+  return Recipe{
+      .ops = op.name.c_str(),
+      .family = IsElementary(op.scalar) || op.widens ? Family::kElementary : Family::kArithmetic,
+      .weight = 2,
+      .build = op.domain == Domain::kAll ? BuildPlain : BuildPartial};
+}
+
 }  // namespace
 
 const Recipe* RecipeFor(const OpDef& op) {
   static const auto* const by_op = [] {
-    auto* recipes = new std::vector<std::optional<Recipe>>(BuiltinOps().size());
+    auto* recipes = new std::vector<std::optional<Recipe>>;
+    for (const OpDef& op : BuiltinOps()) recipes->push_back(UsualRecipe(op));
     for (auto table : {ValueRecipes, ShapeRecipes, LayerRecipes}) {
       for (const Recipe& recipe : table()) {
         for (const std::string& name : Split(recipe.ops, ' ')) {

@@ -1,5 +1,6 @@
 // How to add each op to a draft: given its first operand, a recipe chooses the other operands and
-// the attributes. To generate a new op, name it in a row of one of the three tables.
+// the attributes. An op that no row of the three tables names gets BuildPlain, mostly within its
+// domain.
 
 #ifndef LOCKSTEP_HARNESS_GENERATOR_RECIPES_H_
 #define LOCKSTEP_HARNESS_GENERATOR_RECIPES_H_

@@ -87,8 +87,9 @@ std::vector<OpDef> ActivationOps() {
        .accepts = Accepts::kNumbers,
        .decompose = [](In in, A) { return Exprs{Apply("maximum", in[0], 0)}; },
        .gradient = [](P p) { return Exprs{Where(p.out <= 0, 0, p.grad)}; }},
-      Activation("reciprocal", [](Expr x, A) { return 1 / x; }),
-      Activation("rsqrt", [](Expr x, A) { return 1 / Apply("sqrt", x); }),
+      Within(Domain::kPositive, Activation("reciprocal", [](Expr x, A) { return 1 / x; })),
+      Within(Domain::kPositive,
+             Activation("rsqrt", [](Expr x, A) { return 1 / Apply("sqrt", x); })),
       Activation("leaky_relu", [](Expr x, A a) { return Where(x > 0, x, x * a.Real("alpha")); },
                  {Spec::Real("alpha", 0.01)}),
       // The inner select keeps the unused branch finite, so that its gradient is 0 and not NaN.

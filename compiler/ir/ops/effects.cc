@@ -59,6 +59,7 @@ std::vector<OpDef> EffectOps() {
        .min_operands = 3,
        .attrs = ScatterAttrs(),
        .mutates = true,
+       .indexed_axis = AxisAttr,
        .infer = InferScatter,
        .decompose = ScatterInto},
       InPlace("add"),

@@ -148,6 +148,11 @@ Exprs CrossEntropy(const Exprs& in, const Attrs& attrs) {
   return NllLoss(operands, attrs);
 }
 
+OpDef OverClasses(OpDef loss) {
+  loss.indexed_axis = [](const Attrs&) { return 1; };
+  return loss;
+}
+
 }  // namespace
 
 std::vector<OpDef> NetworkOps() {
@@ -165,8 +170,8 @@ std::vector<OpDef> NetworkOps() {
       FloatComposite("batch_norm_training", 1, 3, {eps}, BatchNormTraining),
       FloatComposite("group_norm", 1, 3, {Spec::Int("groups", 1), eps}, GroupNorm),
       FloatComposite("attention", 3, 4, {Spec::Flag("causal"), Spec::Real("scale", 0)}, Attention),
-      FloatComposite("nll_loss", 2, 3, {reduction, ignored}, NllLoss),
-      FloatComposite("cross_entropy", 2, 3, {reduction, ignored}, CrossEntropy),
+      OverClasses(FloatComposite("nll_loss", 2, 3, {reduction, ignored}, NllLoss)),
+      OverClasses(FloatComposite("cross_entropy", 2, 3, {reduction, ignored}, CrossEntropy)),
       FloatComposite("mse_loss", 2, 2, {reduction},
                      [](In in, A a) { return Reduced(Apply("square", in[0] - in[1]), a); }),
       FloatComposite(

@@ -1,4 +1,4 @@
-// The primitive pointwise ops, with their gradients.
+// The primitive pointwise ops, with their gradients, domains and stand-ins.
 
 #include <numbers>
 
@@ -41,6 +41,11 @@ OpDef Unary(const char* name, ScalarOp scalar, Expr (*rule)(Expr g, Expr x, Expr
                    [rule](const Backprop& p) -> Exprs { return {rule(p.grad, p.in[0], p.out)}; });
 }
 
+OpDef WithStandIn(Expr (*stand_in)(const Exprs&), OpDef op) {
+  op.stand_in = stand_in;
+  return op;
+}
+
 Expr Sqrt(Expr x) { return Apply("sqrt", x); }
 
 // Ties share the gradient.
@@ -60,11 +65,37 @@ Exprs Atan2Gradient(const Backprop& p) {
   return {scaled * p.in[1], -scaled * p.in[0]};
 }
 
+Expr Expm1StandIn(const Exprs& in) {
+  return Apply("tanh", in[0] * 0.5) * (Apply("exp", in[0]) + 1);
+}
+
+// The quotient undoes the rounding of 1 + x.
+Expr Log1pStandIn(const Exprs& in) {
+  const Expr x = in[0], sum = x + 1, kept = sum - 1, log = Apply("log", sum);
+  return Where(Equal(kept, 0), x, Where(Equal(kept, x), log, log * (x / kept)));
+}
+
+Expr HasSignBit(Expr x) { return (x < 0) | (1 / x < 0); }
+
+Expr Atan2StandIn(const Exprs& in) {
+  const Expr y = in[0], x = in[1], rise = Apply("abs", y), run = Apply("abs", x);
+  const Expr acute = Apply("atan", Where(Equal(rise, run), Apply("sign", rise), rise / run));
+  const Expr angle = Where(HasSignBit(x), std::numbers::pi - acute, acute);
+  return angle * Where(HasSignBit(y), ScalarLike(y, -1), 1);
+}
+
+// In f64 this rounds twice.
+Expr FmaStandIn(const Exprs& in) {
+  return Cast(Cast(in[0], DType::kF64) * Cast(in[1], DType::kF64) + Cast(in[2], DType::kF64),
+              in[0].dtype());
+}
+
 }  // namespace
 
 std::vector<OpDef> PointwiseOps() {
   using enum ScalarOp;
   using enum Accepts;
+  using enum Domain;
   using P = const Backprop&;
   OpDef cast = Unary("cast", kCast, [](Expr g, Expr x, Expr) { return Cast(g, x.dtype()); }, kAny);
   cast.attrs = {AttrSpec::Required("dtype", AttrSpec::Kind::kDType)};
@@ -83,11 +114,14 @@ std::vector<OpDef> PointwiseOps() {
       Pointwise("ceil", kCeil, kFloats),
       Pointwise("trunc", kTrunc, kFloats),
       Pointwise("round", kRound, kFloats),
-      Unary("sqrt", kSqrt, [](Expr g, Expr, Expr y) { return g / (y * 2); }),
+      Within(kPositive, Unary("sqrt", kSqrt, [](Expr g, Expr, Expr y) { return g / (y * 2); })),
       Unary("exp", kExp, [](Expr g, Expr, Expr y) { return g * y; }),
-      Unary("expm1", kExpm1, [](Expr g, Expr, Expr y) { return g * (y + 1); }),
-      Unary("log", kLog, [](Expr g, Expr x, Expr) { return g / x; }),
-      Unary("log1p", kLog1p, [](Expr g, Expr x, Expr) { return g / (x + 1); }),
+      WithStandIn(Expm1StandIn,
+                  Unary("expm1", kExpm1, [](Expr g, Expr, Expr y) { return g * (y + 1); })),
+      Within(kPositive, Unary("log", kLog, [](Expr g, Expr x, Expr) { return g / x; })),
+      WithStandIn(Log1pStandIn,
+                  Within(kPositive,
+                         Unary("log1p", kLog1p, [](Expr g, Expr x, Expr) { return g / (x + 1); }))),
       Unary("sigmoid", kSigmoid, [](Expr g, Expr, Expr y) { return g * (1 - y) * y; }),
       Unary("tanh", kTanh, [](Expr g, Expr, Expr y) { return g * (1 - y * y); }),
       Unary("erf", kErf,
@@ -97,14 +131,18 @@ std::vector<OpDef> PointwiseOps() {
       Unary("sin", kSin, [](Expr g, Expr x, Expr) { return g * Apply("cos", x); }),
       Unary("cos", kCos, [](Expr g, Expr x, Expr) { return g * -Apply("sin", x); }),
       Unary("tan", kTan, [](Expr g, Expr, Expr y) { return g * (1 + y * y); }),
-      Unary("asin", kAsin, [](Expr g, Expr x, Expr) { return g / Sqrt(1 - x * x); }),
-      Unary("acos", kAcos, [](Expr g, Expr x, Expr) { return -g / Sqrt(1 - x * x); }),
+      Within(kWithinOne,
+             Unary("asin", kAsin, [](Expr g, Expr x, Expr) { return g / Sqrt(1 - x * x); })),
+      Within(kWithinOne,
+             Unary("acos", kAcos, [](Expr g, Expr x, Expr) { return -g / Sqrt(1 - x * x); })),
       Unary("atan", kAtan, [](Expr g, Expr x, Expr) { return g / (1 + x * x); }),
       Unary("sinh", kSinh, [](Expr g, Expr x, Expr) { return g * Apply("cosh", x); }),
       Unary("cosh", kCosh, [](Expr g, Expr x, Expr) { return g * Apply("sinh", x); }),
       Unary("asinh", kAsinh, [](Expr g, Expr x, Expr) { return g / Sqrt(x * x + 1); }),
-      Unary("acosh", kAcosh, [](Expr g, Expr x, Expr) { return g / Sqrt(x * x - 1); }),
-      Unary("atanh", kAtanh, [](Expr g, Expr x, Expr) { return g / (1 - x * x); }),
+      Within(kAboveOne,
+             Unary("acosh", kAcosh, [](Expr g, Expr x, Expr) { return g / Sqrt(x * x - 1); })),
+      Within(kWithinOne,
+             Unary("atanh", kAtanh, [](Expr g, Expr x, Expr) { return g / (1 - x * x); })),
       Pointwise("add", kAdd, kNumbers, [](P p) { return Exprs{p.grad, p.grad}; }),
       Pointwise("sub", kSub, kNumbers, [](P p) { return Exprs{p.grad, -p.grad}; }),
       Pointwise("mul", kMul, kNumbers,
@@ -116,8 +154,8 @@ std::vector<OpDef> PointwiseOps() {
                 [](P p) { return Exprs{p.grad, -p.grad * Apply("trunc", p.in[0] / p.in[1])}; }),
       Pointwise("minimum", kMin, kAny, ExtremumGradient),
       Pointwise("maximum", kMax, kAny, ExtremumGradient),
-      Pointwise("pow", kPow, kNumbers, PowGradient),
-      Pointwise("atan2", kAtan2, kFloats, Atan2Gradient),
+      Within(kPositive, Pointwise("pow", kPow, kNumbers, PowGradient)),
+      WithStandIn(Atan2StandIn, Pointwise("atan2", kAtan2, kFloats, Atan2Gradient)),
       Pointwise("and", kAnd, kIntegersAndBool),
       Pointwise("or", kOr, kIntegersAndBool),
       Pointwise("xor", kXor, kIntegersAndBool),
@@ -132,8 +170,9 @@ std::vector<OpDef> PointwiseOps() {
       Pointwise(
           "where", kWhere, kAny,
           [](P p) { return Exprs{{}, Where(p.in[0], p.grad, 0), Where(p.in[0], 0, p.grad)}; }),
-      Pointwise("fma", kFma, kFloats,
-                [](P p) { return Exprs{p.grad * p.in[1], p.grad * p.in[0], p.grad}; }),
+      WithStandIn(FmaStandIn,
+                  Pointwise("fma", kFma, kFloats,
+                            [](P p) { return Exprs{p.grad * p.in[1], p.grad * p.in[0], p.grad}; })),
   };
 }
 

@@ -24,6 +24,14 @@ std::vector<OpDef> EffectOps();
 absl::StatusOr<TensorType> InferScatter(const OpDef& op, const Types& in, const Attrs& attrs);
 std::vector<AttrSpec> ScatterAttrs();
 
+inline OpDef Within(Domain domain, OpDef op) {
+  op.domain = domain;
+  return op;
+}
+
+// For OpDef::indexed_axis.
+inline int AxisAttr(const Attrs& attrs) { return attrs.axis(); }
+
 // A composite op of floats that computes f16 and bf16 in f32.
 inline OpDef FloatComposite(std::string name, int min_operands, int max_operands,
                             std::vector<AttrSpec> attrs, DecomposeFn decompose,

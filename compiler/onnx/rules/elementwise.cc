@@ -4,6 +4,7 @@
 
 #include "compiler/base/names.h"
 #include "compiler/onnx/rules/rules.h"
+#include "compiler/onnx/stand_ins.h"
 
 namespace lockstep::onnx {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Items Plain(Call& c, const char* op) { return {c.builder().Op(op, c.AllIn())}; }
+
+Items StandInCall(Call& c) { return Plain(c, OpOfStandIn(c.op()).c_str()); }
 
 // Before opset 7 the second operand could be lined up with any axis of the first.
 Expr SecondOperand(Call& c) {
@@ -140,7 +143,7 @@ Items BitShift(Call& c) {
 }  // namespace
 
 Rules ElementwiseRules() {
-  return {
+  Rules rules = {
       {"Abs", As<Plain, "abs">},
       {"Acos", As<Plain, "acos">},
       {"Acosh", As<Plain, "acosh">},
@@ -216,16 +219,13 @@ Rules ElementwiseRules() {
       {"ThresholdedRelu", RoundedOnce<ThresholdedRelu>},
       {"Where", As<Plain, "where">},
       {"Xor", As<Binary, "xor">},
-      // Export writes these as functions, whose bodies are for other runtimes.
-      {"lockstep::atan2_f32", As<Plain, "atan2">},
-      {"lockstep::atan2_f64", As<Plain, "atan2">},
-      {"lockstep::expm1_f32", As<Plain, "expm1">},
-      {"lockstep::expm1_f64", As<Plain, "expm1">},
-      {"lockstep::fma_f32", As<Plain, "fma">},
-      {"lockstep::fma_f64", As<Plain, "fma">},
-      {"lockstep::log1p_f32", As<Plain, "log1p">},
-      {"lockstep::log1p_f64", As<Plain, "log1p">},
   };
+  for (const OpDef& op : BuiltinOps()) {
+    if (op.stand_in == nullptr) continue;
+    for (DType dtype : {DType::kF32, DType::kF64})
+      rules.emplace_back(absl::StrCat(kOwnDomain, "::", StandInName(op, dtype)), StandInCall);
+  }
+  return rules;
 }
 
 }  // namespace lockstep::onnx

@@ -4,6 +4,7 @@
 #ifndef LOCKSTEP_COMPILER_ONNX_RULES_RULES_H_
 #define LOCKSTEP_COMPILER_ONNX_RULES_RULES_H_
 
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -12,7 +13,7 @@
 namespace lockstep::onnx {
 
 using Rule = Items (*)(Call&);
-using Rules = std::vector<std::pair<const char*, Rule>>;
+using Rules = std::vector<std::pair<std::string, Rule>>;
 
 Rules ElementwiseRules();
 Rules GeneratorRules();
