@@ -29,16 +29,20 @@ lockstep_library(
     name = "model",
     srcs = [
         "decode.cc",
-        "encode.cc",
+        "element_types.cc",
         "external_data.cc",
         "external_data.h",
         "foreign.cc",
         "model.cc",
-        ":generate_proto",
+        "onnx.pb.cc",
     ],
     hdrs = [
+        "decode.h",
+        "element_types.h",
         "foreign.h",
+        "messages.h",
         "model.h",
+        "onnx.pb.h",
         "stand_ins.h",
     ],
     copts = _COPTS,
@@ -108,6 +112,13 @@ lockstep_library(
     ],
 )
 
+lockstep_library(
+    name = "testing",
+    testonly = True,
+    hdrs = ["testing.h"],
+    deps = [":model"],
+)
+
 lockstep_test(
     name = "conformance_test",
     srcs = ["conformance_test.cc"],
@@ -141,6 +152,7 @@ lockstep_test(
         ":export",
         ":import",
         ":model",
+        ":testing",
         "//compiler",
         "//compiler/base",
         "//compiler/ir",
@@ -153,7 +165,7 @@ lockstep_test(
     srcs = ["edges_test.cc"],
     deps = [
         ":import",
-        ":model",
+        ":testing",
         "//compiler/reference:index_checks",
     ],
 )

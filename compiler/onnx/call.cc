@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "compiler/base/names.h"
+#include "compiler/onnx/decode.h"
 #include "compiler/reference/index_checks.h"
 
 namespace lockstep::onnx {
 namespace {
-
-using Kind = Attribute::Kind;
 
 constexpr int64_t kSaturated = kMaxAttrMagnitude + 1;
 
@@ -42,7 +41,20 @@ void Workspace::RollBack(int size) {
   folding.RollBack();
 }
 
-Call::Call(Workspace& workspace, const NodeDef& node, int opset, Items inputs,
+const Tensor& Workspace::ValueOf(const TensorProto& tensor) {
+  const auto [known, is_new] = values.try_emplace(&tensor);
+  if (is_new) known->second = onnx::ValueOf(tensor);
+  return known->second;
+}
+
+Item Workspace::Constant(const TensorProto& tensor) {
+  if (const Tensor& value = ValueOf(tensor); value.has_value()) return builder.Constant(value);
+  Item item;
+  item.opaque = &tensor;
+  return item;
+}
+
+Call::Call(Workspace& workspace, const NodeProto& node, int opset, Items inputs,
            std::vector<BoundAttribute> attributes, Inliner inliner)
     : workspace_(workspace),
       node_(node),
@@ -52,6 +64,12 @@ Call::Call(Workspace& workspace, const NodeDef& node, int opset, Items inputs,
       inliner_(inliner),
       inputs_read_(inputs_.size()),
       attributes_read_(attributes_.size()) {}
+
+const std::string& Call::op() const { return node_.op_type(); }
+
+int Call::outputs() const { return node_.output_size(); }
+
+bool Call::Wants(int output) const { return output < outputs() && !node_.output(output).empty(); }
 
 bool Call::Require(bool condition, absl::string_view message) {
   return builder().Require(condition, message);
@@ -82,7 +100,8 @@ Exprs Call::AllIn() {
 }
 
 Expr Call::TensorOf(const Item& item) {
-  if (item.opaque != nullptr) Supports(false, "element type " + NameOfCode(item.opaque->code));
+  if (item.opaque != nullptr)
+    Supports(false, "element type " + NameOfCode(item.opaque->data_type()));
   Require(!item.absent(), "a required input is missing");
   return Require(item.tensor.has_value(), "expected a tensor, not a sequence")
              ? *item.tensor
@@ -117,7 +136,7 @@ int64_t Call::KnownInt(Expr value) {
   return Require(tensor.elements() == 1, "expected a single number") ? ElementOf(tensor, 0) : 0;
 }
 
-const Attribute* Call::Find(absl::string_view name) {
+const AttributeProto* Call::Find(absl::string_view name) {
   for (size_t i = 0; i < attributes_.size(); ++i) {
     if (attributes_[i].name != name) continue;
     attributes_read_[i] = true;
@@ -126,11 +145,14 @@ const Attribute* Call::Find(absl::string_view name) {
   return nullptr;
 }
 
-const Attribute* Call::Find(absl::string_view name, Kind kind) { return Get(name, kind, false); }
+bool Call::GivenAsInt(absl::string_view name) {
+  const AttributeProto* attribute = Find(name);
+  return attribute != nullptr && attribute->type() == AttributeProto::INT;
+}
 
-const Attribute* Call::Get(absl::string_view name, Kind kind, bool required) {
-  const Attribute* attribute = Find(name);
-  if (attribute != nullptr && attribute->kind == kind) return attribute;
+const AttributeProto* Call::Get(absl::string_view name, int type, bool required) {
+  const AttributeProto* attribute = Find(name);
+  if (attribute != nullptr && attribute->type() == type) return attribute;
   if (attribute != nullptr || required)
     builder().Fail(
         Invalid("attribute ", Quoted(name), attribute ? " has the wrong type" : " is missing"));
@@ -138,18 +160,18 @@ const Attribute* Call::Get(absl::string_view name, Kind kind, bool required) {
 }
 
 int64_t Call::Int(absl::string_view name, std::optional<int64_t> fallback) {
-  const Attribute* attribute = Get(name, Kind::kInt, !fallback);
-  return attribute ? Saturated(attribute->ints[0]) : fallback.value_or(0);
+  const AttributeProto* attribute = Get(name, AttributeProto::INT, !fallback);
+  return attribute ? Saturated(attribute->i()) : fallback.value_or(0);
 }
 
 double Call::Real(absl::string_view name, std::optional<float> fallback) {
-  const Attribute* attribute = Get(name, Kind::kFloat, !fallback);
-  return attribute ? attribute->floats[0] : fallback.value_or(0);
+  const AttributeProto* attribute = Get(name, AttributeProto::FLOAT, !fallback);
+  return attribute ? attribute->f() : fallback.value_or(0);
 }
 
 std::string Call::Text(absl::string_view name, const char* fallback) {
-  const Attribute* attribute = Get(name, Kind::kText, fallback == nullptr);
-  return attribute ? attribute->texts[0] : fallback ? fallback : "";
+  const AttributeProto* attribute = Get(name, AttributeProto::STRING, fallback == nullptr);
+  return attribute ? attribute->s() : fallback ? fallback : "";
 }
 
 std::string Call::Choice(absl::string_view name, std::initializer_list<const char*> choices) {
@@ -160,16 +182,37 @@ std::string Call::Choice(absl::string_view name, std::initializer_list<const cha
 }
 
 Shape Call::Ints(absl::string_view name) {
-  const Attribute* attribute = Find(name, Kind::kInts);
-  Shape values = attribute ? attribute->ints : Shape{};
+  Shape values = ExactInts(name);
   for (int64_t& value : values) value = Saturated(value);
   return values;
 }
 
 std::vector<double> Call::Reals(absl::string_view name) {
-  const Attribute* attribute = Find(name, Kind::kFloats);
+  const AttributeProto* attribute = Get(name, AttributeProto::FLOATS, false);
   if (attribute == nullptr) return {};
-  return {attribute->floats.begin(), attribute->floats.end()};
+  return {attribute->floats().begin(), attribute->floats().end()};
+}
+
+std::vector<std::string> Call::Texts(absl::string_view name) {
+  const AttributeProto* attribute = Get(name, AttributeProto::STRINGS, false);
+  if (attribute == nullptr) return {};
+  return {attribute->strings().begin(), attribute->strings().end()};
+}
+
+int64_t Call::ExactInt(absl::string_view name) {
+  const AttributeProto* attribute = Get(name, AttributeProto::INT, true);
+  return attribute ? attribute->i() : 0;
+}
+
+Shape Call::ExactInts(absl::string_view name) {
+  const AttributeProto* attribute = Get(name, AttributeProto::INTS, false);
+  if (attribute == nullptr) return {};
+  return {attribute->ints().begin(), attribute->ints().end()};
+}
+
+Item Call::Constant(absl::string_view name) {
+  const AttributeProto* attribute = Get(name, AttributeProto::TENSOR, true);
+  return attribute ? workspace_.Constant(attribute->t()) : builder().Invalid();
 }
 
 DType Call::Type(absl::string_view name, std::optional<DType> fallback) {
@@ -210,15 +253,14 @@ void Call::CheckIndex(Expr index, int64_t low, int64_t high, std::optional<Expr>
     if (i == known.elements()) return;
     if (!used && !Require(false, DescribeBadIndex(known, i, low, high))) return;
   }
-  const std::string& name =
-      node_.name.empty() && !node_.outputs.empty() ? node_.outputs[0] : node_.name;
   builder().Op("check_index", used ? Exprs{index, *used} : Exprs{index},
-               {{"low", low}, {"high", high}, {"op", op()}, {"node", name}});
+               {{"low", low}, {"high", high}, {"op", op()}, {"node", LabelOf(node_)}});
 }
 
-const GraphDef* Call::Subgraph(absl::string_view name) {
-  const Attribute* attribute = Get(name, Kind::kGraph, true);
-  return attribute ? attribute->graph.get() : nullptr;
+std::optional<Subgraph> Call::Body(absl::string_view name) {
+  const AttributeProto* attribute = Get(name, AttributeProto::GRAPH, true);
+  if (attribute == nullptr) return std::nullopt;
+  return Subgraph{&attribute->g(), static_cast<size_t>(attribute->g().output_size())};
 }
 
 void Call::CheckAllRead() {

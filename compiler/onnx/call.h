@@ -7,6 +7,7 @@
 #ifndef LOCKSTEP_COMPILER_ONNX_CALL_H_
 #define LOCKSTEP_COMPILER_ONNX_CALL_H_
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,8 +15,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "compiler/ir/expr.h"
+#include "compiler/onnx/element_types.h"
 #include "compiler/onnx/folding.h"
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/messages.h"
 
 namespace lockstep::onnx {
 
@@ -29,8 +31,8 @@ struct Item {
 
   std::optional<Expr> tensor;
   std::shared_ptr<const Exprs> sequence;
-  const StoredTensor* opaque = nullptr;  // A constant of a type that Lockstep lacks.
-  bool unknown = false;                  // It follows from something unsupported.
+  const TensorProto* opaque = nullptr;  // A constant of a type that Lockstep lacks.
+  bool unknown = false;                 // It follows from something unsupported.
 };
 using Items = std::vector<Item>;
 
@@ -42,6 +44,9 @@ struct Workspace {
   // Counts nodes that the file does not spell out against the limit. Returns builder.ok().
   bool Expand(int64_t nodes);
   void RollBack(int size);
+  // Converts each tensor once, however often its function is inlined or its loop unrolled.
+  const Tensor& ValueOf(const TensorProto& tensor);
+  Item Constant(const TensorProto& tensor);
 
   Builder builder;
   Folding folding;
@@ -49,24 +54,30 @@ struct Workspace {
   int64_t expanded_nodes = 0;
   // While a branch that may not be taken is added: whether it is.
   std::optional<Expr> taken;
+  std::map<const TensorProto*, Tensor> values;
 };
 
 // An attribute under the name that the node gives it, with any reference resolved.
 struct BoundAttribute {
   absl::string_view name;
-  const Attribute* value;
+  const AttributeProto* value;
+};
+
+struct Subgraph {
+  const GraphProto* graph;
+  size_t outputs;
 };
 
 class Call {
  public:
-  using Inliner = absl::FunctionRef<Items(const GraphDef&, const Items&)>;
+  using Inliner = absl::FunctionRef<Items(const Subgraph&, const Items&)>;
 
-  Call(Workspace& workspace, const NodeDef& node, int opset, Items inputs,
+  Call(Workspace& workspace, const NodeProto& node, int opset, Items inputs,
        std::vector<BoundAttribute> attributes, Inliner inliner);
 
   Builder& builder() { return workspace_.builder; }
   Workspace& workspace() { return workspace_; }
-  const std::string& op() const { return node_.op; }
+  const std::string& op() const;
   int opset() const { return opset_; }
 
   // These return ok(). Require is for broken nodes, and Supports for sound ones.
@@ -83,8 +94,8 @@ class Call {
   // The inputs that are present.
   Exprs AllIn();
   Expr TensorOf(const Item& item);
-  int outputs() const { return static_cast<int>(node_.outputs.size()); }
-  bool Wants(int output) const { return output < outputs() && !node_.outputs[output].empty(); }
+  int outputs() const;
+  bool Wants(int output) const;
 
   // Values that must be known now. Here and in attributes, integers saturate just past
   // kMaxAttrMagnitude, so that sums of a few cannot overflow and ops still refuse them.
@@ -93,9 +104,9 @@ class Call {
   std::vector<double> KnownReals(int input);
   int64_t KnownInt(Expr value);
 
-  // Null if the node has none.
-  const Attribute* Find(absl::string_view name);
-  const Attribute* Find(absl::string_view name, Attribute::Kind kind);
+  // Whether the node has the attribute, which then counts as read.
+  bool Given(absl::string_view name) { return Find(name) != nullptr; }
+  bool GivenAsInt(absl::string_view name);
   void Ignore(absl::string_view name) { Find(name); }
   // Without a fallback the attribute is required. Lists default to being empty.
   int64_t Int(absl::string_view name, std::optional<int64_t> fallback = std::nullopt);
@@ -106,6 +117,11 @@ class Call {
   std::string Choice(absl::string_view name, std::initializer_list<const char*> choices);
   Shape Ints(absl::string_view name);
   std::vector<double> Reals(absl::string_view name);
+  std::vector<std::string> Texts(absl::string_view name);
+  // For integers that are data, and so must not saturate.
+  int64_t ExactInt(absl::string_view name);
+  Shape ExactInts(absl::string_view name);
+  Item Constant(absl::string_view name);
   DType Type(absl::string_view name, std::optional<DType> fallback = std::nullopt);
   // An optional list that was an attribute until opset `since` made it an input.
   Shape MovedInts(absl::string_view name, int input, int since);
@@ -120,18 +136,20 @@ class Call {
   // For an axis of this size, on which a negative index counts from the end.
   void CheckIndex(Expr index, int64_t size) { CheckIndex(index, -size, size - 1); }
 
-  // Null, with an error, if the node has no such attribute.
-  const GraphDef* Subgraph(absl::string_view name);
+  // Empty, with an error, if the node has no such attribute.
+  std::optional<Subgraph> Body(absl::string_view name);
   // Adds the nodes of a subgraph. Returns one item for each of its outputs, even after an error.
-  Items Inline(const GraphDef& graph, const Items& inputs) { return inliner_(graph, inputs); }
+  Items Inline(const Subgraph& body, const Items& inputs) { return inliner_(body, inputs); }
 
   void CheckAllRead();
 
  private:
-  const Attribute* Get(absl::string_view name, Attribute::Kind kind, bool required);
+  // Null if the node has none. `type` is an AttributeProto::AttributeType.
+  const AttributeProto* Find(absl::string_view name);
+  const AttributeProto* Get(absl::string_view name, int type, bool required);
 
   Workspace& workspace_;
-  const NodeDef& node_;
+  const NodeProto& node_;
   const int opset_;
   const Items inputs_;
   const std::vector<BoundAttribute> attributes_;

@@ -9,8 +9,8 @@
 #include "compiler/base/files.h"
 #include "compiler/compiler.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/onnx/decode.h"
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/model.h"
 #include "compiler/onnx/round_trip.h"
 #include "compiler/reference/evaluate.h"
 #include "gtest/gtest.h"
@@ -79,16 +79,16 @@ Tensor AsDeclared(const Tensor& tensor, DType declared) {
 
 absl::StatusOr<Graph> ImportWithInputs(const std::string& folder) {
   LS_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(folder + "/model.onnx"));
-  LS_ASSIGN_OR_RETURN(const onnx::Model model, onnx::DecodeModel(bytes));
+  LS_ASSIGN_OR_RETURN(const onnx::ModelProto model, onnx::DecodeModel(bytes));
   // Inputs that are not tensors of our types cannot be given, and the importer must say so itself.
-  for (const onnx::ValueInfo& input : model.graph.inputs) {
-    if (!onnx::DTypeOfCode(input.code)) return ImportOnnx(bytes);
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    if (!onnx::DTypeOfCode(onnx::CodeOf(input))) return ImportOnnx(bytes);
   }
   LS_ASSIGN_OR_RETURN(const Tensors inputs, ReadTensors(folder + "/test_data_set_0/input"));
   OnnxOptions options;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const onnx::ValueInfo& input = model.graph.inputs[i];
-    options.inputs[input.name] = AsDeclared(inputs[i], *onnx::DTypeOfCode(input.code));
+    const onnx::ValueInfoProto& input = model.graph().input(static_cast<int>(i));
+    options.inputs[input.name()] = AsDeclared(inputs[i], *onnx::DTypeOfCode(onnx::CodeOf(input)));
   }
   return ImportOnnx(bytes, options);
 }

@@ -1,6 +1,5 @@
-// From protobuf's messages to the structs of model.h.
+#include "compiler/onnx/decode.h"
 
-#include <algorithm>
 #include <bit>
 #include <climits>
 #include <cstring>
@@ -9,13 +8,9 @@
 #include "compiler/base/names.h"
 #include "compiler/ir/graph.h"
 #include "compiler/onnx/external_data.h"
-#include "compiler/onnx/model.h"
-#include "compiler/onnx/onnx.pb.h"
 
 namespace lockstep::onnx {
 namespace {
-
-namespace pb = ::onnx;
 
 static_assert(std::endian::native == std::endian::little, "raw_data is little-endian");
 
@@ -29,230 +24,241 @@ absl::Status Parse(absl::string_view bytes, const char* what,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Tensor> FromRaw(const TensorType& type, const std::string& raw) {
-  if (std::ssize(raw) != type.bytes())
-    return Invalid(ToString(type), " needs ", type.bytes(), " bytes, but has ", raw.size());
-  Tensor tensor(type);
-  std::memcpy(tensor.mutable_data(), raw.data(), raw.size());
-  for (int64_t i = 0; type.dtype == DType::kBool && i < tensor.elements(); ++i)
-    tensor.set_bits(i, raw[i] != 0);
-  return tensor;
-}
-
-template <typename Word, typename Field>
-absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field) {
-  if (field.size() != type.elements())
-    return Invalid(ToString(type), " needs ", type.elements(), " values, but has ", field.size());
-  Tensor tensor(type);
-  for (int i = 0; i < field.size(); ++i)
-    tensor.set_bits(i, type.dtype == DType::kBool ? field[i] != 0 : std::bit_cast<Word>(field[i]));
-  return tensor;
-}
-
-absl::StatusOr<Tensor> ValueOf(const pb::TensorProto& proto, DType dtype) {
-  if (proto.dims_size() > kMaxRank)
-    return Invalid("rank ", proto.dims_size(), " is past the limit of ", kMaxRank);
-  const TensorType type = {dtype, {proto.dims().begin(), proto.dims().end()}};
-  LS_RETURN_IF_ERROR(CheckLimits(type));
-  if (proto.has_raw_data()) return FromRaw(type, proto.raw_data());
+// Calls `visit` with the list that holds the elements of a tensor without raw data.
+template <typename Visit>
+auto WithElements(const TensorProto& tensor, DType dtype, Visit visit) {
   switch (dtype) {
     case DType::kF32:
-      return FromField<uint32_t>(type, proto.float_data());
+      return visit(tensor.float_data());
     case DType::kF64:
-      return FromField<uint64_t>(type, proto.double_data());
+      return visit(tensor.double_data());
     case DType::kI64:
-      return FromField<uint64_t>(type, proto.int64_data());
+      return visit(tensor.int64_data());
     case DType::kU32:
     case DType::kU64:
-      return FromField<uint64_t>(type, proto.uint64_data());
+      return visit(tensor.uint64_data());
     default:
-      return FromField<uint32_t>(type, proto.int32_data());
+      return visit(tensor.int32_data());
   }
+}
+
+absl::Status CheckSize(const TensorProto& tensor, DType dtype) {
+  if (tensor.dims_size() > kMaxRank)
+    return Invalid("rank ", tensor.dims_size(), " is past the limit of ", kMaxRank);
+  const TensorType type = {dtype, {tensor.dims().begin(), tensor.dims().end()}};
+  LS_RETURN_IF_ERROR(CheckLimits(type));
+  const bool raw = tensor.has_raw_data();
+  const int64_t needed = raw ? type.bytes() : type.elements();
+  const int64_t held =
+      raw ? std::ssize(tensor.raw_data())
+          : WithElements(tensor, dtype, [](const auto& list) { return list.size(); });
+  if (held == needed) return absl::OkStatus();
+  return Invalid(ToString(type), " needs ", needed, raw ? " bytes" : " values", ", but has ", held);
 }
 
 // The first files did not record the type of an attribute.
-Attribute::Kind KindOf(const pb::AttributeProto& proto) {
-  using enum Attribute::Kind;
-  if (proto.type() > pb::AttributeProto::STRINGS) return kOther;
-  if (proto.type() != pb::AttributeProto::UNDEFINED)
-    return static_cast<Attribute::Kind>(proto.type());
-  if (proto.has_f()) return kFloat;
-  if (proto.has_i()) return kInt;
-  if (proto.has_s()) return kText;
-  if (proto.has_t()) return kTensor;
-  if (proto.has_g()) return kGraph;
-  if (!proto.floats().empty()) return kFloats;
-  return proto.strings().empty() ? kInts : kTexts;
+AttributeProto::AttributeType TypeOf(const AttributeProto& attribute) {
+  if (attribute.type() != AttributeProto::UNDEFINED) return attribute.type();
+  if (attribute.has_f()) return AttributeProto::FLOAT;
+  if (attribute.has_i()) return AttributeProto::INT;
+  if (attribute.has_s()) return AttributeProto::STRING;
+  if (attribute.has_t()) return AttributeProto::TENSOR;
+  if (attribute.has_g()) return AttributeProto::GRAPH;
+  if (!attribute.floats().empty()) return AttributeProto::FLOATS;
+  return attribute.strings().empty() ? AttributeProto::INTS : AttributeProto::STRINGS;
 }
 
-// The first error sticks. Tensors are taken out of the messages, so that weights are held once.
-class Decoder {
+template <typename Message>
+void DropRemarks(Message& message) {
+  message.clear_doc_string();
+  if (!message.unknown_fields().empty()) message.mutable_unknown_fields()->clear();
+}
+
+// Checks a message and brings it into form, in place. The first error sticks.
+class Normalizer {
  public:
-  explicit Decoder(const std::optional<std::string>& folder) : external_(folder) {}
+  explicit Normalizer(const std::optional<std::string>& folder) : external_(folder) {}
 
   const absl::Status& status() const { return status_; }
 
-  Model TakeModel(pb::ModelProto& proto) {
-    Model model = {.graph = TakeGraph(*proto.mutable_graph()),
-                   .opsets = OpsetsOf(proto),
-                   .ir_version = proto.ir_version()};
-    if (model.ir_version < 3) model.opsets.emplace("", 1);
-    for (pb::FunctionProto& function : *proto.mutable_functions())
-      model.functions.push_back(TakeFunction(function));
-    return model;
+  void Visit(ModelProto& model) {
+    Visit(*model.mutable_graph());
+    VisitAll(*model.mutable_opset_import());
+    Opsets opsets = OpsetsOf(model.opset_import());
+    if (model.ir_version() < 3) opsets.emplace("", 1);
+    SetOpsets(opsets, *model.mutable_opset_import());
+    VisitAll(*model.mutable_functions());
+    model.clear_training_info();
   }
 
-  StoredTensor TakeTensor(pb::TensorProto& proto) {
-    StoredTensor tensor = {.name = Name(proto.name())};
-    if (!status_.ok()) return tensor;
-    const absl::Status status = Fill(proto, tensor);
-    if (!status.ok()) status_ = Annotate(status, "tensor " + Quoted(tensor.name));
-    std::string().swap(*proto.mutable_raw_data());
-    return tensor;
+  void Visit(TensorProto& tensor) {
+    Visit(tensor.name());
+    if (!status_.ok()) return;
+    tensor.clear_doc_string();
+    const absl::Status status = Complete(tensor);
+    if (!status.ok()) status_ = Annotate(status, "tensor " + Quoted(tensor.name()));
   }
 
  private:
-  absl::Status Fill(pb::TensorProto& proto, StoredTensor& tensor) {
-    if (proto.data_type() <= 0) return Invalid("it has no element type");
-    if (proto.has_segment()) return Unsupported("tensors in segments are not supported");
-    if (proto.data_location() == pb::TensorProto::EXTERNAL) LS_RETURN_IF_ERROR(Embed(proto));
-    if (const std::optional<DType> dtype = DTypeOfCode(proto.data_type())) {
-      LS_ASSIGN_OR_RETURN(tensor.value, ValueOf(proto, *dtype));
-    } else {
-      tensor.code = proto.data_type();
-      tensor.wire = proto.SerializeAsString();
+  template <typename List>
+  void VisitAll(List& list) {
+    for (auto& element : list) {
+      if (status_.ok()) Visit(element);
     }
+  }
+
+  void Visit(const std::string& name) {
+    if (name.size() > kMaxNameBytes)
+      status_.Update(Invalid("a name is past the limit of ", kMaxNameBytes, " bytes"));
+  }
+
+  template <typename Message>
+  void VisitDomain(Message& message) {
+    Visit(message.domain());
+    if (message.domain() == "ai.onnx") message.set_domain("");
+  }
+
+  void Visit(::onnx::OperatorSetIdProto& opset) { VisitDomain(opset); }
+
+  absl::Status Complete(TensorProto& tensor) {
+    if (tensor.data_type() <= 0) return Invalid("it has no element type");
+    if (tensor.has_segment()) return Unsupported("tensors in segments are not supported");
+    LS_RETURN_IF_ERROR(Embed(tensor));
+    const std::optional<DType> dtype = DTypeOfCode(tensor.data_type());
+    return dtype ? CheckSize(tensor, *dtype) : absl::OkStatus();
+  }
+
+  absl::Status Embed(TensorProto& tensor) {
+    if (tensor.data_location() == TensorProto::EXTERNAL) {
+      LS_ASSIGN_OR_RETURN(*tensor.mutable_raw_data(), ReadExternal(tensor));
+    }
+    tensor.clear_external_data();
+    tensor.clear_data_location();
     return absl::OkStatus();
   }
 
-  absl::Status Embed(pb::TensorProto& proto) {
+  absl::StatusOr<std::string> ReadExternal(const TensorProto& tensor) {
     std::string location;
     int64_t offset = 0;
     std::optional<int64_t> length;
-    for (const pb::StringStringEntryProto& entry : proto.external_data()) {
+    for (const ::onnx::StringStringEntryProto& entry : tensor.external_data()) {
       if (entry.key() == "location") location = entry.value();
       if (entry.key() != "offset" && entry.key() != "length") continue;
       if (!absl::SimpleAtoi(entry.value(), entry.key() == "offset" ? &offset : &length.emplace()))
         return Invalid("the ", entry.key(), " of its external data is not a number");
     }
-    LS_ASSIGN_OR_RETURN(*proto.mutable_raw_data(), external_.Read(location, offset, length));
-    proto.clear_external_data();
-    proto.clear_data_location();
-    return absl::OkStatus();
+    return external_.Read(location, offset, length);
   }
 
   // An attribute that is passed on unread must not send another runtime to a file.
-  absl::Status EmbedAll(pb::AttributeProto& proto) {
-    if (proto.has_g() || !proto.graphs().empty())
+  absl::Status EmbedAll(AttributeProto& attribute) {
+    if (attribute.has_g() || !attribute.graphs().empty())
       return Unsupported("lists of graphs are not supported");
-    std::vector<pb::TensorProto*> tensors;
-    const auto add_sparse = [&](pb::SparseTensorProto& sparse) {
+    std::vector<TensorProto*> tensors;
+    const auto add_sparse = [&](::onnx::SparseTensorProto& sparse) {
       if (sparse.has_values()) tensors.push_back(sparse.mutable_values());
       if (sparse.has_indices()) tensors.push_back(sparse.mutable_indices());
     };
-    if (proto.has_t()) tensors.push_back(proto.mutable_t());
-    for (pb::TensorProto& tensor : *proto.mutable_tensors()) tensors.push_back(&tensor);
-    if (proto.has_sparse_tensor()) add_sparse(*proto.mutable_sparse_tensor());
-    for (pb::SparseTensorProto& sparse : *proto.mutable_sparse_tensors()) add_sparse(sparse);
-    for (pb::TensorProto* tensor : tensors) {
-      if (tensor->data_location() == pb::TensorProto::EXTERNAL) LS_RETURN_IF_ERROR(Embed(*tensor));
-    }
+    if (attribute.has_t()) tensors.push_back(attribute.mutable_t());
+    for (TensorProto& tensor : *attribute.mutable_tensors()) tensors.push_back(&tensor);
+    if (attribute.has_sparse_tensor()) add_sparse(*attribute.mutable_sparse_tensor());
+    for (auto& sparse : *attribute.mutable_sparse_tensors()) add_sparse(sparse);
+    for (TensorProto* tensor : tensors) LS_RETURN_IF_ERROR(Embed(*tensor));
     return absl::OkStatus();
   }
 
-  std::string Name(const std::string& name) {
-    if (name.size() > kMaxNameBytes)
-      status_.Update(Invalid("a name is past the limit of ", kMaxNameBytes, " bytes"));
-    return name;
-  }
-
-  std::string Domain(const std::string& name) { return name == "ai.onnx" ? "" : Name(name); }
-
-  template <typename Proto>
-  Opsets OpsetsOf(const Proto& proto) {
-    Opsets opsets;
-    for (const pb::OperatorSetIdProto& opset : proto.opset_import())
-      opsets[Domain(opset.domain())] = opset.version();
-    return opsets;
-  }
-
-  Attribute TakeAttribute(pb::AttributeProto& proto) {
-    using enum Attribute::Kind;
-    Attribute attribute = {.name = Name(proto.name()),
-                           .kind = KindOf(proto),
-                           .reference = Name(proto.ref_attr_name())};
-    const Attribute::Kind kind = attribute.kind;
-    if (kind == kOther) {
-      status_.Update(Annotate(EmbedAll(proto), "attribute " + Quoted(attribute.name)));
-      attribute.wire = proto.SerializeAsString();
+  void Visit(AttributeProto& attribute) {
+    Visit(attribute.name());
+    Visit(attribute.ref_attr_name());
+    if (attribute.type() > AttributeProto::STRINGS)
+      return status_.Update(Annotate(EmbedAll(attribute), "attribute " + Quoted(attribute.name())));
+    AttributeProto kept;
+    kept.set_name(attribute.name());
+    kept.set_type(TypeOf(attribute));
+    if (attribute.ref_attr_name().empty()) {
+      TakeValue(attribute, kept);
+    } else {
+      kept.set_ref_attr_name(attribute.ref_attr_name());
     }
-    if (!attribute.reference.empty()) return attribute;
-    if (kind == kFloat) attribute.floats = {proto.f()};
-    if (kind == kInt) attribute.ints = {proto.i()};
-    if (kind == kText) attribute.texts = {proto.s()};
-    if (kind == kFloats) attribute.floats.assign(proto.floats().begin(), proto.floats().end());
-    if (kind == kInts) attribute.ints.assign(proto.ints().begin(), proto.ints().end());
-    if (kind == kTexts) attribute.texts.assign(proto.strings().begin(), proto.strings().end());
-    if (kind == kTensor) attribute.tensor = TakeTensor(*proto.mutable_t());
-    if (kind == kGraph)
-      attribute.graph = std::make_shared<const GraphDef>(TakeGraph(*proto.mutable_g()));
-    return attribute;
+    attribute.Swap(&kept);
   }
 
-  std::vector<NodeDef> TakeNodes(google::protobuf::RepeatedPtrField<pb::NodeProto>& protos) {
-    if ((nodes_ += protos.size()) > kMaxNodes)
+  void TakeValue(AttributeProto& from, AttributeProto& to) {
+    switch (to.type()) {
+      case AttributeProto::FLOAT:
+        return to.set_f(from.f());
+      case AttributeProto::INT:
+        return to.set_i(from.i());
+      case AttributeProto::STRING:
+        return to.mutable_s()->swap(*from.mutable_s());
+      case AttributeProto::TENSOR:
+        to.mutable_t()->Swap(from.mutable_t());
+        return Visit(*to.mutable_t());
+      case AttributeProto::GRAPH:
+        to.mutable_g()->Swap(from.mutable_g());
+        return Visit(*to.mutable_g());
+      case AttributeProto::FLOATS:
+        return to.mutable_floats()->Swap(from.mutable_floats());
+      case AttributeProto::INTS:
+        return to.mutable_ints()->Swap(from.mutable_ints());
+      default:
+        return to.mutable_strings()->Swap(from.mutable_strings());
+    }
+  }
+
+  void Visit(NodeProto& node) {
+    DropRemarks(node);
+    VisitDomain(node);
+    if (node.domain().empty()) node.clear_domain();
+    if (node.overload().empty()) node.clear_overload();
+    if (node.name().empty()) node.clear_name();
+    for (const std::string* name : {&node.op_type(), &node.overload(), &node.name()}) Visit(*name);
+    VisitAll(node.input());
+    VisitAll(node.output());
+    VisitAll(*node.mutable_attribute());
+  }
+
+  void VisitNodes(Repeated<NodeProto>& nodes) {
+    if ((nodes_ += nodes.size()) > kMaxNodes)
       status_.Update(Invalid("the model is past the limit of ", kMaxNodes, " nodes"));
-    std::vector<NodeDef> nodes;
-    for (pb::NodeProto& proto : protos) {
-      if (!status_.ok()) break;
-      NodeDef node = {.op = Name(proto.op_type()),
-                      .domain = Domain(proto.domain()),
-                      .overload = Name(proto.overload()),
-                      .name = Name(proto.name())};
-      for (const std::string& name : proto.input()) node.inputs.push_back(Name(name));
-      for (const std::string& name : proto.output()) node.outputs.push_back(Name(name));
-      for (pb::AttributeProto& attribute : *proto.mutable_attribute())
-        node.attributes.push_back(TakeAttribute(attribute));
-      nodes.push_back(std::move(node));
+    VisitAll(nodes);
+  }
+
+  void Visit(ValueInfoProto& info) {
+    DropRemarks(info);
+    Visit(info.name());
+    if (!info.type().tensor_type().has_shape()) return;
+    for (auto& dim : *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+      Visit(dim.dim_param());
+      if (dim.dim_value() < 0) dim.clear_dim_value();
     }
-    return nodes;
   }
 
-  ValueInfo InfoOf(const pb::ValueInfoProto& proto) {
-    const pb::TypeProto::Tensor& tensor = proto.type().tensor_type();
-    ValueInfo info = {.name = Name(proto.name()), .code = tensor.elem_type()};
-    if (!proto.type().has_tensor_type()) info.wire = proto.type().SerializeAsString();
-    if (tensor.has_shape()) info.shape.emplace();
-    for (const auto& dim : tensor.shape().dim())
-      info.shape->push_back({dim.has_dim_value() ? dim.dim_value() : -1, Name(dim.dim_param())});
-    return info;
-  }
-
-  GraphDef TakeGraph(pb::GraphProto& proto) {
-    if (!proto.sparse_initializer().empty())
+  void Visit(GraphProto& graph) {
+    if (!graph.sparse_initializer().empty())
       status_.Update(Unsupported("sparse initializers are not supported"));
-    GraphDef graph = {.nodes = TakeNodes(*proto.mutable_node())};
-    for (const pb::ValueInfoProto& info : proto.input()) graph.inputs.push_back(InfoOf(info));
-    for (const pb::ValueInfoProto& info : proto.output()) graph.outputs.push_back(InfoOf(info));
-    for (const pb::ValueInfoProto& info : proto.value_info())
-      graph.value_infos.push_back(InfoOf(info));
-    for (pb::TensorProto& tensor : *proto.mutable_initializer())
-      graph.initializers.push_back(TakeTensor(tensor));
-    return graph;
+    DropRemarks(graph);
+    graph.clear_quantization_annotation();
+    graph.set_name(kGraphName);
+    VisitNodes(*graph.mutable_node());
+    VisitAll(*graph.mutable_input());
+    VisitAll(*graph.mutable_output());
+    VisitAll(*graph.mutable_value_info());
+    VisitAll(*graph.mutable_initializer());
   }
 
-  FunctionDef TakeFunction(pb::FunctionProto& proto) {
-    FunctionDef function = {.domain = Domain(proto.domain()),
-                            .name = Name(proto.name()),
-                            .overload = Name(proto.overload()),
-                            .body = {.nodes = TakeNodes(*proto.mutable_node())},
-                            .opsets = OpsetsOf(proto)};
-    for (const std::string& name : proto.input()) function.body.inputs.push_back({Name(name)});
-    for (const std::string& name : proto.output()) function.body.outputs.push_back({Name(name)});
-    for (const std::string& name : proto.attribute()) function.attributes.push_back(Name(name));
-    for (pb::AttributeProto& attribute : *proto.mutable_attribute_proto())
-      function.defaults.push_back(TakeAttribute(attribute));
-    return function;
+  void Visit(FunctionProto& function) {
+    DropRemarks(function);
+    VisitDomain(function);
+    Visit(function.name());
+    Visit(function.overload());
+    VisitNodes(*function.mutable_node());
+    VisitAll(*function.mutable_opset_import());
+    SetOpsets(OpsetsOf(function.opset_import()), *function.mutable_opset_import());
+    VisitAll(function.input());
+    VisitAll(function.output());
+    VisitAll(function.attribute());
+    VisitAll(*function.mutable_attribute_proto());
   }
 
   ExternalData external_;
@@ -262,24 +268,44 @@ class Decoder {
 
 }  // namespace
 
-absl::StatusOr<Model> DecodeModel(absl::string_view bytes,
-                                  const std::optional<std::string>& folder) {
-  pb::ModelProto proto;
-  LS_RETURN_IF_ERROR(Parse(bytes, "model", proto));
-  if (!proto.has_graph()) return Invalid("not an ONNX model: it has no graph");
-  Decoder decoder(folder);
-  Model model = decoder.TakeModel(proto);
-  LS_RETURN_IF_ERROR(decoder.status());
+absl::StatusOr<ModelProto> DecodeModel(absl::string_view bytes,
+                                       const std::optional<std::string>& folder) {
+  ModelProto model;
+  LS_RETURN_IF_ERROR(Parse(bytes, "model", model));
+  if (!model.has_graph()) return Invalid("not an ONNX model: it has no graph");
+  Normalizer normalizer(folder);
+  normalizer.Visit(model);
+  LS_RETURN_IF_ERROR(normalizer.status());
   return model;
 }
 
-absl::StatusOr<StoredTensor> DecodeTensor(absl::string_view bytes) {
-  pb::TensorProto proto;
-  LS_RETURN_IF_ERROR(Parse(bytes, "tensor", proto));
-  Decoder decoder(std::nullopt);
-  StoredTensor tensor = decoder.TakeTensor(proto);
-  LS_RETURN_IF_ERROR(decoder.status());
+absl::StatusOr<TensorProto> DecodeTensor(absl::string_view bytes) {
+  TensorProto tensor;
+  LS_RETURN_IF_ERROR(Parse(bytes, "tensor", tensor));
+  Normalizer normalizer(std::nullopt);
+  normalizer.Visit(tensor);
+  LS_RETURN_IF_ERROR(normalizer.status());
   return tensor;
+}
+
+Tensor ValueOf(const TensorProto& tensor) {
+  const std::optional<DType> dtype = DTypeOfCode(tensor.data_type());
+  if (!dtype) return {};
+  LS_CHECK(CheckSize(tensor, *dtype).ok());
+  Tensor value({*dtype, {tensor.dims().begin(), tensor.dims().end()}});
+  const bool is_bool = dtype == DType::kBool;
+  if (tensor.has_raw_data()) {
+    const std::string& raw = tensor.raw_data();
+    std::memcpy(value.mutable_data(), raw.data(), raw.size());
+    for (int64_t i = 0; is_bool && i < value.elements(); ++i) value.set_bits(i, raw[i] != 0);
+    return value;
+  }
+  WithElements(tensor, *dtype, [&]<typename T>(const google::protobuf::RepeatedField<T>& list) {
+    using Word = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    for (int i = 0; i < list.size(); ++i)
+      value.set_bits(i, is_bool ? list[i] != 0 : std::bit_cast<Word>(list[i]));
+  });
+  return value;
 }
 
 }  // namespace lockstep::onnx

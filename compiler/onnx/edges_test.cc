@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/testing.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/reference/index_checks.h"
 #include "gmock/gmock.h"
@@ -27,27 +27,27 @@ Tensor Of(DType dtype, Shape shape, const Numbers& values) {
 }
 
 // A model of one node named "n". An operand without a value is left out.
-absl::StatusOr<Graph> Import(NodeDef node, const std::vector<Tensor>& operands,
+absl::StatusOr<Graph> Import(NodeProto node, const std::vector<Tensor>& operands,
                              bool as_constants = false) {
-  Model model = {.opsets = {{"", 24}}};
+  GraphProto graph;
   OnnxOptions options;
-  const bool lists_inputs = node.inputs.empty();
+  const bool lists_inputs = node.input().empty();
   for (size_t k = 0; k < operands.size(); ++k) {
     const std::string name = operands[k].has_value() ? absl::StrCat("x", k) : "";
-    if (lists_inputs) node.inputs.push_back(name);
+    if (lists_inputs) node.add_input(name);
     if (name.empty()) continue;
     if (as_constants) {
-      model.graph.initializers.push_back({name, operands[k]});
+      *graph.add_initializer() = MakeTensor(name, operands[k]);
     } else {
-      model.graph.inputs.push_back(ValueInfo::Of(name, operands[k].type()));
+      *graph.add_input() = MakeValueInfo(name, operands[k].type());
       options.inputs[name] = operands[k];
     }
   }
-  node.name = "n";
-  if (node.outputs.empty()) node.outputs = {"y"};
-  for (const std::string& name : node.outputs) model.graph.outputs.push_back({name});
-  model.graph.nodes = {std::move(node)};
-  return ImportOnnx(*EncodeModel(model), options);
+  node.set_name("n");
+  if (node.output().empty()) node.add_output("y");
+  for (const std::string& name : node.output()) graph.add_output()->set_name(name);
+  *graph.add_node() = std::move(node);
+  return ImportOnnx(*EncodeModel(MakeModel(graph, 24)), options);
 }
 
 std::string Complaint(const absl::StatusOr<Graph>& graph) {
@@ -57,18 +57,18 @@ std::string Complaint(const absl::StatusOr<Graph>& graph) {
 }
 
 // The last element of operand `position` may be from low to high, and no other.
-void ExpectRange(const NodeDef& node, std::vector<Tensor> operands, int position, int low,
+void ExpectRange(const NodeProto& node, std::vector<Tensor> operands, int position, int low,
                  int high) {
   Tensor& index = operands[position];
   for (const bool as_constants : {false, true}) {
     for (const int value : {low - 1, low, high, high + 1}) {
-      SCOPED_TRACE(absl::StrCat(node.op, " ", value));
+      SCOPED_TRACE(absl::StrCat(node.op_type(), " ", value));
       index.set_bits(index.elements() - 1, BitsFromDouble(index.dtype(), value));
       const std::string complaint = Complaint(Import(node, operands, as_constants));
       if (value == low || value == high) {
         EXPECT_EQ(complaint, "");
       } else {
-        EXPECT_THAT(complaint, AllOf(HasSubstr("'" + node.op + "' node 'n'"),
+        EXPECT_THAT(complaint, AllOf(HasSubstr("'" + node.op_type() + "' node 'n'"),
                                      HasSubstr(absl::StrCat("the index ", value, " "))));
       }
     }
@@ -78,34 +78,33 @@ void ExpectRange(const NodeDef& node, std::vector<Tensor> operands, int position
 TEST(Indices, EachOpAcceptsWhatOnnxRuntimeDoes) {
   const Tensor x = Ones({2, 3});
   const auto zeros = [](Shape shape) { return Tensor({kI64, std::move(shape)}); };
-  const Attribute last = Attribute::Int("axis", -1);
-  ExpectRange({"Gather"}, {x, zeros({})}, 1, -2, 1);
-  ExpectRange({.op = "Gather", .attributes = {last}}, {x, Tensor({kI32, {100}})}, 1, -3, 2);
-  ExpectRange({.op = "GatherElements", .attributes = {last}}, {x, zeros({1, 2})}, 1, -3, 2);
-  ExpectRange({"GatherND"}, {x, zeros({2, 2})}, 1, -3, 2);
-  ExpectRange({.op = "GatherND", .attributes = {Attribute::Int("batch_dims", 1)}},
-              {x, zeros({2, 1})}, 1, -3, 2);
-  ExpectRange({"ScatterElements"}, {x, zeros({1, 2}), Ones({1, 2})}, 1, -2, 1);
-  ExpectRange({"Scatter"}, {x, zeros({1, 3}), Ones({1, 3})}, 1, -2, 1);
-  ExpectRange({"ScatterND"}, {x, zeros({1, 2}), Ones({1})}, 1, -3, 2);
-  ExpectRange({"NegativeLogLikelihoodLoss"}, {x, zeros({2})}, 1, -3, 2);
-  ExpectRange({"SoftmaxCrossEntropyLoss"}, {x, zeros({2}), Ones({3})}, 1, -3, 2);
-  ExpectRange({"ReverseSequence"}, {x, zeros({3})}, 1, 0, 2);
-  ExpectRange({"TensorScatter"}, {Ones({1, 5, 1}), Ones({1, 2, 1}), zeros({1})}, 2, 0, 3);
-  ExpectRange({"RotaryEmbedding"}, {Ones({1, 1, 1, 2}), Ones({4, 1}), Ones({4, 1}), zeros({1, 1})},
-              3, 0, 3);
-  ExpectRange(
-      {.op = "MaxUnpool",
-       .attributes = {Attribute::Ints("kernel_shape", {2}), Attribute::Ints("strides", {2})}},
-      {Ones({1, 1, 2}), zeros({1, 1, 2})}, 1, 0, 3);
-  ExpectRange({.op = "RNN", .attributes = {Attribute::Int("hidden_size", 1)}},
+  const AttributeProto last = IntAttribute("axis", -1);
+  ExpectRange(MakeNode("Gather"), {x, zeros({})}, 1, -2, 1);
+  ExpectRange(MakeNode("Gather", {}, {}, {last}), {x, Tensor({kI32, {100}})}, 1, -3, 2);
+  ExpectRange(MakeNode("GatherElements", {}, {}, {last}), {x, zeros({1, 2})}, 1, -3, 2);
+  ExpectRange(MakeNode("GatherND"), {x, zeros({2, 2})}, 1, -3, 2);
+  ExpectRange(MakeNode("GatherND", {}, {}, {IntAttribute("batch_dims", 1)}), {x, zeros({2, 1})}, 1,
+              -3, 2);
+  ExpectRange(MakeNode("ScatterElements"), {x, zeros({1, 2}), Ones({1, 2})}, 1, -2, 1);
+  ExpectRange(MakeNode("Scatter"), {x, zeros({1, 3}), Ones({1, 3})}, 1, -2, 1);
+  ExpectRange(MakeNode("ScatterND"), {x, zeros({1, 2}), Ones({1})}, 1, -3, 2);
+  ExpectRange(MakeNode("NegativeLogLikelihoodLoss"), {x, zeros({2})}, 1, -3, 2);
+  ExpectRange(MakeNode("SoftmaxCrossEntropyLoss"), {x, zeros({2}), Ones({3})}, 1, -3, 2);
+  ExpectRange(MakeNode("ReverseSequence"), {x, zeros({3})}, 1, 0, 2);
+  ExpectRange(MakeNode("TensorScatter"), {Ones({1, 5, 1}), Ones({1, 2, 1}), zeros({1})}, 2, 0, 3);
+  ExpectRange(MakeNode("RotaryEmbedding"),
+              {Ones({1, 1, 1, 2}), Ones({4, 1}), Ones({4, 1}), zeros({1, 1})}, 3, 0, 3);
+  ExpectRange(MakeNode("MaxUnpool", {}, {},
+                       {IntsAttribute("kernel_shape", {2}), IntsAttribute("strides", {2})}),
+              {Ones({1, 1, 2}), zeros({1, 1, 2})}, 1, 0, 3);
+  ExpectRange(MakeNode("RNN", {}, {}, {IntAttribute("hidden_size", 1)}),
               {Ones({2, 1, 1}), Ones({1, 1, 1}), Ones({1, 1, 1}), {}, Tensor({kI32, {1}})}, 4, 0,
               2);
 }
 
 TEST(Indices, AnIgnoredClassMayBeAnyNumber) {
-  const NodeDef loss = {.op = "SoftmaxCrossEntropyLoss",
-                        .attributes = {Attribute::Int("ignore_index", 255)}};
+  const NodeProto loss =
+      MakeNode("SoftmaxCrossEntropyLoss", {}, {}, {IntAttribute("ignore_index", 255)});
   EXPECT_EQ(Complaint(Import(loss, {Ones({2, 3}), Of(kI64, {2}, {255, 2})})), "");
   EXPECT_THAT(Complaint(Import(loss, {Ones({2, 3}), Of(kI64, {2}, {255, 254})})),
               HasSubstr("the index 254 at [1]"));
@@ -113,12 +112,11 @@ TEST(Indices, AnIgnoredClassMayBeAnyNumber) {
 
 TEST(Indices, OnlyTheBranchThatIsTakenCounts) {
   const auto branch = [](const char* name, const char* index) {
-    return Attribute::OfGraph(name,
-                              {.nodes = {{"Gather", {"x1", index}, {name}}}, .outputs = {{name}}});
+    return GraphAttribute(name, MakeGraph({}, {MakeNode("Gather", {"x1", index}, {name})}, {name}));
   };
   const auto taking = [&](bool condition) {
     return Complaint(Import(
-        {"If", {"x0"}, {}, {branch("then_branch", "x2"), branch("else_branch", "x3")}},
+        MakeNode("If", {"x0"}, {}, {branch("then_branch", "x2"), branch("else_branch", "x3")}),
         {Of(kBool, {}, {condition ? 1.0 : 0.0}), Ones({2}), Of(kI64, {}, {1}), Of(kI64, {}, {9})}));
   };
   EXPECT_EQ(taking(true), "");
@@ -126,7 +124,7 @@ TEST(Indices, OnlyTheBranchThatIsTakenCounts) {
 }
 
 // The elements of all the outputs.
-Numbers Results(const NodeDef& node, const std::vector<Tensor>& operands) {
+Numbers Results(const NodeProto& node, const std::vector<Tensor>& operands) {
   const Graph graph = Import(node, operands).value();
   const RunResult result = Evaluate(graph, graph.InputData()).value();
   Numbers all;
@@ -138,7 +136,7 @@ Numbers Results(const NodeDef& node, const std::vector<Tensor>& operands) {
 
 TEST(Quantization, ADynamicRangeMayBeDegenerate) {
   const auto quantized = [](const Numbers& x) {
-    return Results({"DynamicQuantizeLinear", {}, {"y", "scale", "zero"}},
+    return Results(MakeNode("DynamicQuantizeLinear", {}, {"y", "scale", "zero"}),
                    {Of(kF32, {std::ssize(x)}, x)});
   };
   EXPECT_THAT(quantized({0, -0.0}), ElementsAre(0, 0, 1, 0));
@@ -151,7 +149,7 @@ TEST(Quantization, ADynamicRangeMayBeDegenerate) {
 
 TEST(Quantization, ZeroOverAScaleOfZeroIsTheLowestValue) {
   const auto quantized = [](DType dtype) {
-    return Results({"QuantizeLinear"},
+    return Results(MakeNode("QuantizeLinear"),
                    {Of(kF32, {4}, {0, 1, -1, NAN}), Of(kF32, {}, {0}), Of(dtype, {}, {3})});
   };
   EXPECT_THAT(quantized(kU8), ElementsAre(0, 255, 0, 0));

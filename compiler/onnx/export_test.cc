@@ -1,6 +1,6 @@
 #include "compiler/onnx/export.h"
 
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/decode.h"
 #include "compiler/onnx/round_trip.h"
 #include "compiler/text/parser.h"
 #include "gmock/gmock.h"
@@ -27,13 +27,14 @@ Graph Parse(const std::string& lines) {
   return graph.value_or(Graph{});
 }
 
-onnx::GraphDef Exported(const std::string& lines) {
-  return onnx::DecodeModel(ExportOnnx(Parse(lines)).value())->graph;
+onnx::GraphProto Exported(const std::string& lines) {
+  return onnx::DecodeModel(ExportOnnx(Parse(lines)).value())->graph();
 }
 
 std::vector<std::string> OpsOf(const std::string& lines) {
   std::vector<std::string> ops;
-  for (const onnx::NodeDef& node : Exported(lines).nodes) ops.push_back(node.op);
+  const onnx::GraphProto graph = Exported(lines);
+  for (const onnx::NodeProto& node : graph.node()) ops.push_back(node.op_type());
   return ops;
 }
 
@@ -88,10 +89,12 @@ TEST(Export, EdgesAreSpelledOutOnlyWhereValuesMayReachThem) {
 }
 
 TEST(Export, InputsKeepTheirNamesAndOutputsAreDistinct) {
-  const onnx::GraphDef graph = Exported("y = neg(x)\nu = copy_(n, k)\nreturn y, y, w");
-  const auto named = [](const char* name) { return testing::Field(&onnx::ValueInfo::name, name); };
-  EXPECT_THAT(graph.inputs, ElementsAre(named("x"), named("w"), named("n"), named("k")));
-  EXPECT_THAT(graph.outputs,
+  const onnx::GraphProto graph = Exported("y = neg(x)\nu = copy_(n, k)\nreturn y, y, w");
+  const auto named = [](const char* name) {
+    return testing::Property(&onnx::ValueInfoProto::name, name);
+  };
+  EXPECT_THAT(graph.input(), ElementsAre(named("x"), named("w"), named("n"), named("k")));
+  EXPECT_THAT(graph.output(),
               ElementsAre(named("y"), named("y.out"), named("w.out"), named("k.out")));
 }
 

@@ -3,90 +3,94 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
+#include "compiler/onnx/decode.h"
 
 namespace lockstep::onnx {
 namespace {
 
 // Visits `node` and all the nodes of its subgraphs.
-void VisitNodes(const NodeDef& node, absl::FunctionRef<void(const NodeDef&)> visit) {
+void VisitNodes(const NodeProto& node, absl::FunctionRef<void(const NodeProto&)> visit) {
   visit(node);
-  for (const Attribute& attribute : node.attributes) {
-    if (!attribute.graph) continue;
-    for (const NodeDef& inner : attribute.graph->nodes) VisitNodes(inner, visit);
+  for (const AttributeProto& attribute : node.attribute()) {
+    for (const NodeProto& inner : attribute.g().node()) VisitNodes(inner, visit);
   }
 }
 
-void AddCaptures(const GraphDef& graph, std::vector<std::string>& names) {
+void AddCaptures(const GraphProto& graph, std::vector<std::string>& names) {
   std::set<std::string> own;
   const auto read = [&](const std::string& name) {
     if (!own.contains(name)) names.push_back(name);
   };
-  for (const ValueInfo& input : graph.inputs) own.insert(input.name);
-  for (const StoredTensor& tensor : graph.initializers) own.insert(tensor.name);
-  for (const NodeDef& node : graph.nodes) {
+  for (const ValueInfoProto& input : graph.input()) own.insert(input.name());
+  for (const TensorProto& tensor : graph.initializer()) own.insert(tensor.name());
+  for (const NodeProto& node : graph.node()) {
     for (const std::string& name : ValuesReadBy(node)) read(name);
-    own.insert(node.outputs.begin(), node.outputs.end());
+    own.insert(node.output().begin(), node.output().end());
   }
-  for (const ValueInfo& output : graph.outputs) read(output.name);
+  for (const ValueInfoProto& output : graph.output()) read(output.name());
 }
 
 }  // namespace
 
-std::vector<std::string> ValuesReadBy(const NodeDef& node) {
-  std::vector<std::string> names = node.inputs;
-  for (const Attribute& attribute : node.attributes) {
-    if (attribute.graph) AddCaptures(*attribute.graph, names);
+std::vector<std::string> ValuesReadBy(const NodeProto& node) {
+  std::vector<std::string> names(node.input().begin(), node.input().end());
+  for (const AttributeProto& attribute : node.attribute()) {
+    if (attribute.has_g()) AddCaptures(attribute.g(), names);
   }
   std::set<std::string> seen = {""};
   std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
   return names;
 }
 
-absl::StatusOr<std::string> PackForeign(GraphDef graph, const Model& source) {
-  Model model = {.graph = std::move(graph), .ir_version = source.ir_version};
-  std::map<std::string, const FunctionDef*> unused;
-  for (const FunctionDef& function : source.functions) unused[FunctionKey(function)] = &function;
-  for (std::vector<const GraphDef*> pending = {&model.graph}; !pending.empty();) {
-    const GraphDef& body = *pending.back();
+absl::StatusOr<std::string> PackForeign(GraphProto graph, const ModelProto& source,
+                                        const Opsets& source_opsets) {
+  ModelProto model;
+  model.set_ir_version(source.ir_version());
+  *model.mutable_graph() = std::move(graph);
+  Opsets opsets;
+  std::map<std::string, const FunctionProto*> unused;
+  for (const FunctionProto& function : source.functions())
+    unused[FunctionKey(function)] = &function;
+  for (std::vector pending = {&model.graph().node()}; !pending.empty();) {
+    const Repeated<NodeProto>& body = *pending.back();
     pending.pop_back();
-    for (const NodeDef& outer : body.nodes) {
-      VisitNodes(outer, [&](const NodeDef& node) {
-        if (const auto opset = source.opsets.find(node.domain); opset != source.opsets.end())
-          model.opsets.insert(*opset);
+    for (const NodeProto& outer : body) {
+      VisitNodes(outer, [&](const NodeProto& node) {
+        if (const auto opset = source_opsets.find(node.domain()); opset != source_opsets.end())
+          opsets.insert(*opset);
         if (const auto called = unused.extract(FunctionKey(node))) {
-          model.functions.push_back(*called.mapped());
-          pending.push_back(&called.mapped()->body);
+          *model.add_functions() = *called.mapped();
+          pending.push_back(&called.mapped()->node());
         }
       });
     }
   }
-  LS_ASSIGN_OR_RETURN(const std::string bytes, EncodeModel(model));
+  SetOpsets(opsets, *model.mutable_opset_import());
+  LS_ASSIGN_OR_RETURN(const std::string bytes, EncodeModel(std::move(model)));
   return absl::Base64Escape(bytes);
 }
 
-absl::StatusOr<Model> UnpackForeign(const std::string& payload) {
+absl::StatusOr<ModelProto> UnpackForeign(const std::string& payload) {
   std::string bytes;
   if (!absl::Base64Unescape(payload, &bytes)) return Invalid("its payload is not base64");
   return DecodeModel(bytes);
 }
 
-GraphDef Renamed(GraphDef graph, absl::FunctionRef<std::string(const std::string&)> rename) {
+void Rename(GraphProto& graph, absl::FunctionRef<std::string(const std::string&)> rename) {
   const auto change = [&](std::string& name) {
     if (!name.empty()) name = rename(name);
   };
-  for (std::vector<ValueInfo>* infos : {&graph.inputs, &graph.outputs, &graph.value_infos}) {
-    for (ValueInfo& info : *infos) change(info.name);
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) change(*info.mutable_name());
   }
-  for (StoredTensor& tensor : graph.initializers) change(tensor.name);
-  for (NodeDef& node : graph.nodes) {
-    for (std::string& name : node.inputs) change(name);
-    for (std::string& name : node.outputs) change(name);
-    for (Attribute& attribute : node.attributes) {
-      if (attribute.graph)
-        attribute = Attribute::OfGraph(attribute.name, Renamed(*attribute.graph, rename));
+  for (TensorProto& tensor : *graph.mutable_initializer()) change(*tensor.mutable_name());
+  for (NodeProto& node : *graph.mutable_node()) {
+    for (std::string& name : *node.mutable_input()) change(name);
+    for (std::string& name : *node.mutable_output()) change(name);
+    for (AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) Rename(*attribute.mutable_g(), rename);
     }
   }
-  return graph;
 }
 
 }  // namespace lockstep::onnx

@@ -14,14 +14,15 @@
 namespace lockstep::onnx {
 
 // The values that a node reads, each once: its inputs, and what its subgraphs take from outside.
-std::vector<std::string> ValuesReadBy(const NodeDef& node);
+std::vector<std::string> ValuesReadBy(const NodeProto& node);
 
 // `graph` holds the node, which comes from `source`.
-absl::StatusOr<std::string> PackForeign(GraphDef graph, const Model& source);
-absl::StatusOr<Model> UnpackForeign(const std::string& payload);
+absl::StatusOr<std::string> PackForeign(GraphProto graph, const ModelProto& source,
+                                        const Opsets& source_opsets);
+absl::StatusOr<ModelProto> UnpackForeign(const std::string& payload);
 
 // Renames every value, also within subgraphs.
-GraphDef Renamed(GraphDef graph, absl::FunctionRef<std::string(const std::string&)> rename);
+void Rename(GraphProto& graph, absl::FunctionRef<std::string(const std::string&)> rename);
 
 }  // namespace lockstep::onnx
 

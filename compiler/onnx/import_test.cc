@@ -3,10 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "compiler/base/files.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/onnx/decode.h"
 #include "compiler/onnx/export.h"
-#include "compiler/onnx/model.h"
+#include "compiler/onnx/testing.h"
 #include "compiler/reference/evaluate.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -27,18 +30,17 @@ Tensor Ints(const Shape& values) { return Tensor::OfInts({kI64, {std::ssize(valu
 Tensor Scalar(DType dtype, int64_t value) { return Tensor::OfInts({dtype, {}}, {value}); }
 
 // From x: f32[3] to y.
-Model ModelOf(std::vector<NodeDef> nodes, std::vector<StoredTensor> initializers = {},
-              int opset = 17) {
-  return {.graph = {{ValueInfo::Of("x", {kF32, {3}})},
-                    std::move(nodes),
-                    {{"y"}},
-                    std::move(initializers)},
-          .opsets = {{"", opset}}};
+ModelProto ModelOf(const std::vector<NodeProto>& nodes,
+                   const std::vector<TensorProto>& initializers = {}, int opset = 17) {
+  GraphProto graph = MakeGraph({}, nodes, {"y"});
+  *graph.add_input() = MakeValueInfo("x", {kF32, {3}});
+  for (const TensorProto& tensor : initializers) *graph.add_initializer() = tensor;
+  return MakeModel(graph, opset);
 }
 
 OnnxOptions WithX() { return {.inputs = {{"x", Floats({1, -2, 3})}}}; }
 
-absl::StatusOr<Graph> Import(const Model& model, const OnnxOptions& options = WithX()) {
+absl::StatusOr<Graph> Import(const ModelProto& model, const OnnxOptions& options = WithX()) {
   return ImportOnnx(*EncodeModel(model), options);
 }
 
@@ -66,9 +68,10 @@ TEST(BadInput, BytesThatAreNoModel) {
 }
 
 TEST(BadInput, EveryTruncationIsRefusedAndEveryChangedByteSurvived) {
-  const std::string bytes = *EncodeModel(ModelOf(
-      {{"Reshape", {"x", "s"}, {"r"}}, {"Softmax", {"r"}, {"y"}, {Attribute::Int("axis", 0)}}},
-      {{"s", Ints({-1, 1})}}));
+  const std::string bytes =
+      *EncodeModel(ModelOf({MakeNode("Reshape", {"x", "s"}, {"r"}),
+                            MakeNode("Softmax", {"r"}, {"y"}, {IntAttribute("axis", 0)})},
+                           {MakeTensor("s", Ints({-1, 1}))}));
   ASSERT_TRUE(ImportOnnx(bytes).ok());
   for (size_t i = 0; i < bytes.size(); ++i) {
     EXPECT_FALSE(ImportOnnx(bytes.substr(0, i)).ok()) << i;
@@ -80,16 +83,20 @@ TEST(BadInput, EveryTruncationIsRefusedAndEveryChangedByteSurvived) {
 }
 
 TEST(BadInput, BrokenGraphsNameTheNode) {
-  EXPECT_THAT(Error(Import(ModelOf({{"Neg", {"y"}, {"y"}}}))),
+  EXPECT_THAT(Error(Import(ModelOf({MakeNode("Neg", {"y"}, {"y"})}))),
               HasSubstr("'Neg' node 'y': 'y' is used before"));
-  EXPECT_THAT(Error(Import(ModelOf({{"Neg", {"x"}, {"x"}}}))), HasSubstr("'x' is defined twice"));
+  EXPECT_THAT(Error(Import(ModelOf({MakeNode("Neg", {"x"}, {"x"})}))),
+              HasSubstr("'x' is defined twice"));
   EXPECT_THAT(Error(Import(ModelOf({}))), HasSubstr("output 'y'"));
-  EXPECT_THAT(Error(Import(ModelOf({{"Add", {"x"}, {"y"}}}))), HasSubstr("input is missing"));
-  EXPECT_THAT(Error(Import(ModelOf({{"Add", {"x", "w"}, {"y"}}}, {{"w", Floats({1, 2})}}))),
+  EXPECT_THAT(Error(Import(ModelOf({MakeNode("Add", {"x"}, {"y"})}))),
+              HasSubstr("input is missing"));
+  EXPECT_THAT(Error(Import(ModelOf({MakeNode("Add", {"x", "w"}, {"y"})},
+                                   {MakeTensor("w", Floats({1, 2}))}))),
               HasSubstr("do not broadcast"));
-  EXPECT_THAT(Error(Import(ModelOf({{"Softmax", {"x"}, {"y"}, {Attribute::Float("axis", 0)}}}))),
-              HasSubstr("'axis' has the wrong type"));
-  EXPECT_THAT(Error(Import(ModelOf({{"Neg", {"x"}, {"y"}}}, {}, 28)), kUnimplemented),
+  EXPECT_THAT(
+      Error(Import(ModelOf({MakeNode("Softmax", {"x"}, {"y"}, {FloatAttribute("axis", 0)})}))),
+      HasSubstr("'axis' has the wrong type"));
+  EXPECT_THAT(Error(Import(ModelOf({MakeNode("Neg", {"x"}, {"y"})}, {}, 28)), kUnimplemented),
               HasSubstr("opset 28"));
 }
 
@@ -98,22 +105,21 @@ TEST(BadInput, SizesAreCheckedBeforeAllocating) {
   EXPECT_THAT(ParseOnnxTensor("\x08\x80\x80\x80\x80\x80\x01\x10\x01").status().ToString(),
               HasSubstr("but has 0"));
   const auto filled = [](int64_t size) {
-    return Import(ModelOf({{"ConstantOfShape", {"n"}, {"big"}},
-                           {"ArgMax", {"big"}, {"s"}},
-                           {"Expand", {"x", "s"}, {"y"}}},
-                          {{"n", Ints({size})}}));
+    return Import(
+        ModelOf({MakeNode("ConstantOfShape", {"n"}, {"big"}), MakeNode("ArgMax", {"big"}, {"s"}),
+                 MakeNode("Expand", {"x", "s"}, {"y"})},
+                {MakeTensor("n", Ints({size}))}));
   };
   EXPECT_THAT(Error(filled(int64_t{1} << 35), kUnimplemented), HasSubstr("computed elements"));
   EXPECT_THAT(Error(filled(INT64_MAX)), HasSubstr("past the limit"));
 }
 
 TEST(Unsupported, OneStatusListsEveryOpAndNode) {
-  const Model model = ModelOf({{"Det", {"x"}, {"a"}},
-                               {"Neg", {"a"}, {"b"}},
-                               {.op = "Det", .inputs = {"b"}, .outputs = {"c"}, .name = "second"},
-                               {"Relu", {"x"}, {"d"}, {Attribute::Int("novel", 1)}},
-                               {"Relu", {"x"}, {"e", "f"}},
-                               {"Blend", {"c", "d"}, {"y"}, {}, "acme"}});
+  ModelProto model = ModelOf(
+      {MakeNode("Det", {"x"}, {"a"}), MakeNode("Neg", {"a"}, {"b"}), MakeNode("Det", {"b"}, {"c"}),
+       MakeNode("Relu", {"x"}, {"d"}, {IntAttribute("novel", 1)}),
+       MakeNode("Relu", {"x"}, {"e", "f"}), MakeNode("Blend", {"c", "d"}, {"y"}, {}, "acme")});
+  model.mutable_graph()->mutable_node(2)->set_name("second");
   EXPECT_THAT(
       Error(Import(model), kUnimplemented),
       AllOf(HasSubstr("Det (node 'a', node 'second')"), HasSubstr("acme::Blend (node 'y')"),
@@ -124,22 +130,22 @@ TEST(Unsupported, OneStatusListsEveryOpAndNode) {
 TEST(Unsupported, PoolingOnWhichOnnxAndItsRuntimeDisagree) {
   const auto pool = [](const char* padding) {
     return Import(
-        ModelOf({{"Reshape", {"x", "s"}, {"r"}},
-                 {"MaxPool",
-                  {"r"},
-                  {"y"},
-                  {Attribute::Ints("kernel_shape", {2}), Attribute::Ints("strides", {2}),
-                   Attribute::Int("ceil_mode", 1), Attribute::Text("auto_pad", padding)}}},
-                {{"s", Ints({1, 1, 3})}}));
+        ModelOf({MakeNode("Reshape", {"x", "s"}, {"r"}),
+                 MakeNode("MaxPool", {"r"}, {"y"},
+                          {IntsAttribute("kernel_shape", {2}), IntsAttribute("strides", {2}),
+                           IntAttribute("ceil_mode", 1), TextAttribute("auto_pad", padding)})},
+                {MakeTensor("s", Ints({1, 1, 3}))}));
   };
   EXPECT_THAT(Values(pool("NOTSET")), ElementsAre(1, 3));
   EXPECT_THAT(Error(pool("VALID"), kUnimplemented), HasSubstr("ceil_mode with auto_pad VALID"));
 }
 
 TEST(Inputs, GivenValuesFixSymbolicDimensions) {
-  Model model = ModelOf({{"Add", {"x", "z"}, {"y"}}});
-  model.graph.inputs = {{"x", CodeOf(kF32), {{{.symbol = "n"}}}},
-                        {"z", CodeOf(kF32), {{{.symbol = "n"}}}}};
+  ModelProto model = ModelOf({MakeNode("Add", {"x", "z"}, {"y"})});
+  *model.mutable_graph()->add_input() = MakeValueInfo("z", {kF32, {3}});
+  for (ValueInfoProto& input : *model.mutable_graph()->mutable_input())
+    input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim(0)->set_dim_param(
+        "n");
   const absl::StatusOr<Graph> graph = Import(model);
   ASSERT_TRUE(graph.ok()) << graph.status();
   EXPECT_EQ(ToString(graph->nodes[1].type()), "f32[3]");
@@ -157,8 +163,9 @@ TEST(Inputs, GivenValuesFixSymbolicDimensions) {
 }
 
 TEST(Inputs, OnlyThoseThatDecideShapesAreSpecialised) {
-  Model model = ModelOf({{"Neg", {"times"}, {"t"}}, {"Tile", {"x", "t"}, {"y"}}});
-  model.graph.inputs.push_back(ValueInfo::Of("times", {kI64, {1}}));
+  ModelProto model =
+      ModelOf({MakeNode("Neg", {"times"}, {"t"}), MakeNode("Tile", {"x", "t"}, {"y"})});
+  *model.mutable_graph()->add_input() = MakeValueInfo("times", {kI64, {1}});
   OnnxOptions options = WithX();
   EXPECT_THAT(Error(Import(model, options), kUnimplemented),
               HasSubstr("input 'times', so that input must be given"));
@@ -169,17 +176,18 @@ TEST(Inputs, OnlyThoseThatDecideShapesAreSpecialised) {
 }
 
 TEST(Inputs, AnInitializerIsTheDefault) {
-  const Model model = ModelOf({{"Neg", {"x"}, {"y"}}}, {{"x", Floats({4, 5, 6})}});
+  const ModelProto model =
+      ModelOf({MakeNode("Neg", {"x"}, {"y"})}, {MakeTensor("x", Floats({4, 5, 6}))});
   EXPECT_THAT(Values(Import(model, {})), ElementsAre(-4, -5, -6));
   EXPECT_THAT(Values(Import(model)), ElementsAre(-1, 2, -3));
 }
 
 TEST(Shapes, ComputationsLeaveNoNodes) {
   const absl::StatusOr<Graph> graph =
-      Import(ModelOf({{"Shape", {"x"}, {"s"}},
-                      {"Concat", {"one", "s"}, {"t"}, {Attribute::Int("axis", 0)}},
-                      {"Reshape", {"x", "t"}, {"y"}}},
-                     {{"one", Ints({1})}}),
+      Import(ModelOf({MakeNode("Shape", {"x"}, {"s"}),
+                      MakeNode("Concat", {"one", "s"}, {"t"}, {IntAttribute("axis", 0)}),
+                      MakeNode("Reshape", {"x", "t"}, {"y"})},
+                     {MakeTensor("one", Ints({1}))}),
              {});
   ASSERT_EQ(graph->size(), 2);
   EXPECT_EQ(graph->name(graph->outputs[0]), "y");
@@ -187,96 +195,125 @@ TEST(Shapes, ComputationsLeaveNoNodes) {
 }
 
 TEST(OldOpsets, AttributesThatBecameInputs) {
-  const auto run = [](int opset, const char* op, std::vector<Attribute> attributes) {
-    return Values(Import(ModelOf({{op, {"x"}, {"y"}, std::move(attributes)}}, {}, opset)));
+  const auto run = [](int opset, const char* op, std::vector<AttributeProto> attributes) {
+    return Values(Import(ModelOf({MakeNode(op, {"x"}, {"y"}, std::move(attributes))}, {}, opset)));
   };
-  EXPECT_THAT(run(1, "Pad", {Attribute::Ints("paddings", {1, 0}), Attribute::Float("value", 9)}),
+  EXPECT_THAT(run(1, "Pad", {IntsAttribute("paddings", {1, 0}), FloatAttribute("value", 9)}),
               ElementsAre(9, 1, -2, 3));
-  EXPECT_THAT(run(1, "Cast", {Attribute::Text("to", "BOOL")}), ElementsAre(1, 1, 1));
-  EXPECT_THAT(run(1, "Reshape",
-                  {Attribute::Ints("shape", {3, 1}), Attribute::Ints("consumed_inputs", {0})}),
-              ElementsAre(1, -2, 3));
-  EXPECT_THAT(run(6, "Clip", {Attribute::Float("max", 2)}), ElementsAre(1, -2, 2));
+  EXPECT_THAT(run(1, "Cast", {TextAttribute("to", "BOOL")}), ElementsAre(1, 1, 1));
   EXPECT_THAT(
-      run(7, "Upsample", {{.name = "scales", .kind = Attribute::Kind::kFloats, .floats = {2}}}),
-      ElementsAre(1, 1, -2, -2, 3, 3));
-  EXPECT_THAT(
-      run(9, "Slice", {Attribute::Ints("starts", {-2}), Attribute::Ints("ends", {INT64_MAX})}),
-      ElementsAre(-2, 3));
-  EXPECT_THAT(run(9, "TopK", {Attribute::Int("k", 2)}), ElementsAre(3, 1));
+      run(1, "Reshape", {IntsAttribute("shape", {3, 1}), IntsAttribute("consumed_inputs", {0})}),
+      ElementsAre(1, -2, 3));
+  EXPECT_THAT(run(6, "Clip", {FloatAttribute("max", 2)}), ElementsAre(1, -2, 2));
+  AttributeProto scales = EmptyAttribute("scales", AttributeProto::FLOATS);
+  scales.add_floats(2);
+  EXPECT_THAT(run(7, "Upsample", {scales}), ElementsAre(1, 1, -2, -2, 3, 3));
+  EXPECT_THAT(run(9, "Slice", {IntsAttribute("starts", {-2}), IntsAttribute("ends", {INT64_MAX})}),
+              ElementsAre(-2, 3));
+  EXPECT_THAT(run(9, "TopK", {IntAttribute("k", 2)}), ElementsAre(3, 1));
 }
 
-FunctionDef FunctionOf(const char* name, std::vector<NodeDef> nodes) {
-  return {.domain = "local",
-          .name = name,
-          .body = {{{"in"}}, std::move(nodes), {{"out"}}},
-          .opsets = {{"", 17}}};
+FunctionProto FunctionOf(const char* name, const std::vector<NodeProto>& nodes) {
+  FunctionProto function;
+  function.set_domain("local");
+  function.set_name(name);
+  function.add_input("in");
+  function.add_output("out");
+  function.mutable_node()->Add(nodes.begin(), nodes.end());
+  SetOpsets({{"", 17}}, *function.mutable_opset_import());
+  return function;
+}
+
+void SetFunctions(ModelProto& model, const std::vector<FunctionProto>& functions) {
+  model.mutable_functions()->Assign(functions.begin(), functions.end());
 }
 
 TEST(Functions, PassAttributesDownAndFallBackOnDefaults) {
   const auto reference = [](const char* name, const char* to) {
-    return Attribute{.name = name, .kind = Attribute::Kind::kFloat, .reference = to};
+    AttributeProto attribute = EmptyAttribute(name, AttributeProto::FLOAT);
+    attribute.set_ref_attr_name(to);
+    return attribute;
   };
-  FunctionDef inner =
-      FunctionOf("Inner", {{"LeakyRelu", {"in"}, {"out"}, {reference("alpha", "slope")}}});
-  inner.defaults = {Attribute::Float("slope", 0.25)};
-  const auto run = [&](std::vector<Attribute> attributes) {
-    Model model = ModelOf({{"Outer", {"x"}, {"y"}, std::move(attributes), "local"}});
-    model.functions = {
-        FunctionOf("Outer", {{"Inner", {"in"}, {"out"}, {reference("slope", "k")}, "local"}}),
-        inner};
+  FunctionProto inner =
+      FunctionOf("Inner", {MakeNode("LeakyRelu", {"in"}, {"out"}, {reference("alpha", "slope")})});
+  *inner.add_attribute_proto() = FloatAttribute("slope", 0.25);
+  const auto run = [&](std::vector<AttributeProto> attributes) {
+    ModelProto model = ModelOf({MakeNode("Outer", {"x"}, {"y"}, std::move(attributes), "local")});
+    SetFunctions(model, {FunctionOf("Outer", {MakeNode("Inner", {"in"}, {"out"},
+                                                       {reference("slope", "k")}, "local")}),
+                         inner});
     return Values(Import(model));
   };
-  EXPECT_THAT(run({Attribute::Float("k", 3)}), ElementsAre(1, -6, 3));
+  EXPECT_THAT(run({FloatAttribute("k", 3)}), ElementsAre(1, -6, 3));
   EXPECT_THAT(run({}), ElementsAre(1, -0.5, 3));
 }
 
 TEST(Functions, OverloadsAreToldApart) {
-  Model model = ModelOf({{"F", {"x"}, {"y"}, {}, "local", "second"}});
-  model.functions = {FunctionOf("F", {{"Neg", {"in"}, {"out"}}}),
-                     FunctionOf("F", {{"Abs", {"in"}, {"out"}}})};
+  ModelProto model = ModelOf({MakeNode("F", {"x"}, {"y"}, {}, "local")});
+  model.mutable_graph()->mutable_node(0)->set_overload("second");
+  SetFunctions(model, {FunctionOf("F", {MakeNode("Neg", {"in"}, {"out"})}),
+                       FunctionOf("F", {MakeNode("Abs", {"in"}, {"out"})})});
   EXPECT_THAT(Error(Import(model)), HasSubstr("defined twice"));
-  model.functions[1].overload = "second";
+  model.mutable_functions(1)->set_overload("second");
   EXPECT_THAT(Values(Import(model)), ElementsAre(1, 2, 3));
 }
 
 TEST(Functions, RecursionAndExponentialGrowthStop) {
-  Model model = ModelOf({{"F0", {"x"}, {"y"}, {}, "local"}});
-  model.functions = {FunctionOf("F0", {{"F0", {"in"}, {"out"}, {}, "local"}})};
+  ModelProto model = ModelOf({MakeNode("F0", {"x"}, {"y"}, {}, "local")});
+  SetFunctions(model, {FunctionOf("F0", {MakeNode("F0", {"in"}, {"out"}, {}, "local")})});
   EXPECT_THAT(Error(Import(model)), HasSubstr("nested past the limit"));
-  model.functions = {FunctionOf("F50", {{"Identity", {"in"}, {"out"}}})};
+  SetFunctions(model, {FunctionOf("F50", {MakeNode("Identity", {"in"}, {"out"})})});
   for (int i = 0; i < 50; ++i) {
     const std::string next = absl::StrCat("F", i + 1);
-    model.functions.push_back(
-        FunctionOf(absl::StrCat("F", i).c_str(),
-                   {{next, {"in"}, {"t"}, {}, "local"}, {next, {"t"}, {"out"}, {}, "local"}}));
+    *model.add_functions() = FunctionOf(
+        absl::StrCat("F", i).c_str(),
+        {MakeNode(next, {"in"}, {"t"}, {}, "local"), MakeNode(next, {"t"}, {"out"}, {}, "local")});
   }
   EXPECT_THAT(Error(Import(model), kUnimplemented), HasSubstr("200000 added nodes"));
 }
 
 // Adds x to itself `times` times.
-NodeDef AddingLoop(const char* times, const char* input, const char* output) {
-  const GraphDef body = {
-      {{"i"}, {"go"}, {"sum"}}, {{"Add", {"sum", input}, {"next"}}}, {{"go"}, {"next"}}};
-  return {"Loop", {times, "", input}, {output}, {Attribute::OfGraph("body", body)}};
+NodeProto AddingLoop(const char* times, const char* input, const char* output) {
+  const GraphProto body =
+      MakeGraph({"i", "go", "sum"}, {MakeNode("Add", {"sum", input}, {"next"})}, {"go", "next"});
+  return MakeNode("Loop", {times, "", input}, {output}, {GraphAttribute("body", body)});
 }
 
 TEST(ControlFlow, LoopsAreUnrolledUpToALimit) {
-  EXPECT_THAT(Values(Import(ModelOf({AddingLoop("n", "x", "y")}, {{"n", Scalar(kI64, 4)}}))),
-              ElementsAre(5, -10, 15));
+  EXPECT_THAT(
+      Values(Import(ModelOf({AddingLoop("n", "x", "y")}, {MakeTensor("n", Scalar(kI64, 4))}))),
+      ElementsAre(5, -10, 15));
   EXPECT_THAT(Error(Import(ModelOf({AddingLoop("", "x", "y")}), {.max_expanded_nodes = 100}),
                     kUnimplemented),
               HasSubstr("100 added nodes"));
 }
 
+TEST(ControlFlow, UnrollingDoesNotCopyAConstant) {
+  const AttributeProto value = TensorAttribute("value", MakeTensor("", Floats({1, 2, 3})));
+  const GraphProto body =
+      MakeGraph({"i", "go", "sum"},
+                {MakeNode("Constant", {}, {"w"}, {value}), MakeNode("Add", {"sum", "w"}, {"next"})},
+                {"go", "next"});
+  const Graph graph =
+      Import(ModelOf({MakeNode("Loop", {"n", "", "x"}, {"y"}, {GraphAttribute("body", body)})},
+                     {MakeTensor("n", Scalar(kI64, 4))}))
+          .value();
+  std::set<const char*> copies;
+  for (const Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kConstant) copies.insert(node.data.data());
+  }
+  EXPECT_EQ(copies.size(), 1);
+}
+
 TEST(ControlFlow, ABranchOnDataSelects) {
   const auto branch = [](const char* name, const char* op) {
-    return Attribute::OfGraph(name, {{}, {{op, {"x"}, {"r"}}}, {{"r"}}});
+    return GraphAttribute(name, MakeGraph({}, {MakeNode(op, {"x"}, {"r"})}, {"r"}));
   };
-  const Model model = ModelOf(
-      {{"ReduceMin", {"x"}, {"m"}},
-       {"Cast", {"m"}, {"c"}, {Attribute::Int("to", CodeOf(kBool))}},
-       {"If", {"c"}, {"y"}, {branch("then_branch", "Neg"), branch("else_branch", "Relu")}}});
+  const ModelProto model =
+      ModelOf({MakeNode("ReduceMin", {"x"}, {"m"}),
+               MakeNode("Cast", {"m"}, {"c"}, {IntAttribute("to", CodeOf(kBool))}),
+               MakeNode("If", {"c"}, {"y"},
+                        {branch("then_branch", "Neg"), branch("else_branch", "Relu")})});
   absl::StatusOr<Graph> graph = Import(model);
   ASSERT_THAT(Values(graph), ElementsAre(-1, 2, -3));
   graph->nodes[0].data = Floats({0, 1, 2});
@@ -284,13 +321,13 @@ TEST(ControlFlow, ABranchOnDataSelects) {
 }
 
 TEST(ControlFlow, SequencesAreResolved) {
-  const Model model =
-      ModelOf({{"SplitToSequence", {"x"}, {"all"}},
-               {"SequenceAt", {"all", "last"}, {"moved"}},
-               {"SequenceErase", {"all"}, {"rest"}},
-               {"SequenceInsert", {"rest", "moved", "first"}, {"turned"}},
-               {"ConcatFromSequence", {"turned"}, {"y"}, {Attribute::Int("axis", 0)}}},
-              {{"first", Scalar(kI64, 0)}, {"last", Scalar(kI64, -1)}});
+  const ModelProto model =
+      ModelOf({MakeNode("SplitToSequence", {"x"}, {"all"}),
+               MakeNode("SequenceAt", {"all", "last"}, {"moved"}),
+               MakeNode("SequenceErase", {"all"}, {"rest"}),
+               MakeNode("SequenceInsert", {"rest", "moved", "first"}, {"turned"}),
+               MakeNode("ConcatFromSequence", {"turned"}, {"y"}, {IntAttribute("axis", 0)})},
+              {MakeTensor("first", Scalar(kI64, 0)), MakeTensor("last", Scalar(kI64, -1))});
   EXPECT_THAT(Values(Import(model)), ElementsAre(3, 1, -2));
 }
 
@@ -301,21 +338,27 @@ class ExternalData : public testing::Test {
     ASSERT_TRUE(WriteFile(root_.path() + "/model-outside.bin", Floats({9, 10, 20, 30}).raw()).ok());
   }
 
-  static std::string Field(char tag, const std::string& content) {
-    return std::string{tag, static_cast<char>(content.size() | 0x80),
-                       static_cast<char>(content.size() >> 7)} +
-           content;
+  // Of f32[size].
+  static TensorProto InFile(int size, const std::map<std::string, std::string>& entries) {
+    TensorProto tensor;
+    tensor.set_name("w");
+    tensor.add_dims(size);
+    tensor.set_data_type(TensorProto::FLOAT);
+    tensor.set_data_location(TensorProto::EXTERNAL);
+    for (const auto& [key, value] : entries) {
+      ::onnx::StringStringEntryProto& entry = *tensor.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+    return tensor;
   }
 
   // x + w, with `copies` of the f32[3] w in a file.
   absl::StatusOr<Graph> Read(const std::string& location, const std::string& offset = "4",
                              const std::string& length = "12", int copies = 1) {
-    std::string wire = "\x08\x03\x10\x01\x70\x01";
-    for (const auto& [key, value] :
-         {std::pair{"location", location}, {"offset", offset}, {"length", length}})
-      wire += Field('\x6a', Field('\x0a', key) + Field('\x12', value));
-    const Model model = ModelOf({{"Add", {"x", "w"}, {"y"}}},
-                                std::vector<StoredTensor>(copies, {.name = "w", .wire = wire}));
+    const TensorProto w =
+        InFile(3, {{"location", location}, {"offset", offset}, {"length", length}});
+    const ModelProto model = ModelOf({MakeNode("Add", {"x", "w"}, {"y"})}, std::vector(copies, w));
     LS_RETURN_IF_ERROR(WriteFile(folder_ + "/m.onnx", *EncodeModel(model)));
     return ReadOnnx(folder_ + "/m.onnx", WithX());
   }
@@ -340,18 +383,24 @@ TEST_F(ExternalData, NeverFromOutsideItsFolder) {
 
 TEST_F(ExternalData, IsNotLeftToAnotherRuntimeInAnAttribute) {
   const auto read = [&](const std::string& location) {
-    const std::string values = "\x08\x04\x10\x01\x70\x01" +
-                               Field('\x6a', Field('\x0a', "location") + Field('\x12', location));
-    const Attribute sparse = {.name = "sparse_value",
-                              .kind = Attribute::Kind::kOther,
-                              .wire = Field('\x0a', "sparse_value") + "\xa0\x01\x0b\xb2" +
-                                      Field('\x01', Field('\x0a', values))};
-    return DecodeModel(*EncodeModel(ModelOf({{"Constant", {}, {"y"}, {sparse}}})), folder_);
+    AttributeProto sparse = EmptyAttribute("sparse_value", AttributeProto::SPARSE_TENSOR);
+    *sparse.mutable_sparse_tensor()->mutable_values() = InFile(4, {{"location", location}});
+    return DecodeModel(*EncodeModel(ModelOf({MakeNode("Constant", {}, {"y"}, {sparse})})), folder_);
   };
   EXPECT_THAT(read("../model-outside.bin").status().message(), HasSubstr("outside the model's"));
-  EXPECT_THAT(read("data/w.bin").value().graph.nodes[0].attributes[0].wire,
+  EXPECT_THAT(read("data/w.bin").value().SerializeAsString(),
               AllOf(HasSubstr(std::string(Floats({9, 10, 20, 30}).raw())),
                     testing::Not(HasSubstr("w.bin"))));
+}
+
+TEST_F(ExternalData, IsNotLeftBesideTheValueOfAKeptAttribute) {
+  AttributeProto number = IntAttribute("taps", 4);
+  *number.mutable_t() = InFile(4, {{"location", "../model-outside.bin"}});
+  ModelProto model = ModelOf({MakeNode("Det", {"x"}, {"y"}, {number})});
+  *model.mutable_graph()->mutable_output(0) = MakeValueInfo("y", {kF32, {3}});
+  const Graph graph = Import(model, {.keep_unsupported = true}).value();
+  EXPECT_THAT(ExportOnnx(graph).value(),
+              AllOf(HasSubstr("taps"), testing::Not(HasSubstr("outside"))));
 }
 
 TEST_F(ExternalData, BadRangesAndFilesAreNamed) {
@@ -368,35 +417,45 @@ TEST_F(ExternalData, BadRangesAndFilesAreNamed) {
 }
 
 TEST(Foreign, IsWrittenBackWithItsAttributesAndOpset) {
-  Model model =
-      ModelOf({{"Neg", {"x"}, {"a"}},
-               {"Blend", {"a", "", "a"}, {"", "b"}, {Attribute::Ints("taps", {4, 5})}, "acme"},
-               {"Relu", {"b"}, {"y"}}});
-  model.opsets["acme"] = 3;
+  ModelProto model = ModelOf(
+      {MakeNode("Neg", {"x"}, {"a"}),
+       MakeNode("Blend", {"a", "", "a"}, {"", "b"}, {IntsAttribute("taps", {4, 5})}, "acme"),
+       MakeNode("Relu", {"b"}, {"y"})});
+  SetOpsets({{"", 17}, {"acme", 3}}, *model.mutable_opset_import());
   EXPECT_THAT(Error(Import(model, {.keep_unsupported = true}), kUnimplemented),
               HasSubstr("'b' has no declared type"));
-  model.graph.value_infos = {ValueInfo::Of("b", {kF32, {5}})};
+  *model.mutable_graph()->add_value_info() = MakeValueInfo("b", {kF32, {5}});
   const absl::StatusOr<Graph> graph = Import(model, {.keep_unsupported = true});
   ASSERT_TRUE(graph.ok()) << graph.status();
   EXPECT_EQ(graph->nodes[2].attrs.Text("op"), "acme::Blend");
 
   const std::string bytes = *ExportOnnx(*graph);
-  const Model written = *DecodeModel(bytes);
-  const NodeDef& node = written.graph.nodes[1];
+  const ModelProto written = *DecodeModel(bytes);
+  const NodeProto& node = written.graph().node(1);
   EXPECT_EQ(FunctionKey(node), "acme::Blend");
-  EXPECT_THAT(node.inputs, ElementsAre("a", "", "a"));
-  EXPECT_THAT(node.outputs, ElementsAre("", "b"));
-  EXPECT_THAT(node.attributes[0].ints, ElementsAre(4, 5));
-  EXPECT_EQ(written.opsets.at("acme"), 3);
+  EXPECT_THAT(node.input(), ElementsAre("a", "", "a"));
+  EXPECT_THAT(node.output(), ElementsAre("", "b"));
+  EXPECT_THAT(node.attribute(0).ints(), ElementsAre(4, 5));
+  EXPECT_EQ(OpsetsOf(written.opset_import()).at("acme"), 3);
   EXPECT_EQ(*ExportOnnx(*ImportOnnx(bytes, {.keep_unsupported = true})), bytes);
 }
 
+TEST(Foreign, LeavesDocumentationAndUnknownFieldsBehind) {
+  NodeProto node = MakeNode("Det", {"x"}, {"y"});
+  node.set_doc_string("a remark");
+  *node.mutable_unknown_fields() = "\x4a\x0bstack trace";  // Field 9, of 11 bytes.
+  ModelProto model = ModelOf({node});
+  *model.mutable_graph()->mutable_output(0) = MakeValueInfo("y", {kF32, {3}});
+  const std::string bytes = ExportOnnx(Import(model, {.keep_unsupported = true}).value()).value();
+  EXPECT_THAT(bytes, AllOf(HasSubstr("Det"), testing::Not(HasSubstr("remark")),
+                           testing::Not(HasSubstr("stack"))));
+}
+
 TEST(Foreign, FollowsRenamedValuesIntoSubgraphsAndKeepsAnOldOpset) {
-  Model model = ModelOf({{"Neg", {"x"}, {"a"}},
-                         AddingLoop("n", "a", "b"),
-                         {"Softmax", {"b"}, {"y"}, {Attribute::Int("axis", 0)}}},
-                        {{"n", Scalar(kI64, 200)}}, 11);
-  model.graph.value_infos = {ValueInfo::Of("b", {kF32, {3}})};
+  ModelProto model = ModelOf({MakeNode("Neg", {"x"}, {"a"}), AddingLoop("n", "a", "b"),
+                              MakeNode("Softmax", {"b"}, {"y"}, {IntAttribute("axis", 0)})},
+                             {MakeTensor("n", Scalar(kI64, 200))}, 11);
+  *model.mutable_graph()->add_value_info() = MakeValueInfo("b", {kF32, {3}});
   absl::StatusOr<Graph> graph = Import(model, {.keep_unsupported = true, .max_expanded_nodes = 10});
   ASSERT_TRUE(graph.ok() && graph->Has(OpKind::kForeign)) << graph.status();
   // The new name is one that the body uses too.
@@ -404,7 +463,7 @@ TEST(Foreign, FollowsRenamedValuesIntoSubgraphsAndKeepsAnOldOpset) {
     if (node.name() == "a") node.results[0].name = "sum";
   }
   const std::string bytes = *ExportOnnx(*graph);
-  EXPECT_EQ(DecodeModel(bytes)->opsets.at(""), 11);
+  EXPECT_EQ(OpsetsOf(DecodeModel(bytes)->opset_import()).at(""), 11);
   EXPECT_THAT(Values(ImportOnnx(bytes, WithX())), ElementsAre(0, 1, 0));
 }
 

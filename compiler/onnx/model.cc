@@ -1,76 +1,121 @@
 #include "compiler/onnx/model.h"
 
-#include <iterator>
+#include <climits>
 
 namespace lockstep::onnx {
 namespace {
 
-// In the order of DType.
-constexpr int kCodes[] = {9, 3, 5, 6, 7, 2, 4, 12, 13, 10, 16, 1, 11};
+AttributeProto Named(const std::string& name, AttributeProto::AttributeType type) {
+  AttributeProto attribute;
+  attribute.set_name(name);
+  attribute.set_type(type);
+  return attribute;
+}
 
-constexpr const char* kTypeNames[] = {
-    "UNDEFINED",      "FLOAT",    "UINT8",        "INT8",           "UINT16",
-    "INT16",          "INT32",    "INT64",        "STRING",         "BOOL",
-    "FLOAT16",        "DOUBLE",   "UINT32",       "UINT64",         "COMPLEX64",
-    "COMPLEX128",     "BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2",
-    "FLOAT8E5M2FNUZ", "UINT4",    "INT4",         "FLOAT4E2M1",     "FLOAT8E8M0",
-    "UINT2",          "INT2"};
+std::string KeyOf(const std::string& domain, const std::string& name, const std::string& overload) {
+  return absl::StrCat(domain, domain.empty() ? "" : "::", name, overload.empty() ? "" : ":",
+                      overload);
+}
 
 }  // namespace
 
-std::optional<DType> DTypeOfCode(int64_t code) {
-  for (DType dtype : kAllDTypes) {
-    if (CodeOf(dtype) == code) return dtype;
+AttributeProto IntAttribute(const std::string& name, int64_t value) {
+  AttributeProto attribute = Named(name, AttributeProto::INT);
+  attribute.set_i(value);
+  return attribute;
+}
+
+AttributeProto IntsAttribute(const std::string& name, const Shape& values) {
+  AttributeProto attribute = Named(name, AttributeProto::INTS);
+  for (int64_t value : values) attribute.add_ints(value);
+  return attribute;
+}
+
+AttributeProto FloatAttribute(const std::string& name, double value) {
+  AttributeProto attribute = Named(name, AttributeProto::FLOAT);
+  attribute.set_f(static_cast<float>(value));
+  return attribute;
+}
+
+AttributeProto TextAttribute(const std::string& name, const std::string& value) {
+  AttributeProto attribute = Named(name, AttributeProto::STRING);
+  attribute.set_s(value);
+  return attribute;
+}
+
+AttributeProto TensorAttribute(const std::string& name, TensorProto value) {
+  AttributeProto attribute = Named(name, AttributeProto::TENSOR);
+  *attribute.mutable_t() = std::move(value);
+  return attribute;
+}
+
+NodeProto MakeNode(const std::string& op, const std::vector<std::string>& inputs,
+                   const std::vector<std::string>& outputs, std::vector<AttributeProto> attributes,
+                   const std::string& domain) {
+  NodeProto node;
+  node.set_op_type(op);
+  if (!domain.empty()) node.set_domain(domain);
+  for (const std::string& name : inputs) node.add_input(name);
+  for (const std::string& name : outputs) node.add_output(name);
+  for (AttributeProto& attribute : attributes) *node.add_attribute() = std::move(attribute);
+  return node;
+}
+
+TensorProto MakeTensor(const std::string& name, const Tensor& value) {
+  TensorProto tensor;
+  tensor.set_name(name);
+  tensor.set_data_type(CodeOf(value.dtype()));
+  for (int64_t size : value.shape()) tensor.add_dims(size);
+  tensor.mutable_raw_data()->assign(value.data(), value.bytes());
+  return tensor;
+}
+
+ValueInfoProto MakeValueInfo(const std::string& name, const TensorType& type) {
+  ValueInfoProto info;
+  info.set_name(name);
+  ::onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(CodeOf(type.dtype));
+  // A scalar has a shape too, with no dimensions.
+  ::onnx::TensorShapeProto& shape = *tensor.mutable_shape();
+  for (int64_t size : type.shape) shape.add_dim()->set_dim_value(size);
+  return info;
+}
+
+Opsets OpsetsOf(const Repeated<::onnx::OperatorSetIdProto>& imports) {
+  Opsets opsets;
+  for (const ::onnx::OperatorSetIdProto& opset : imports) opsets[opset.domain()] = opset.version();
+  return opsets;
+}
+
+void SetOpsets(const Opsets& opsets, Repeated<::onnx::OperatorSetIdProto>& imports) {
+  imports.Clear();
+  for (const auto& [domain, version] : opsets) {
+    ::onnx::OperatorSetIdProto& opset = *imports.Add();
+    opset.set_domain(domain);
+    opset.set_version(version);
   }
-  return std::nullopt;
 }
 
-int CodeOf(DType dtype) { return kCodes[static_cast<int>(dtype)]; }
-
-std::string NameOfCode(int64_t code) {
-  return code >= 0 && code < std::ssize(kTypeNames) ? kTypeNames[code] : absl::StrCat(code);
+std::string FunctionKey(const FunctionProto& function) {
+  return KeyOf(function.domain(), function.name(), function.overload());
 }
 
-Attribute Attribute::Int(std::string name, int64_t value) {
-  return {.name = std::move(name), .kind = Kind::kInt, .ints = {value}};
+std::string FunctionKey(const NodeProto& node) {
+  return KeyOf(node.domain(), node.op_type(), node.overload());
 }
 
-Attribute Attribute::Ints(std::string name, Shape values) {
-  return {.name = std::move(name), .kind = Kind::kInts, .ints = std::move(values)};
+const std::string& LabelOf(const NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
 }
 
-Attribute Attribute::Float(std::string name, double value) {
-  return {.name = std::move(name), .kind = Kind::kFloat, .floats = {static_cast<float>(value)}};
-}
-
-Attribute Attribute::Text(std::string name, std::string value) {
-  return {.name = std::move(name), .kind = Kind::kText, .texts = {std::move(value)}};
-}
-
-Attribute Attribute::OfTensor(std::string name, Tensor value) {
-  return {.name = std::move(name), .kind = Kind::kTensor, .tensor = {.value = std::move(value)}};
-}
-
-Attribute Attribute::OfGraph(std::string name, GraphDef value) {
-  return {.name = std::move(name),
-          .kind = Kind::kGraph,
-          .graph = std::make_shared<const GraphDef>(std::move(value))};
-}
-
-ValueInfo ValueInfo::Of(std::string name, const TensorType& type) {
-  std::vector<Dimension> shape;
-  for (int64_t size : type.shape) shape.push_back({.size = size});
-  return {.name = std::move(name), .code = CodeOf(type.dtype), .shape = std::move(shape)};
-}
-
-std::string FunctionKey(const FunctionDef& function) {
-  return FunctionKey(
-      NodeDef{.op = function.name, .domain = function.domain, .overload = function.overload});
-}
-
-std::string FunctionKey(const NodeDef& node) {
-  return absl::StrCat(node.domain, node.domain.empty() ? "" : "::", node.op,
-                      node.overload.empty() ? "" : ":", node.overload);
+absl::StatusOr<std::string> EncodeModel(ModelProto model) {
+  model.set_producer_name("lockstep");
+  model.mutable_graph()->set_name(kGraphName);
+  const size_t size = model.ByteSizeLong();
+  if (size > INT_MAX) return Unsupported("the model is past the limit of 2 GiB for one ONNX file");
+  std::string bytes(size, '\0');
+  model.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  return bytes;
 }
 
 }  // namespace lockstep::onnx

@@ -1,138 +1,54 @@
-// An ONNX file as plain structs, so that only decode.cc and encode.cc compile protobuf's headers.
-// What Lockstep does not understand is kept in its serialised form, so that encoding a decoded
-// model keeps its meaning. Documentation, metadata and training information are dropped.
+// Makes and reads the parts of ONNX's protobuf messages. Slow to compile: see messages.h.
 
 #ifndef LOCKSTEP_COMPILER_ONNX_MODEL_H_
 #define LOCKSTEP_COMPILER_ONNX_MODEL_H_
 
 #include <cstdint>
-#include <map>
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/ir/tensor.h"
+#include "compiler/onnx/element_types.h"  // IWYU pragma: export
+#include "compiler/onnx/messages.h"       // IWYU pragma: export
+#include "compiler/onnx/onnx.pb.h"        // IWYU pragma: export
 
 namespace lockstep::onnx {
 
 inline constexpr int kNewestOpset = 27;
-inline constexpr size_t kMaxNameBytes = 4096;
+// ONNX wants a name for each graph.
+inline constexpr char kGraphName[] = "graph";
 
-// TensorProto.DataType. Empty for the types that Lockstep lacks.
-std::optional<DType> DTypeOfCode(int64_t code);
-int CodeOf(DType dtype);
-// ONNX's own name for an element type, such as "FLOAT".
-std::string NameOfCode(int64_t code);
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
 
-struct StoredTensor {
-  std::string name;
-  Tensor value;
-  // Without a value: the element type that Lockstep lacks, and the serialised TensorProto.
-  int code = 0;
-  std::string wire;
-};
+AttributeProto IntAttribute(const std::string& name, int64_t value);
+AttributeProto IntsAttribute(const std::string& name, const Shape& values);
+AttributeProto FloatAttribute(const std::string& name, double value);
+AttributeProto TextAttribute(const std::string& name, const std::string& value);
+AttributeProto TensorAttribute(const std::string& name, TensorProto value);
 
-struct GraphDef;
+// An empty name marks an optional input or output that is left out. ONNX's own ops have no domain.
+NodeProto MakeNode(const std::string& op, const std::vector<std::string>& inputs = {},
+                   const std::vector<std::string>& outputs = {},
+                   std::vector<AttributeProto> attributes = {}, const std::string& domain = "");
+TensorProto MakeTensor(const std::string& name, const Tensor& value);
+ValueInfoProto MakeValueInfo(const std::string& name, const TensorType& type);
 
-struct Attribute {
-  // Numbered as in AttributeProto.AttributeType.
-  enum class Kind : uint8_t {
-    kOther,
-    kFloat,
-    kInt,
-    kText,
-    kTensor,
-    kGraph,
-    kFloats,
-    kInts,
-    kTexts
-  };
+// The code of the element type, or 0 if the value is not declared to be a tensor.
+inline int CodeOf(const ValueInfoProto& info) { return info.type().tensor_type().elem_type(); }
 
-  static Attribute Int(std::string name, int64_t value);
-  static Attribute Ints(std::string name, Shape values);
-  static Attribute Float(std::string name, double value);
-  static Attribute Text(std::string name, std::string value);
-  static Attribute OfTensor(std::string name, Tensor value);
-  static Attribute OfGraph(std::string name, GraphDef value);
-
-  std::string name;
-  Kind kind = Kind::kOther;
-  // A single value is a list of one.
-  Shape ints;
-  std::vector<float> floats;
-  std::vector<std::string> texts;
-  StoredTensor tensor;
-  std::shared_ptr<const GraphDef> graph;
-  // In a function's body: the attribute of the call that this one stands for. It has no value then.
-  std::string reference;
-  std::string wire;  // Of kOther.
-};
-
-struct NodeDef {
-  std::string op;
-  // An empty name marks an optional one that is left out.
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<Attribute> attributes;
-  std::string domain;  // Empty for ONNX's own ops.
-  std::string overload;
-  std::string name;
-};
-
-struct Dimension {
-  int64_t size = -1;  // Negative unless it is fixed.
-  std::string symbol;
-};
-
-struct ValueInfo {
-  static ValueInfo Of(std::string name, const TensorType& type);
-
-  std::string name;
-  int code = 0;  // The element type of a tensor, or 0.
-  std::optional<std::vector<Dimension>> shape;
-  std::string wire;  // The serialised TypeProto of anything but a tensor.
-};
-
-struct GraphDef {
-  std::vector<ValueInfo> inputs;
-  std::vector<NodeDef> nodes;
-  std::vector<ValueInfo> outputs;
-  std::vector<StoredTensor> initializers;
-  std::vector<ValueInfo> value_infos;
-};
-
-// The version of each domain.
-using Opsets = std::map<std::string, int64_t>;
-
-struct FunctionDef {
-  std::string domain;
-  std::string name;
-  std::string overload;
-  GraphDef body;  // Its inputs and outputs have only names.
-  Opsets opsets;
-  std::vector<std::string> attributes;  // Those without a default.
-  std::vector<Attribute> defaults;
-};
-
-struct Model {
-  GraphDef graph;
-  Opsets opsets;
-  std::vector<FunctionDef> functions;
-  int64_t ir_version = 8;
-};
+Opsets OpsetsOf(const Repeated<::onnx::OperatorSetIdProto>& imports);
+void SetOpsets(const Opsets& opsets, Repeated<::onnx::OperatorSetIdProto>& imports);
 
 // What tells functions apart. A node has the key of the function that it calls.
-std::string FunctionKey(const FunctionDef& function);
-std::string FunctionKey(const NodeDef& node);
+std::string FunctionKey(const FunctionProto& function);
+std::string FunctionKey(const NodeProto& node);
 
-// Reads external data from `folder`, and refuses it without one.
-absl::StatusOr<Model> DecodeModel(absl::string_view bytes,
-                                  const std::optional<std::string>& folder = std::nullopt);
-absl::StatusOr<StoredTensor> DecodeTensor(absl::string_view bytes);
+// The node's name, or else that of its first output.
+const std::string& LabelOf(const NodeProto& node);
 
-// Fails past protobuf's limit of 2 GiB.
-absl::StatusOr<std::string> EncodeModel(const Model& model);
+// Names Lockstep as the producer. Fails past protobuf's limit of 2 GiB.
+absl::StatusOr<std::string> EncodeModel(ModelProto model);
 
 }  // namespace lockstep::onnx
 

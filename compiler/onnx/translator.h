@@ -28,33 +28,38 @@ struct Scope {
 // Errors go to the workspace's builder.
 class Translator {
  public:
-  Translator(const Model& model, Workspace& workspace);
+  // `opsets` are those of the model.
+  Translator(const ModelProto& model, const Opsets& opsets, Workspace& workspace);
 
   // Whether there is a rule or a function for the node's op.
-  bool Knows(const NodeDef& node) const;
+  bool Knows(const NodeProto& node) const;
   // Returns one item for each of the node's outputs, even after an error.
-  Items Translate(const NodeDef& node, const Scope& scope);
+  Items Translate(const NodeProto& node, const Scope& scope);
 
   void Define(const std::string& name, Item item, Scope& scope);
   // Leaves alone those that an input has already defined.
-  void DefineInitializers(const GraphDef& graph, Scope& scope);
+  void DefineInitializers(const GraphProto& graph, Scope& scope);
   Item Lookup(const std::string& name, const Scope& scope);
 
  private:
-  Items Dispatch(const NodeDef& node, const Scope& scope);
-  Items Inline(const GraphDef& graph, const Items& inputs, Scope scope);
-  Items InlineFunction(const FunctionDef& function, Items inputs,
+  struct Function {
+    const FunctionProto* proto;
+    Opsets opsets;
+  };
+
+  Items Dispatch(const NodeProto& node, const Scope& scope);
+  // Of a subgraph or a function.
+  template <typename Body>
+  Items Inline(const Body& body, const Items& inputs, Scope scope);
+  Items InlineFunction(const Function& function, Items inputs,
                        std::vector<BoundAttribute> arguments, const Scope& caller);
 
   Workspace& workspace_;
   Builder& builder_;
   const Opsets& opsets_;
   std::map<std::string, Rule> rules_;
-  std::map<std::string, const FunctionDef*> functions_;
+  std::map<std::string, Function> functions_;
 };
-
-// The node's name, or else that of its first output, quoted.
-std::string LabelOf(const NodeDef& node);
 
 }  // namespace lockstep::onnx
 

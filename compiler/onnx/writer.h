@@ -11,10 +11,10 @@
 
 namespace lockstep::onnx {
 
-// `model` has the opsets to write for, and receives the graph and the functions that it calls.
-// `foreign` has the unpacked payload of each foreign node, by the payload's text.
-absl::Status WriteGraph(const Graph& graph, const std::map<std::string, Model>& foreign,
-                        Model& model);
+// `opsets` are those to write for. `foreign` has the unpacked payload of each foreign node, by the
+// payload's text. The result has the graph, the functions that it calls, and their opsets.
+absl::StatusOr<ModelProto> WriteModel(const Graph& graph, const Opsets& opsets,
+                                      const std::map<std::string, ModelProto>& foreign);
 
 }  // namespace lockstep::onnx
 

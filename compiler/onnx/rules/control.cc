@@ -1,6 +1,7 @@
 // Branches, loops, sequences and optionals. A graph has none of them, so they are resolved here.
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/onnx/rules/rules.h"
 
@@ -8,8 +9,8 @@ namespace lockstep::onnx {
 namespace {
 
 // Computes both branches and selects. Fails unless they give tensors of the same types.
-Items Select(Call& c, Expr condition, const GraphDef& yes, const GraphDef& no) {
-  const auto branch = [&](const GraphDef& graph, Expr taken) {
+Items Select(Call& c, Expr condition, const Subgraph& yes, const Subgraph& no) {
+  const auto branch = [&](const Subgraph& graph, Expr taken) {
     const std::optional<Expr> outer = c.workspace().taken;
     c.workspace().taken = outer ? *outer & taken : taken;
     Items results = c.Inline(graph, {});
@@ -27,10 +28,10 @@ Items Select(Call& c, Expr condition, const GraphDef& yes, const GraphDef& no) {
 }
 
 Items If(Call& c) {
-  const GraphDef *yes = c.Subgraph("then_branch"), *no = c.Subgraph("else_branch");
+  const std::optional<Subgraph> yes = c.Body("then_branch"), no = c.Body("else_branch");
   const Expr condition = AsScalar(c.In(0));
-  if (!c.ok() || !c.Require(yes->outputs.size() == no->outputs.size(),
-                            "the branches differ in their number of outputs"))
+  if (!c.ok() ||
+      !c.Require(yes->outputs == no->outputs, "the branches differ in their number of outputs"))
     return {};
   if (!c.workspace().folding.IsConstant(condition)) {
     const int size = c.builder().size();
@@ -55,14 +56,14 @@ Expr Stacked(Call& c, const Exprs& steps, int64_t axis) {
 }
 
 Items Loop(Call& c) {
-  const GraphDef* body = c.Subgraph("body");
+  const std::optional<Subgraph> body = c.Body("body");
   const int64_t limit = c.Has(0) ? c.KnownInt(c.In(0)) : INT64_MAX;
   // The condition, and then the carried values.
   Items state = {c.Has(1) ? c.In(1) : c.builder().Scalar(DType::kBool, 1)};
   for (int i = 2; i < c.inputs(); ++i) state.push_back(c.Any(i));
-  if (!c.ok() || !c.Require(body->outputs.size() >= state.size(), "its body has too few outputs"))
+  if (!c.ok() || !c.Require(body->outputs >= state.size(), "its body has too few outputs"))
     return {};
-  std::vector<Exprs> collected(body->outputs.size() - state.size());
+  std::vector<Exprs> collected(body->outputs - state.size());
   for (int64_t i = 0; i < limit && c.ok(); ++i) {
     if (c.Has(1) && c.KnownInt(c.TensorOf(state[0])) == 0) break;
     const size_t carried = state.size();
@@ -86,12 +87,13 @@ Shape ListOrZeros(Call& c, const char* name, size_t length) {
 
 // `in` holds the initial states, and then the tensors to scan.
 Items ScanOnce(Call& c, const Exprs& in) {
-  const GraphDef* body = c.Subgraph("body");
+  const std::optional<Subgraph> body = c.Body("body");
   const int64_t scanned = c.Int("num_scan_inputs"), carried = std::ssize(in) - scanned;
-  if (!c.ok() || !c.Require(scanned >= 1 && carried >= 0 && carried <= std::ssize(body->outputs),
-                            "num_scan_inputs does not fit the inputs and the body"))
+  if (!c.ok() ||
+      !c.Require(scanned >= 1 && carried >= 0 && std::cmp_less_equal(carried, body->outputs),
+                 "num_scan_inputs does not fit the inputs and the body"))
     return {};
-  std::vector<Exprs> collected(body->outputs.size() - carried);
+  std::vector<Exprs> collected(body->outputs - carried);
   const Shape backwards =
       ListOrZeros(c, c.opset() < 9 ? "directions" : "scan_input_directions", scanned);
   Shape axes = ListOrZeros(c, "scan_input_axes", scanned);

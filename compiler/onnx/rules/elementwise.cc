@@ -20,7 +20,7 @@ Expr SecondOperand(Call& c) {
   const Expr a = c.In(0), b = c.In(1);
   if (c.opset() >= 7) return b;
   const bool broadcasts = c.Flag("broadcast");
-  if (c.Find("axis") == nullptr || !broadcasts) return b;
+  if (!c.Given("axis") || !broadcasts) return b;
   const int after = a.rank() - c.Axis(c.Int("axis"), a.rank()) - b.rank();
   if (!c.Require(after >= 0, "the second input does not fit at that axis")) return b;
   return Reshape(b, Joined(b.shape(), Shape(after, 1)));
@@ -68,7 +68,7 @@ Items IsInf(Call& c) {
 Items Clip(Call& c) {
   const Expr x = c.In(0);
   const auto bound = [&](const char* name, int input) -> std::optional<Expr> {
-    if (c.opset() < 11 && c.Find(name)) return ScalarLike(x, c.Real(name));
+    if (c.opset() < 11 && c.Given(name)) return ScalarLike(x, c.Real(name));
     if (c.opset() >= 11 && c.Has(input)) return AsScalar(c.In(input));
     return std::nullopt;
   };
@@ -136,7 +136,7 @@ Items HardSigmoid(Call& c) {
 }
 
 Items BitShift(Call& c) {
-  c.Require(c.Find("direction") != nullptr, "attribute 'direction' is missing");
+  c.Require(c.Given("direction"), "attribute 'direction' is missing");
   return Plain(c, c.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shl" : "shr");
 }
 

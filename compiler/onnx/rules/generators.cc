@@ -10,22 +10,13 @@
 namespace lockstep::onnx {
 namespace {
 
-using Kind = Attribute::Kind;
-
-Item ItemOf(Builder& b, const StoredTensor& tensor) {
-  if (tensor.value.has_value()) return b.Constant(tensor.value);
-  Item item;
-  item.opaque = &tensor;
-  return item;
-}
-
 Items Constant(Call& c) {
   Builder& b = c.builder();
-  if (const Attribute* a = c.Find("value", Kind::kTensor)) return {ItemOf(b, a->tensor)};
-  if (const Attribute* a = c.Find("value_int", Kind::kInt)) return {IntScalar(b, a->ints[0])};
-  if (const Attribute* a = c.Find("value_ints", Kind::kInts)) return {IntVector(b, a->ints)};
-  if (c.Find("value_float")) return {b.Scalar(DType::kF32, c.Real("value_float"))};
-  if (c.Find("value_floats")) {
+  if (c.Given("value")) return {c.Constant("value")};
+  if (c.Given("value_int")) return {IntScalar(b, c.ExactInt("value_int"))};
+  if (c.Given("value_ints")) return {IntVector(b, c.ExactInts("value_ints"))};
+  if (c.Given("value_float")) return {b.Scalar(DType::kF32, c.Real("value_float"))};
+  if (c.Given("value_floats")) {
     const std::vector<double> values = c.Reals("value_floats");
     return {b.Constant(Tensor::OfDoubles({DType::kF32, {std::ssize(values)}}, values))};
   }
@@ -35,9 +26,8 @@ Items Constant(Call& c) {
 }
 
 Items ConstantOfShape(Call& c) {
-  const Attribute* value = c.Find("value", Kind::kTensor);
   const Expr fill =
-      value ? c.TensorOf(ItemOf(c.builder(), value->tensor)) : c.builder().Scalar(DType::kF32, 0);
+      c.Given("value") ? c.TensorOf(c.Constant("value")) : c.builder().Scalar(DType::kF32, 0);
   return {ExpandTo(AsScalar(fill), c.KnownInts(0))};
 }
 
@@ -114,8 +104,7 @@ Items Bernoulli(Call& c) {
 }  // namespace
 
 Expr SeedOf(Call& c) {
-  const Attribute* seed = c.Find("seed");
-  if (seed != nullptr && seed->kind == Kind::kInt) return IntScalar(c.builder(), seed->ints[0]);
+  if (c.GivenAsInt("seed")) return IntScalar(c.builder(), c.ExactInt("seed"));
   return IntScalar(c.builder(), std::bit_cast<int64_t>(c.Real("seed", 0)));
 }
 

@@ -113,7 +113,7 @@ Shape NonzeroPositions(Call& c, Expr x) {
 }
 
 Items Compress(Call& c) {
-  const Expr x = c.Find("axis") ? c.In(0) : Flattened(c.In(0));
+  const Expr x = c.Given("axis") ? c.In(0) : Flattened(c.In(0));
   const int axis = c.Axis(c.Int("axis", 0), x.rank());
   Shape positions = NonzeroPositions(c, c.In(1));
   std::erase_if(positions, [&](int64_t position) { return position >= x.dim(axis); });

@@ -57,7 +57,7 @@ Items UnsqueezeRule(Call& c) {
 Items Transpose(Call& c) {
   const Expr x = c.In(0);
   const Shape in_order = AxisRange(0, x.rank());
-  return {Permute(x, c.Find("perm") ? c.Ints("perm") : Shape(in_order.rbegin(), in_order.rend()))};
+  return {Permute(x, c.Given("perm") ? c.Ints("perm") : Shape(in_order.rbegin(), in_order.rend()))};
 }
 
 Items Expand(Call& c) {
@@ -165,7 +165,7 @@ Items Pad(Call& c) {
 Items CenterCropPad(Call& c) {
   Expr x = c.In(0);
   const Shape sizes = c.KnownInts(1),
-              axes = c.Find("axes") ? c.Axes(c.Ints("axes"), x.rank()) : AxisRange(0, x.rank());
+              axes = c.Given("axes") ? c.Axes(c.Ints("axes"), x.rank()) : AxisRange(0, x.rank());
   if (!c.Require(sizes.size() == axes.size(), "needs one size for each axis")) return {};
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t growth = sizes[i] - x.dim(axes[i]);

@@ -80,7 +80,7 @@ Items RmsNormalization(Call& c) {
 }
 
 Expr MeanVarianceNormalization(Call& c, Expr x) {
-  const Shape axes = c.Find("axes") ? c.Ints("axes") : Shape{0, 2, 3};
+  const Shape axes = c.Given("axes") ? c.Ints("axes") : Shape{0, 2, 3};
   return (x - Reduce("mean", x, axes, true)) / (Apply("sqrt", Reduce("var", x, axes, true)) + 1e-9);
 }
 
@@ -189,8 +189,8 @@ Items Attention(Call& c) {
   const DType dtype = query.dtype();
   const DType precision =
       c.Type("softmax_precision", dtype) == DType::kF64 ? DType::kF64 : Widened(query).dtype();
-  const double scale = c.Find("scale") ? c.Real("scale")
-                                       : 1 / std::sqrt(static_cast<double>(query.dim(3))),
+  const double scale = c.Given("scale") ? c.Real("scale")
+                                        : 1 / std::sqrt(static_cast<double>(query.dim(3))),
                cap = c.Real("softcap", 0);
   const int64_t shown = c.Int("qk_matmul_output_mode", 0);
   if (!c.Require(shown >= 0 && shown <= 3, "qk_matmul_output_mode must be 0 to 3")) return {};

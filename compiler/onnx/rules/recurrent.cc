@@ -68,12 +68,12 @@ struct Kind {
 };
 
 std::vector<const char*> ActivationsOf(Call& c, std::vector<const char*> ops, int direction) {
-  const Attribute* given = c.Find("activations", Attribute::Kind::kTexts);
-  if (given == nullptr || !c.Require(given->texts.size() >= (direction + 1) * ops.size(),
-                                     "there are too few activations"))
+  const std::vector<std::string> given = c.Texts("activations");
+  if (!c.Given("activations") ||
+      !c.Require(given.size() >= (direction + 1) * ops.size(), "there are too few activations"))
     return ops;
   for (size_t i = 0; i < ops.size(); ++i) {
-    const std::string& name = given->texts[direction * ops.size() + i];
+    const std::string& name = given[direction * ops.size() + i];
     c.Supports(name == "Relu" || name == "Tanh" || name == "Sigmoid", "activation " + Quoted(name));
     ops[i] = name == "Relu" ? "relu" : name == "Tanh" ? "tanh" : "sigmoid";
   }
@@ -96,7 +96,7 @@ Exprs RunDirection(Call& c, const Kind& kind, Expr x, int direction, bool backwa
             "the weights do not fit the hidden size");
   const Expr biases = c.Has(3) ? own(3) : Full(b, {x.dtype(), {2 * width}}, 0);
   cell.bias = Slice(biases, 0, width, 2 * width);
-  if (c.Find("clip")) cell.clip = c.Real("clip");
+  if (c.Given("clip")) cell.clip = c.Real("clip");
   if (kind.states == 2 && c.Has(7)) cell.peepholes = own(7);
   cell.linear_before_reset = c.Flag("linear_before_reset");
   const Shape state_shape = {x.dim(1), cell.hidden};

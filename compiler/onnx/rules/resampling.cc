@@ -162,7 +162,7 @@ void ApplySizes(Call& c, const Shape& axes, std::vector<Stretch>& stretches) {
 std::vector<Stretch> StretchesOf(Call& c, Expr x, const Filter& f) {
   std::vector<Stretch> stretches;
   for (int64_t size : x.shape()) stretches.push_back({size, size});
-  const Shape axes = c.Find("axes") ? c.Axes(c.Ints("axes"), x.rank()) : AxisRange(0, x.rank());
+  const Shape axes = c.Given("axes") ? c.Axes(c.Ints("axes"), x.rank()) : AxisRange(0, x.rank());
   c.Any(1);  // The region matters only when cropping.
   const std::vector<double> region = f.crops() ? c.KnownReals(1) : std::vector<double>{},
                             scales = ScalesOf(c);
