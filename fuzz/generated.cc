@@ -7,9 +7,10 @@
 #include "harness/target/lockstep_target.h"
 
 int main(int argc, char** argv) {
-  const auto source = lockstep::CaseSource::Create({}).value();
   const auto target = lockstep::MakeLockstepTarget();
-  const auto result = source.Check(*target, 0, 1, argc > 1 ? std::stoll(argv[1]) : 20000).value();
+  const auto source = lockstep::CaseSource::Create({}, *target).value();
+  // The first stretch ends at the first failure.
+  const auto result = source.Check(0, 1, argc > 1 ? std::stoll(argv[1]) : 20000).value().at(0);
   int rules = 0, fired = 0;
   for (const lockstep::PassInfo& pass : lockstep::BuiltinPasses()) {
     for (const std::string& rule : lockstep::RuleNames(pass)) {
@@ -19,6 +20,6 @@ int main(int argc, char** argv) {
     }
   }
   std::printf("%ld cases fired %d of %d rules\n%s", result.cases, fired, rules,
-              result.failure.detail.c_str());
-  return fired == rules && !result.failure.failed() ? 0 : 1;
+              result.suspect ? result.suspect->detail.c_str() : "");
+  return fired == rules && !result.suspect ? 0 : 1;
 }

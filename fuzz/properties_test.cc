@@ -27,7 +27,7 @@ namespace {
 class OracleProperty : public testing::Test {
  protected:
   void Holds(const char* name, Case c) {
-    c.conditions = Prepare(*OraclesNamed({name}).value()[0], c, *target_, 0, 0);
+    c.conditions = Prepare(OracleNamed(*target_, name).value(), c, 0, 0);
     if (const char* fault = std::getenv("LOCKSTEP_INJECT")) c.conditions.inject = fault;
     Trial trial(c, *target_);
     const Verdict verdict = Check(trial, c.conditions).value();

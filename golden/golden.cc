@@ -12,7 +12,8 @@ namespace {
 absl::StatusOr<std::string> TextOf(const Case& c, absl::string_view kind) {
   if (absl::ConsumePrefix(&kind, "after-")) {
     if (FindPass(kind) == nullptr) return Invalid("no pass is named ", kind);
-    return MakeLockstepTarget()->Dump({c.graph, SettingsOf(c.conditions)}, std::string(kind));
+    return MakeLockstepTarget()->Dump({c.graph, SettingsOf(c.conditions)},
+                                      {.pass = std::string(kind)});
   }
   LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(SettingsOf(c.conditions)));
   Compiler compiler({config});

@@ -7,6 +7,7 @@
 #include "gtest/gtest.h"
 #include "harness/campaign/run.h"
 #include "harness/target/case_settings.h"
+#include "harness/target/lockstep_target.h"
 #include "harness/testing/expect.h"
 
 namespace lockstep {
@@ -20,7 +21,7 @@ class CaseTest : public testing::Test {
     absl::StatusOr<Case> c = ReadCase(path_);
     ASSERT_TRUE(c.ok()) << c.status().message();
     const Settings given = SettingsInEnvironment();
-    const absl::Status consent = CheckConsent(c->conditions, given, given, nullptr);
+    const absl::Status consent = CheckConsent(c->conditions, given, given, *MakeLockstepTarget());
     ASSERT_TRUE(consent.ok()) << consent.message() << "; in a test, set its LOCKSTEP_ variable";
     ApplySettings(given, c->conditions);
     EXPECT_TRUE(PassesOracles(*c, {}));

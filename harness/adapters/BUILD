@@ -55,6 +55,8 @@ lockstep_library(
         "conformance.cc",
         "protocol.cc",
         "protocol.h",
+        "switches.cc",
+        "switches.h",
     ],
     hdrs = [
         "adapter_target.h",
@@ -70,16 +72,23 @@ lockstep_library(
     ],
 )
 
-sh_test(
-    name = "protocol_test",
-    srcs = ["protocol_test.sh"],
-    data = [
-        "testdata/faulty_adapter.py",
-        "//python:example_adapter.py",
-        "//tools:lockstep",
-        "//tools:testing.sh",
-    ],
-)
+[
+    sh_test(
+        name = name,
+        srcs = [name + ".sh"],
+        data = [
+            "testdata/faulty_adapter.py",
+            "//python:example_adapter.py",
+            "//python:lockstep_adapter",
+            "//tools:lockstep",
+            "//tools:testing.sh",
+        ],
+    )
+    for name in [
+        "protocol_test",
+        "triage_test",
+    ]
+]
 
 sh_test(
     name = "unruly_test",

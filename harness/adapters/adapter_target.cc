@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
 #include "harness/adapters/connection.h"
 #include "harness/adapters/protocol.h"
 #include "harness/adapters/python.h"
+#include "harness/oracles/prober.h"
 
 namespace lockstep {
 namespace {
@@ -19,6 +22,14 @@ using nlohmann::json;
 using Results = std::vector<absl::StatusOr<Observation>>;
 
 constexpr double kStartSeconds = 600;
+// A script may spell out each element.
+constexpr int64_t kScriptBytesPerByte = 8;
+
+int64_t BytesOfInputs(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Node& node : graph.nodes) bytes += node.op->is_leaf() ? node.type().bytes() : 0;
+  return bytes;
+}
 
 // A program and its arguments. The program's path may have spaces too.
 std::vector<std::string> SplitCommand(const std::string& text) {
@@ -62,16 +73,31 @@ absl::StatusOr<std::vector<std::string>> CommandFor(const std::string& name,
   return words;
 }
 
-class AdapterTarget : public OutsideTarget {
+bool IsNumberOrFlag(const std::string& value) {
+  const std::string word = absl::AsciiStrToLower(value);
+  double number = 0;
+  return word == "true" || word == "false" || word == "none" || absl::SimpleAtod(word, &number);
+}
+
+// The error that a reply ends the command with, if it has one.
+absl::Status Complaint(const json& reply) {
+  for (const char* key : {"unavailable", "invalid"}) {
+    if (!reply.contains(key)) continue;
+    const std::string why =
+        reply[key].is_string() ? reply[key].get<std::string>() : reply[key].dump();
+    return key[0] == 'u' ? Unavailable(why) : Invalid(why);
+  }
+  return absl::OkStatus();
+}
+
+class AdapterTarget : public Target {
  public:
   AdapterTarget(std::vector<std::string> command, Environment environment, TemporaryFolder scratch,
                 AdapterOptions options)
       : scratch_(std::move(scratch)),
         options_(std::move(options)),
-        connection_(std::move(command), std::move(environment), scratch_.path(), [this] {
-          Idle();
-          return options_.should_stop && options_.should_stop();
-        }) {}
+        connection_(std::move(command), std::move(environment), scratch_.path(),
+                    options_.should_stop, options_.memory_bytes) {}
 
   absl::Status Greet() {
     json hello = {{"request", "hello"},
@@ -87,20 +113,57 @@ class AdapterTarget : public OutsideTarget {
       return Unavailable("the adapter did not start: ", reply.status().message(), "\n",
                          connection_.LastWords());
     try {
-      LS_ASSIGN_OR_RETURN(Capabilities said, ReadHello(*reply));
-      if (!capabilities_.ladder.empty() && said.version != capabilities_.version)
-        return Unavailable("the target has changed from ", Quoted(capabilities_.version), " to ",
-                           Quoted(said.version), " while it was in use");
+      LS_ASSIGN_OR_RETURN(Hello said, ReadHello(*reply));
+      const bool first = Describe().ladder.empty();
+      if (!first && said.description.version != Describe().version)
+        return Unavailable("the target has changed from ", Quoted(Describe().version), " to ",
+                           Quoted(said.description.version), " while it was in use");
       // Others hold pointers into the first answer.
-      if (capabilities_.ladder.empty()) capabilities_ = std::move(said);
+      if (first) hello_ = std::move(said);
     } catch (const json::exception& error) {
       return Unavailable("the adapter's hello is malformed: ", error.what());
     }
     prepared_.clear();
+    runs_ = 0;
     return absl::OkStatus();
   }
 
-  const Capabilities& capabilities() const override { return capabilities_; }
+  const Description& Describe() const override { return hello_.description; }
+  const Anatomy& anatomy() const override { return hello_.anatomy; }
+  int BatchSize(const Settings&, int) const override { return hello_.batch; }
+
+  absl::StatusOr<Settings> Normalize(const Settings& given) const override {
+    const Description& can = Describe();
+    Settings normal = given;
+    for (auto& [name, value] : normal) {
+      if (name == kDisable) continue;
+      const TargetSetting* setting = can.FindSetting(name);
+      if (setting == nullptr) {
+        std::vector<std::string> names = {kDisable};
+        for (const TargetSetting& known : can.settings) names.push_back(known.name);
+        return Invalid(can.name, " has no setting ", Quoted(name), DidYouMean(name, names));
+      }
+      const std::vector<std::string>& allowed = setting->choices;
+      if (allowed.empty() || std::ranges::count(allowed, value) > 0) continue;
+      if (std::ranges::count(allowed, absl::AsciiStrToLower(value)) == 0)
+        return Invalid("in ", can.name, ", ", name, " is one of ", Join(allowed), ", not ",
+                       Quoted(value));
+      absl::AsciiStrToLower(&value);
+    }
+    return normal;
+  }
+
+  bool NeedsConsent(const std::string& name, const std::string& value) const override {
+    const TargetSetting* setting = Describe().FindSetting(name);
+    // Normalize refuses a name that is not known, and a value that is not among the choices.
+    if (setting == nullptr || value == setting->fallback ||
+        std::ranges::count(setting->samples, value) > 0)
+      return false;
+    if (const auto values = hello_.case_values.find(name); values != hello_.case_values.end())
+      return !values->second.any && std::ranges::count(values->second.listed, value) == 0;
+    return setting->choices.empty() &&
+           !(IsNumberOrFlag(setting->fallback) && IsNumberOrFlag(value));
+  }
 
   Results RunAll(const std::vector<RunRequest>& requests) override {
     Results results(requests.size());
@@ -109,11 +172,11 @@ class AdapterTarget : public OutsideTarget {
     for (size_t i = 0; i < requests.size(); ++i) {
       const RunRequest& request = requests[i];
       auto [message, is_new] = messages.try_emplace(&request.graph);
-      if (is_new)
-        message->second = WriteCaseMessage(request.graph, request.calls[0], capabilities_);
+      if (is_new) message->second = WriteCaseMessage(request.graph, request.calls[0], Describe());
       if (!message->second.ok()) {
         results[i] = message->second.status();
-      } else if (const Job job = {&request.graph, &*message->second, &results[i]}; request.alone) {
+      } else if (const Job job = {&request.graph, &*message->second, &results[i], request.reached};
+                 request.alone) {
         RunJobs({job}, request.settings);
       } else {
         batches[request.settings].push_back(job);
@@ -121,31 +184,29 @@ class AdapterTarget : public OutsideTarget {
     }
     for (const auto& [settings, jobs] : batches) {
       for (auto first = jobs.begin(); first != jobs.end();) {
-        const auto end = first + std::min<int64_t>(capabilities_.batch, jobs.end() - first);
+        const auto end = first + std::min<int64_t>(hello_.batch, jobs.end() - first);
         RunJobs({std::exchange(first, end), end}, settings);
       }
     }
     return results;
   }
 
-  absl::StatusOr<std::vector<std::string>> LastSwitches(const Settings& settings) override {
-    LS_RETURN_IF_ERROR(Prepare(settings));
-    const absl::StatusOr<json> reply = connection_.Ask(
-        {{"request", "switches"}, {"settings", settings}}, options_.timeout_seconds);
-    if (absl::IsCancelled(reply.status())) return reply.status();
-    std::vector<std::string> switches;
-    for (const json& name : reply.ok() ? reply->value("switches", json()) : json()) {
-      if (name.is_string()) switches.push_back(OnOneLine(name.get<std::string>()));
-    }
-    return switches;
+  absl::StatusOr<std::string> Dump(const RunRequest& request, const Culprit& pass) override {
+    json message = {{"request", "ir"},
+                    {"settings", request.settings},
+                    {"switch", pass.subsystem + "/" + pass.pass}};
+    LS_ASSIGN_OR_RETURN(message["case"],
+                        WriteCaseMessage(request.graph, request.calls[0], Describe()));
+    LS_RETURN_IF_ERROR(Prepare(request.settings));
+    const absl::StatusOr<json> reply =
+        connection_.Ask(std::move(message), options_.timeout_seconds);
+    const json ir = reply.ok() ? reply->value("ir", json()) : json();
+    return ir.is_string() ? ir.get<std::string>() : "";
   }
 
-  int64_t requests() const override { return requests_; }
-
-  absl::StatusOr<Script> WriteScript(const ScriptRequest& request) override {
+  absl::StatusOr<Script> WriteScript(const Graph& graph, const Repro& request) override {
     json message = {{"request", "script"}, {"actual", request.actual}};
-    LS_ASSIGN_OR_RETURN(message["case"],
-                        WriteCaseMessage(request.graph, request.graph.InputData(), capabilities_));
+    LS_ASSIGN_OR_RETURN(message["case"], WriteCaseMessage(graph, graph.InputData(), Describe()));
     if (request.expected) message["expected"] = *request.expected;
     if (const auto& at = request.mismatch)
       message["mismatch"] = {{"output", at->result},
@@ -153,11 +214,12 @@ class AdapterTarget : public OutsideTarget {
                              {"tolerance", at->tolerance},
                              {"baseline", at->baseline},
                              {"all_exact", at->all_exact}};
-    if (const auto& at = request.mismatch; at && at->type)
-      message["mismatch"].update({{"dtype", NameOf(at->type->dtype)}, {"shape", at->type->shape}});
+    if (const auto& at = request.mismatch; at && at->dtype)
+      message["mismatch"].update({{"dtype", NameOf(*at->dtype)}, {"shape", at->shape}});
     LS_RETURN_IF_ERROR(Prepare(request.actual));
     LS_ASSIGN_OR_RETURN(const json reply,
-                        connection_.Ask(std::move(message), options_.timeout_seconds));
+                        connection_.Ask(std::move(message), options_.timeout_seconds,
+                                        kScriptBytesPerByte * BytesOfInputs(graph)));
     try {
       if (reply.contains("script") && !reply.at("interpreter").empty())
         return Script{reply["script"], reply["interpreter"]};
@@ -172,6 +234,7 @@ class AdapterTarget : public OutsideTarget {
     const Graph* graph;
     const json* message;
     absl::StatusOr<Observation>* result;
+    Counters* reached;
   };
 
   // A compiler's first use can take far longer than any case may, and can find the machine wanting.
@@ -185,82 +248,129 @@ class AdapterTarget : public OutsideTarget {
     if (!reply.ok())
       return Unavailable("the adapter could not get ready: ", reply.status().message(), "\n",
                          connection_.LastWords());
-    for (const char* key : {"unavailable", "invalid"}) {
-      if (!reply->contains(key)) continue;
-      const std::string why =
-          reply->at(key).is_string() ? reply->at(key).get<std::string>() : reply->at(key).dump();
-      return key[0] == 'u' ? Unavailable(why) : Invalid(why);
-    }
+    LS_RETURN_IF_ERROR(Complaint(*reply));
     if (prepared_.size() > 64) prepared_.clear();
     prepared_.push_back(settings);
     return absl::OkStatus();
   }
 
-  absl::Status TryJobs(const std::vector<Job>& jobs, const Settings& settings) {
-    LS_RETURN_IF_ERROR(Prepare(settings));
-    ++requests_;
-    json request = {{"request", "run"}, {"settings", settings}};
-    for (const Job& job : jobs) request["cases"].push_back(*job.message);
-    const double patience = capabilities_.slow ? 1 + static_cast<double>(jobs.size() - 1) / 8 : 1;
-    const absl::StatusOr<json> reply =
-        connection_.Ask(std::move(request), options_.timeout_seconds * patience);
-    const auto crash = [&](absl::string_view how) {
-      return Internal("crash: ", how, "\nthe process ended with ", how, "\n",
-                      absl::StripAsciiWhitespace(connection_.LastWords()));
-    };
-    if (absl::IsAborted(reply.status())) return crash(std::string(reply.status().message()));
-    if (absl::IsDeadlineExceeded(reply.status()))
-      return Internal("hang\n", reply.status().message());
-    LS_RETURN_IF_ERROR(reply.status());
-    if (reply->contains("retire")) connection_.Stop();
-    try {
-      if (reply->contains("crash")) return crash(OnOneLine(reply->at("crash").get<std::string>()));
-      if (reply->contains("error")) return ReadResult(*reply, *jobs[0].graph).status();
-      for (size_t i = 0; i < jobs.size(); ++i)
-        *jobs[i].result = ReadResult(reply->at("results").at(i), *jobs[i].graph);
-    } catch (const json::exception& error) {
-      return Internal("error: the adapter's reply is malformed\n", error.what());
+  // Without a list, it asks for that of the last run.
+  absl::Status LogSwitches(json listed, const Settings& settings) {
+    if (site_log.empty()) return absl::OkStatus();
+    if (listed.is_null()) {
+      LS_RETURN_IF_ERROR(Prepare(settings));
+      const absl::StatusOr<json> reply = connection_.Ask(
+          {{"request", "switches"}, {"settings", settings}}, options_.timeout_seconds);
+      if (absl::IsCancelled(reply.status())) return reply.status();
+      if (reply.ok()) listed = reply->value("switches", json());
+    }
+    std::ofstream log(site_log, std::ios::app);
+    for (const json& name : listed) {
+      if (name.is_string()) log << OnOneLine(name.get<std::string>()) << "\n";
     }
     return absl::OkStatus();
+  }
+
+  // Gives each job its result, or else returns the failure of them all.
+  absl::StatusOr<Observation> TryJobs(const std::vector<Job>& jobs, const Settings& settings) {
+    LS_RETURN_IF_ERROR(Prepare(settings));
+    json request = {{"request", "run"}, {"settings", settings}, {"draft", draft}};
+    int64_t reply_bytes = 0;
+    for (const Job& job : jobs) {
+      request["cases"].push_back(*job.message);
+      reply_bytes += BytesOfInputs(*job.graph) * 2;
+      for (const Value output : job.graph->outputs) reply_bytes += job.graph->type(output).bytes();
+    }
+    ++runs_;
+    excess_.clear();
+    const double patience = Describe().slow ? 1 + static_cast<double>(jobs.size() - 1) / 8 : 1;
+    const absl::StatusOr<json> reply =
+        connection_.Ask(std::move(request), options_.timeout_seconds * patience, reply_bytes);
+    Observation whole;
+    const auto lose = [&](const absl::Status& status) {
+      const Verdict lost = *VerdictOnLostProcess(status);
+      whole = {.failure = lost.failure, .detail = lost.detail};
+      if (absl::IsResourceExhausted(status) || absl::IsDataLoss(status))
+        excess_ = std::string(status.message());
+      if (absl::IsAborted(status)) absl::StrAppend(&whole.detail, "\n", connection_.LastWords());
+    };
+    json listed;
+    try {
+      if (!reply.ok()) {
+        if (!VerdictOnLostProcess(reply.status())) return reply.status();
+        lose(reply.status());
+      } else if (reply->contains("crash")) {
+        lose(absl::AbortedError(OnOneLine(reply->at("crash").get<std::string>())));
+      } else if (reply->contains("error")) {
+        whole = ErrorWith(reply->at("error"));
+      } else {
+        LS_RETURN_IF_ERROR(Complaint(*reply));
+        for (size_t i = 0; i < jobs.size(); ++i)
+          *jobs[i].result = ReadResult(reply->at("results").at(i), *jobs[i].graph);
+        if (const json& first = reply->at("results")[0]; !first.contains("error"))
+          listed = first.value("switches", json::array());
+      }
+    } catch (const json::exception& error) {
+      whole = ErrorWith(absl::StrCat("the adapter's reply is malformed\n", error.what()));
+    }
+    if (reply.ok() && reply->contains("retire")) connection_.Stop();
+    if (jobs.size() == 1) LS_RETURN_IF_ERROR(LogSwitches(std::move(listed), settings));
+    return whole;
   }
 
   // Halves a batch that fails as a whole, until the failure is that of one case. If neither half
   // fails, its first case with a result gets the failure. Tells whether it failed as a whole.
   bool RunJobs(const std::vector<Job>& jobs, const Settings& settings) {
-    const absl::Status status = TryJobs(jobs, settings);
-    if (absl::IsInternal(status) && jobs.size() > 1) {
-      const auto middle = jobs.begin() + std::ssize(jobs) / 2;
-      const double start = Now();
-      const bool first = RunJobs({jobs.begin(), middle}, settings);
-      const bool second = RunJobs({middle, jobs.end()}, settings);
-      // Cases that are merely slow can add up to the limit.
-      const bool slow = absl::StartsWith(status.message(), "hang") &&
-                        Now() - start > options_.timeout_seconds / 2;
-      const auto sound =
-          std::ranges::find_if(jobs, [](const Job& job) { return job.result->ok(); });
-      if (!first && !second && !slow && sound != jobs.end()) *sound->result = status;
-    } else if (!status.ok()) {
-      for (const Job& job : jobs) *job.result = status;
+    const absl::StatusOr<Observation> whole = TryJobs(jobs, settings);
+    if (whole.ok() && !whole->failure) return false;
+    // The memory and the output of sound cases can add up to their limits, and so can their time.
+    const std::string excess = excess_;
+    const bool leaked =
+        whole.ok() && whole->failure.kind == Failure::Kind::kOutOfMemory && runs_ > 1;
+    const auto note = [&] {
+      if (jobs[0].reached != nullptr) (*jobs[0].reached)["note/restarted, since " + excess] = 1;
+    };
+    if (leaked && jobs.size() == 1) {
+      note();
+      return RunJobs(jobs, settings);
     }
-    return !status.ok();
+    if (!whole.ok() || jobs.size() == 1) {
+      for (const Job& job : jobs) *job.result = whole;
+      return true;
+    }
+    const auto middle = jobs.begin() + std::ssize(jobs) / 2;
+    const double start = Now();
+    const bool first = RunJobs({jobs.begin(), middle}, settings);
+    const bool second = RunJobs({middle, jobs.end()}, settings);
+    if (!first && !second && !excess.empty()) note();
+    const bool adds_up = !excess.empty() || (whole->failure.kind == Failure::Kind::kHang &&
+                                             Now() - start > options_.timeout_seconds / 2);
+    const auto sound = std::ranges::find_if(
+        jobs, [](const Job& job) { return job.result->ok() && !(*job.result)->calls.empty(); });
+    if (!first && !second && !adds_up && sound != jobs.end()) *sound->result = whole;
+    return true;
   }
 
   const TemporaryFolder scratch_;
   const AdapterOptions options_;
   Connection connection_;
-  Capabilities capabilities_;
+  Hello hello_;
+  // Of the present process.
   std::vector<Settings> prepared_;
-  int64_t requests_ = 0;
+  int64_t runs_ = 0;
+  std::string excess_;  // The limit of memory or output that ended the last run, if one did.
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OutsideTarget>> OpenAdapter(const std::string& name,
-                                                           const AdapterOptions& options) {
+absl::StatusOr<std::unique_ptr<Target>> OpenAdapter(const std::string& name,
+                                                    const AdapterOptions& options) {
   for (const std::string& path : options.preloads) LS_RETURN_IF_ERROR(ReadFile(path).status());
   LS_ASSIGN_OR_RETURN(std::vector<std::string> command, CommandFor(name, options));
   LS_ASSIGN_OR_RETURN(TemporaryFolder scratch, TemporaryFolder::Create());
   LS_ASSIGN_OR_RETURN(Environment environment, UnpackPython(scratch.path()));
+  // A user's adapter may import the files beside it.
+  if (name.starts_with("cmd:")) environment.erase("PYTHONSAFEPATH");
   // Making a session spends a fifth of its time in malloc, whose quick lists hold only 7 blocks.
   if (name == "onnxruntime" && std::getenv("GLIBC_TUNABLES") == nullptr)
     environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=64";

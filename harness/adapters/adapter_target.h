@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/target/outside.h"
+#include "harness/target/target.h"
 
 namespace lockstep {
 
@@ -16,14 +16,15 @@ struct AdapterOptions {
   std::string python;                 // Empty: the one on PATH.
   std::vector<std::string> preloads;  // Python files that the adapter runs first.
   double timeout_seconds = 600;       // For one case.
+  int64_t memory_bytes = 0;  // Resident, for the adapter and its descendants. 0 is no limit.
   std::function<bool()> should_stop;
   Settings settings;  // Those that are known already. They can spare the adapter some probing.
 };
 
 // `name` is "inductor", "onnxruntime" or "cmd:PROGRAM", with any arguments after spaces. This
 // starts the adapter. Each process that is forked afterwards starts its own.
-absl::StatusOr<std::unique_ptr<OutsideTarget>> OpenAdapter(const std::string& name,
-                                                           const AdapterOptions& options = {});
+absl::StatusOr<std::unique_ptr<Target>> OpenAdapter(const std::string& name,
+                                                    const AdapterOptions& options = {});
 
 }  // namespace lockstep
 

@@ -34,21 +34,21 @@ constexpr Sample kSamples[] = {
      "input a: f32[2] grad = [1, 2]\nb = add(a, a)\nc = backward(b)\nreturn b"},
 };
 
-absl::StatusOr<Verdict> Judge(const Graph& graph, const absl::StatusOr<Observation>& seen) {
+absl::StatusOr<Verdict> Judge(const Graph& graph, const absl::StatusOr<RunResult>& seen) {
   const std::string message(seen.status().message());
   if (absl::IsUnimplemented(seen.status()))
-    return Verdict{Verdict::Kind::kSkip, "unsupported", "it does not take " + message};
-  if (absl::IsInternal(seen.status())) return Verdict::Fail("error", message);
+    return Verdict::Skip("unsupported", "it does not take " + message);
+  if (absl::IsInternal(seen.status())) return Verdict::Fail(Failure::Kind::kError, message);
   LS_RETURN_IF_ERROR(seen.status());
   LS_ASSIGN_OR_RETURN(const RunResult right, Evaluate(graph, graph.InputData()));
-  return CompareResults(graph, right, seen->calls[0], {"expected", "from the adapter"});
+  return CompareResults(graph, right, *seen, {"expected", "from the adapter"});
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(OutsideTarget& target,
+absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(Target& target,
                                                                const Settings& settings) {
-  const Capabilities& can = target.capabilities();
+  const Description& can = target.Describe();
   std::vector<std::string> dtypes = can.dtypes;
   if (dtypes.empty())
     std::ranges::transform(kAllDTypes, std::back_inserter(dtypes),
@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(OutsideTarget& ta
   for (const Rung& rung : can.ladder)
     add("the rung " + rung.name, kSamples[0].graph, usual, rung.settings);
   for (const Comparison& comparison : can.comparisons) {
-    if (comparison.once || !target.Unmet(comparison, settings).empty()) continue;
+    if (comparison.once || !can.Unmet(comparison.only_with, settings).empty()) continue;
     if (comparison.expected)
       add("the expected side of " + comparison.name, kSamples[0].graph, usual,
           comparison.expected->settings);
@@ -85,13 +85,15 @@ absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(OutsideTarget& ta
   const std::vector<absl::StatusOr<Observation>> seen = target.RunAll(requests);
   bool any_ran = false;
   for (size_t i = 0; i < seen.size(); ++i) {
-    LS_ASSIGN_OR_RETURN(checks[i].verdict, Judge(graphs[i], seen[i]));
+    LS_ASSIGN_OR_RETURN(checks[i].verdict, Judge(graphs[i], ResultOf(seen[i])));
     if (const auto known = target.Normalize(requests[i].settings); !known.ok())
-      checks[i].verdict = Verdict::Fail("setting", std::string(known.status().message()));
-    any_ran |= checks[i].verdict.kind != Verdict::Kind::kSkip;
+      checks[i].verdict =
+          Verdict::Fail(Failure::Kind::kError, std::string(known.status().message()));
+    any_ran |= !checks[i].verdict.skipped();
   }
   if (!any_ran)
-    checks.push_back({"some case runs", Verdict::Fail("skipped", "the adapter took none of them")});
+    checks.push_back(
+        {"some case runs", Verdict::Fail(Failure::Kind::kError, "the adapter took none of them")});
   return checks;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/oracles/verdict.h"
-#include "harness/target/outside.h"
+#include "harness/target/target.h"
 
 namespace lockstep {
 
@@ -16,7 +16,7 @@ struct ConformanceCheck {
   Verdict verdict;  // A skip if the adapter does not take what the check needs.
 };
 
-absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(OutsideTarget& target,
+absl::StatusOr<std::vector<ConformanceCheck>> CheckConformance(Target& target,
                                                                const Settings& settings);
 
 }  // namespace lockstep

@@ -7,7 +7,7 @@
 #include "gtest/gtest.h"
 #include "harness/adapters/adapter_target.h"
 #include "harness/generator/generator.h"
-#include "harness/oracles/outside_trials.h"
+#include "harness/oracles/oracle.h"
 
 namespace lockstep {
 namespace {
@@ -59,12 +59,12 @@ bool ChecksGradient(const Graph& graph, const Bounds& bounds, const std::string&
 TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
   const char* python = std::getenv("TARGET_PYTHON");
   ASSERT_NE(python, nullptr) << "run ci/targets";
-  const std::unique_ptr<OutsideTarget> torch = OpenAdapter("inductor", {.python = python}).value();
-  const Comparison& eager = *torch->FindComparison("eager");
+  const std::unique_ptr<Target> torch = OpenAdapter("inductor", {.python = python}).value();
+  const Oracle eager = OracleNamed(*torch, "eager").value();
   std::vector<DType> dtypes;
-  for (const std::string& name : torch->capabilities().dtypes) dtypes.push_back(*DTypeNamed(name));
+  for (const std::string& name : torch->Describe().dtypes) dtypes.push_back(*DTypeNamed(name));
   int graphs = 0, ops = 0, differentiable = 0;
-  for (const std::string& op : torch->capabilities().ops) {
+  for (const std::string& op : torch->Describe().ops) {
     if (op == "backward") continue;
     int with_values = 0, with_gradients = 0, could_differentiate = 0;
     for (int index = 0, kept[2] = {}; index < kTries; ++index) {
@@ -81,7 +81,9 @@ TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
       // Graphs that draw get their bounds from the target's own numbers.
       const absl::StatusOr<Bounds> bounds = ComputeBounds(graph, graph.InputData());
       if (bounds.ok() && IsKnownDefect(graph, *bounds)) continue;
-      const Verdict verdict = AskTogether(*torch, {{&graph, &eager}})[0].value().verdict;
+      const Case c = {graph};
+      Trial trial(c, *torch);
+      const Verdict verdict = Check(trial, eager, {}).value();
       EXPECT_FALSE(verdict.failed()) << verdict.detail << "\n" << PrintCase({graph});
       const bool gradient =
           bounds.ok() ? ChecksGradient(graph, *bounds, op) : training && op == "dropout";
@@ -92,9 +94,10 @@ TEST(Eager, AgreesWithTheReferenceOnEveryOp) {
       if (!bounds.ok()) continue;
       // The baseline stands between the two, so the reference must be within it too.
       Judge judge = Judge::Create(graph, graph, {}).value();
-      EXPECT_FALSE(judge.Compare(nullptr, Evaluate(graph, graph.InputData()).value(), eager)
-                       .value()
-                       .verdict.failed())
+      EXPECT_FALSE(
+          judge.Compare(nullptr, Evaluate(graph, graph.InputData()).value(), *eager.comparison)
+              .value()
+              .failed())
           << PrintCase({graph});
     }
     EXPECT_GT(with_values, 0) << op;

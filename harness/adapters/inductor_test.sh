@@ -107,6 +107,24 @@ END
   says '^culprit: post_grad_passes/reorder_for_locality'
 }
 
+# torch 2.13 tiles this sum in two dimensions, and its tail writes past the result.
+test_a_write_past_a_buffer_is_blamed() {
+  cat >a.case <<'END'
+lockstep 1
+input a: f32[19,3,24]
+input c: f32[19,3,24]
+input b: f32[24,19]
+s = add(a, c)
+t = permute(s, perm=[1,0,2])
+u = permute(b, perm=[1,0])
+p = mul(t, u)
+y = sum(p, axes=[2])
+return y
+END
+  exits 0 lockstep bisect a.case "${inductor[@]}" --oracle reference
+  says '^culprit: codegen/cpp.simdlen'
+}
+
 test_an_exported_program_converts() {
   "$TARGET_PYTHON" -c 'import torch
 torch.export.save(torch.export.export(torch.nn.Linear(3, 2), (torch.ones(4, 3),)), "m.pt2")'

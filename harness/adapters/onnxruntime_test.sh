@@ -63,6 +63,28 @@ g (float[3,3,3,3] m, float[3,3] b, float[3,3] c) => (float[3,3] y) {
   exits 1 lockstep check small.onnx "${ort[@]}"
 }
 
+# Two optimisers each take these means, which drop their axis, for those of a norm.
+test_an_optimiser_that_stands_in_for_another_is_named() {
+  "$TARGET_PYTHON" -c 'import onnx
+onnx.save(onnx.parser.parse_model("""
+<ir_version: 9, opset_import: ["" : 17]>
+g (float[3,3] x) => (float[3,3] y) <float two = {2}, float e = {0.01}, float[3] w = {1,2,3}, float[3] b = {3,1,2}> {
+  m = ReduceMean<axes=[-1], keepdims=0>(x)
+  d = Sub(x, m)
+  p = Pow(d, two)
+  v = ReduceMean<axes=[-1], keepdims=0>(p)
+  s = Add(v, e)
+  r = Sqrt(s)
+  n = Div(d, r)
+  z = Mul(n, w)
+  y = Add(z, b)
+}"""), "m.onnx")'
+  exits 0 lockstep bisect m.onnx "${ort[@]}"
+  says '^culprit: graph_optimizers/LayerNormFusionL1'
+  says '^culprit: graph_optimizers/SimplifiedLayerNormFusion'
+  exits 0 lockstep check m.onnx "${ort[@]}" --set "$(grep -m1 -oP 'workaround: --set \K.*' <<<"$output")"
+}
+
 test_a_setting_without_effect_is_no_pass() {
   printf 'lockstep 1\ninput x: f32[2] = [1, 2]\ny = exp(x)\nreturn y\n' >a.case
   exits 2 lockstep check a.case "${ort[@]}" --set disable=MatmulAddFusion

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
 #include "compiler/ir/effects.h"
@@ -38,7 +39,7 @@ absl::StatusOr<Tensor> ReadTensor(const json& message) {
   if (!dtype || !CheckLimits(type).ok() ||
       !absl::Base64Unescape(message.at("data").get_ref<const std::string&>(), &bytes) ||
       std::ssize(bytes) != type.bytes())
-    return Internal("error: the adapter sent a tensor whose dtype, shape and data do not fit");
+    return Internal("the adapter sent a tensor whose dtype, shape and data do not fit");
   Tensor tensor(type);
   std::ranges::copy(bytes, tensor.mutable_data());
   for (int64_t i = 0; i < tensor.elements() && dtype == DType::kBool; ++i)
@@ -91,19 +92,13 @@ json GraphMessage(const Graph& graph) {
           {"gradients", of_inputs(graph.GradientInputs())}};
 }
 
-absl::Status CheckSupported(const Graph& graph, const Capabilities& capabilities) {
+absl::Status CheckSupported(const Graph& graph, const Description& can) {
   for (const Node& node : graph.nodes) {
-    const auto names = [&](const std::string& pattern) { return NamesOp(pattern, *node.op); };
-    const bool listed = node.kind() == OpKind::kForeign
-                            ? capabilities.takes_onnx
-                            : node.op->is_leaf() || capabilities.ops.empty() ||
-                                  std::ranges::any_of(capabilities.ops, names);
-    if (!listed)
+    if (!can.Takes(*node.op))
       return Unsupported("the op ",
                          node.is("foreign") ? Quoted(node.attrs.Text("op")) : node.op->name);
     for (const Result& result : node.results) {
-      if (!capabilities.dtypes.empty() &&
-          std::ranges::count(capabilities.dtypes, NameOf(result.type.dtype)) == 0)
+      if (!can.dtypes.empty() && std::ranges::count(can.dtypes, NameOf(result.type.dtype)) == 0)
         return Unsupported("the dtype ", NameOf(result.type.dtype));
     }
   }
@@ -129,15 +124,30 @@ Comparison ReadComparison(const json& message) {
       message.value("only_with", Settings{})};
 }
 
+// A choice need not be one that any graph can take, so these are drawn only when that is asked for.
+void SampleChoices(Hello& hello) {
+  Description& can = hello.description;
+  can.config_period = 0;
+  for (TargetSetting& setting : can.settings) {
+    if (setting.name == "backend" || hello.case_values.contains(setting.name)) continue;
+    setting.samples = setting.choices;
+    std::erase(setting.samples, setting.fallback);
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<Capabilities> ReadHello(const json& reply) {
+absl::StatusOr<Hello> ReadHello(const json& reply) {
   if (reply.contains("unavailable")) return Unavailable(reply["unavailable"].get<std::string>());
   if (reply.contains("invalid")) return Invalid(reply["invalid"].get<std::string>());
   if (const int protocol = reply.at("protocol"); protocol != kAdapterProtocol)
     return Unavailable("the adapter speaks protocol ", protocol, ", and this Lockstep ",
                        kAdapterProtocol);
-  Capabilities can = {ReadName(reply.at("name")), ReadName(reply.at("version"))};
+  Hello hello = {{.name = ReadName(reply.at("name")),
+                  .version = ReadName(reply.at("version")),
+                  .isolated = true,
+                  .wants_reports = true}};
+  Description& can = hello.description;
   const std::string format = reply.value("format", "graph");
   if (format != "graph" && format != "onnx")
     return Unavailable("the adapter wants the unknown format ", Quoted(format));
@@ -161,10 +171,11 @@ absl::StatusOr<Capabilities> ReadHello(const json& reply) {
   }
   for (const json& setting : reply.value("settings", json::array())) {
     const std::string name = ReadName(setting.at("name"));
-    can.settings.push_back({name, setting.at("default"), setting.value("choices", Names{})});
+    can.settings.push_back({name, setting.at("default"), setting.value("choices", Names{}),
+                            setting.value("samples", Names{})});
     if (const auto values = setting.find("in_case"); values != setting.end())
-      can.case_values[name] = values->is_boolean() ? CaseValues{.any = values->get<bool>()}
-                                                   : CaseValues{.listed = values->get<Names>()};
+      hello.case_values[name] = values->is_boolean() ? CaseValues{.any = values->get<bool>()}
+                                                     : CaseValues{.listed = values->get<Names>()};
   }
   for (const json& oracle : reply.value("oracles", json::array()))
     can.comparisons.push_back(ReadComparison(oracle));
@@ -173,18 +184,24 @@ absl::StatusOr<Capabilities> ReadHello(const json& reply) {
   for (const json& rung : reply.value("ladder", json::array()))
     can.ladder.push_back({ReadName(rung.at("name")), rung.value("settings", Settings{})});
   if (can.ladder.empty()) can.ladder = {{can.name}};
-  can.batch = std::clamp(reply.value("batch", 1), 1, kMostBatchCases);
+  for (Rung& rung : can.ladder) rung.culprit = {rung.name, "mandatory"};
+  hello.batch = std::clamp(reply.value("batch", 1), 1, kMostBatchCases);
   can.slow = reply.value("slow", false);
   can.extrema_keep_nan = reply.value("extrema_keep_nan", !can.takes_onnx);
-  return can;
+  hello.anatomy.subsystems = reply.value("subsystems", Names{});
+  hello.anatomy.program_environment = reply.value("program_environment", Environment{});
+  can.config_period = 32;
+  if (std::ranges::all_of(can.settings, [](const TargetSetting& s) { return s.samples.empty(); }))
+    SampleChoices(hello);
+  return hello;
 }
 
 absl::StatusOr<json> WriteCaseMessage(const Graph& graph, const std::vector<Tensor>& inputs,
-                                      const Capabilities& capabilities) {
-  LS_RETURN_IF_ERROR(CheckSupported(graph, capabilities));
+                                      const Description& can) {
+  LS_RETURN_IF_ERROR(CheckSupported(graph, can));
   json message = {{"inputs", json::array()}};
   for (const Tensor& input : inputs) message["inputs"].push_back(TensorMessage(input));
-  if (capabilities.takes_onnx) {
+  if (can.takes_onnx) {
     LS_ASSIGN_OR_RETURN(const std::string model, ExportOnnx(graph, {}, OnnxEdges::kLeftOpen));
     message["onnx"] = absl::Base64Escape(model);
   } else {
@@ -194,31 +211,33 @@ absl::StatusOr<json> WriteCaseMessage(const Graph& graph, const std::vector<Tens
 }
 
 absl::StatusOr<Observation> ReadResult(const json& result, const Graph& graph) {
-  if (result.contains("unsupported")) return Unsupported(result["unsupported"].get<std::string>());
-  if (result.contains("error")) {
-    const std::string message = result["error"];
-    return Internal(ErrorSignature(message), "\n", message);
+  if (result.contains("unsupported")) {
+    const std::string why = result["unsupported"];
+    absl::string_view rest = why;
+    if (absl::ConsumePrefix(&rest, "no effect: ")) return Observation{.detail = std::string(rest)};
+    return Unsupported(why);
   }
+  if (result.contains("error")) return ErrorWith(result["error"]);
   const json& tensors = result.at("outputs");
   const size_t outputs = graph.outputs.size(), written = outputs + MutatedInputs(graph).size();
   if (const size_t all = written + graph.GradientInputs().size();
       !tensors.is_array() || tensors.size() != all)
-    return Internal("error: the wrong number of outputs\nthere are ", tensors.size(), ", not ",
-                    all);
-  Observation seen = {.calls = {{}}, .switches = result.value("switches", Names{})};
-  for (std::string& name : seen.switches) name = OnOneLine(name);
+    return ErrorWith(
+        absl::StrCat("the wrong number of outputs\nthere are ", tensors.size(), ", not ", all));
+  Observation seen = {.calls = {{}}};
   RunResult& run = seen.calls[0];
   for (size_t i = 0; i < tensors.size(); ++i) {
-    LS_ASSIGN_OR_RETURN((i < outputs   ? run.outputs
-                         : i < written ? run.mutated
-                                       : run.gradients)
-                            .emplace_back(),
-                        ReadTensor(tensors[i]));
+    absl::StatusOr<Tensor> tensor = ReadTensor(tensors[i]);
+    if (!tensor.ok()) return ErrorWith(std::string(tensor.status().message()));
+    (i < outputs   ? run.outputs
+     : i < written ? run.mutated
+                   : run.gradients)
+        .push_back(*std::move(tensor));
   }
   return seen;
 }
 
-std::string ErrorSignature(absl::string_view message) {
+Observation ErrorWith(const std::string& message) {
   std::string plain;
   int depth = 0;
   char quote = 0;
@@ -237,8 +256,10 @@ std::string ErrorSignature(absl::string_view message) {
   }
   std::vector<std::string> words = Split(plain, ' ');
   std::erase_if(words, [](const std::string& word) { return word.size() > 1 && word[0] == '/'; });
-  return "error: " +
-         std::string(absl::StripAsciiWhitespace(Join(words, " ").substr(0, kMostSignatureBytes)));
+  const std::string gist = Join(words, " ").substr(0, kMostSignatureBytes);
+  return {
+      .failure = {Failure::Kind::kError, absl::StrCat("error: ", absl::StripAsciiWhitespace(gist))},
+      .detail = message};
 }
 
 }  // namespace lockstep

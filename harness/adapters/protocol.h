@@ -6,24 +6,38 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "harness/target/outside.h"
+#include "harness/adapters/switches.h"
+#include "harness/target/target.h"
 
 namespace lockstep {
 
 inline constexpr int kAdapterProtocol = 1;
 
-absl::StatusOr<Capabilities> ReadHello(const nlohmann::json& reply);
+// What a case may give a setting, besides its default, without the user's consent.
+struct CaseValues {
+  bool any = false;
+  std::vector<std::string> listed;
+};
+
+struct Hello {
+  Description description;
+  int batch = 1;
+  std::map<std::string, CaseValues> case_values;  // For the settings that declare them.
+  SwitchAnatomy anatomy;
+};
+
+absl::StatusOr<Hello> ReadHello(const nlohmann::json& reply);
 
 // Unimplemented if the graph has something that the adapter does not take.
 absl::StatusOr<nlohmann::json> WriteCaseMessage(const Graph& graph,
                                                 const std::vector<Tensor>& inputs,
-                                                const Capabilities& capabilities);
+                                                const Description& description);
 
 // The outcome of one case.
 absl::StatusOr<Observation> ReadResult(const nlohmann::json& result, const Graph& graph);
 
-// "error: " and the first line of `message`, without the names, numbers and paths of one case.
-std::string ErrorSignature(absl::string_view message);
+// Its failure has the first line of `message`, without the names, numbers and paths of one case.
+Observation ErrorWith(const std::string& message);
 
 }  // namespace lockstep
 

@@ -21,6 +21,8 @@ test_an_adapter_starts_however_it_was_saved() {
   chmod +x plain.py 'my adapters/crlf.py' broken
   exits 0 lockstep fuzz --cases 5 --target cmd:plain.py
   exits 0 lockstep fuzz --cases 5 --target 'cmd:my adapters/crlf.py an argument'
+  printf 'import plain, runpy\nrunpy.run_path(plain.__file__, run_name="__main__")\n' >beside.py
+  exits 0 lockstep fuzz --cases 5 --target cmd:beside.py
   exits 3 lockstep fuzz --cases 5 --target cmd:broken && says 'broken: No such file'
 }
 

@@ -47,7 +47,8 @@ absl::StatusOr<Case> ReadTorchExport(const std::string& path, const std::string&
   LS_ASSIGN_OR_RETURN(Environment environment, UnpackPython(folder.path()));
   environment.merge(CurrentEnvironment());
   const std::string converted = folder.path() + "/model.case";
-  std::vector<std::string> command = {program, "-m", "lockstep_adapter.pt2", AbsolutePath(path), converted};
+  std::vector<std::string> command = {program, "-m", "lockstep_adapter.pt2", AbsolutePath(path),
+                                      converted};
   for (const std::string& dim : dims) command.push_back("--dim=" + dim);
   LS_ASSIGN_OR_RETURN(const CommandResult run, RunCommand(command, environment, 1e9, should_stop));
   if (run.timed_out) return absl::CancelledError("interrupted");

@@ -17,37 +17,33 @@ lockstep_test(
 )
 
 lockstep_library(
-    name = "bisect",
+    name = "sites",
     srcs = [
-        "attribute.cc",
-        "attribute.h",
-        "bisect_case.cc",
         "bisect_program.cc",
+        "bisect_sites.cc",
         "bisection.cc",
-        "struck_sites.cc",
     ],
     hdrs = [
-        "bisect_case.h",
+        "anatomy.h",
         "bisect_program.h",
+        "bisect_sites.h",
         "bisection.h",
-        "struck_sites.h",
     ],
     deps = [
         ":search",
         "//compiler/base",
-        "//compiler/faults",
         "//compiler/gate",
         "//compiler/process",
         "//harness/case",
-        "//harness/oracles",
     ],
 )
 
-lockstep_test(
-    name = "blame_test",
-    srcs = ["blame_test.cc"],
+lockstep_library(
+    name = "bisect",
+    srcs = ["bisect_case.cc"],
+    hdrs = ["bisect_case.h"],
     deps = [
-        ":bisect",
-        "//harness/target:lockstep",
+        ":sites",
+        "//harness/oracles",
     ],
 )

@@ -1,137 +1,157 @@
 #include "harness/bisect/bisect_case.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <map>
+#include <cmath>
 
 #include "absl/strings/str_split.h"
-#include "compiler/base/names.h"
-#include "compiler/gate/passes.h"
-#include "compiler/gate/pattern.h"
-#include "harness/oracles/trial.h"
+#include "compiler/base/wire.h"
+#include "harness/bisect/bisect_sites.h"
+#include "harness/oracles/oracle.h"
 
 namespace lockstep {
 namespace {
 
-// An oracle may compile several times, and blame goes by the order of the pipeline.
-std::vector<std::string> InPipelineOrder(std::vector<std::string> sites) {
-  std::multimap<const PassInfo*, std::string> by_pass;
-  const PassInfo* rank = BuiltinPasses().data();
-  for (std::string& site : sites) {
-    // A custom pass stays after the built-in one before it.
-    if (const PassInfo* pass = FindPass(SplitSite(site).pass))
-      rank = pass->name == "inline" ? FindPass("lower") : pass;
-    by_pass.emplace(rank, std::move(site));
-  }
-  sites.clear();
-  for (auto& [pass, site] : by_pass) sites.push_back(std::move(site));
-  return sites;
+// Errors that begin alike for so long count as one failure. The rest often names what a pass has
+// made of the graph.
+constexpr size_t kTellingErrorBytes = 48;
+// Of a failure that comes and goes: how often it is replayed to learn its rate, how often it must
+// then show, and the chance that a probe misses it.
+constexpr int kRateRuns = 12, kLeastFailures = 3;
+constexpr double kChanceToMiss = 0.002;
+
+// Whether `a` still shows `b`. A wrong value would hide changed bits.
+bool IsAlike(const Failure& a, const Failure& b) {
+  if (a.kind == Failure::Kind::kWrongValue && b.kind == Failure::Kind::kRounding) return true;
+  return a.kind == b.kind &&
+         a.what.substr(0, kTellingErrorBytes) == b.what.substr(0, kTellingErrorBytes);
 }
 
-// Beside the site log of Prober::CheckWithSites.
-std::string IrLogOf(const Prober& prober) { return IrLogBeside(prober.scratch() + "/sites"); }
+// A stray read or write may give any value, or end the process in any way.
+bool MayBeOfMemory(const Failure& failure) {
+  return failure.of_values() || failure.kind == Failure::Kind::kWrongBits ||
+         failure.kind == Failure::Kind::kCrash;
+}
+
+bool IsLooselyAlike(const Failure& a, const Failure& b) {
+  return IsAlike(a, b) || (MayBeOfMemory(a) && MayBeOfMemory(b));
+}
 
 class CaseBisector {
  public:
-  CaseBisector(Case failing, Prober& prober) : case_(std::move(failing)), prober_(prober) {}
+  CaseBisector(Case failing, Prober& prober, Oracle oracle, int repeats)
+      : case_(std::move(failing)),
+        prober_(prober),
+        target_(prober.target()),
+        oracle_(std::move(oracle)),
+        repeats_(repeats) {}
 
   absl::StatusOr<Bisection> Run(BisectOptions options) {
-    std::string& backend = case_.conditions.backend;
-    std::string simplest;
-    if (!backend.empty() && backend != "sim") {
-      LS_ASSIGN_OR_RETURN(const bool on_sim, FailsIf([](Conditions& c) { c.backend = "sim"; }));
-      if (on_sim) simplest = backend = "sim";
+    const Description& description = target_.Describe();
+    bool lower = false;
+    for (const Rung& rung : description.ladder) {
+      rung_ = &rung;
+      if (description.Unmet(rung.settings, SettingsOf(case_.conditions)).empty()) break;
+      LS_ASSIGN_OR_RETURN(lower, Fails([&](Conditions& c) { ApplySettings(rung.settings, c); }));
+      if (lower) break;
     }
-    // Nothing on sim depends on timing.
+    if (lower) ApplySettings(rung_->settings, case_.conditions);
+    // An exact compiler's plainest rung does not depend on timing.
     options.keep_to_budget |=
-        (backend.empty() || backend == "sim") && case_.conditions.oracle != "backends";
-    const Experiments experiments = {.run =
-                                         [&](const std::string& pattern, const Settings& changes) {
-                                           ++more_probes_;
-                                           unlink(IrLog().c_str());
-                                           return ProbeGate(pattern, changes);
-                                         },
-                                     .last_ir = [&] { return ReadIrLog(IrLog()); },
-                                     // It changes the case's gate, which the search still needs.
-                                     .blame_mandatory =
-                                         [&](const std::string& gate, Bisection& found) {
-                                           CaseBisector narrowed(case_, prober_);
-                                           const absl::Status status =
-                                               narrowed.BlameMandatory(gate, found);
-                                           more_probes_ += narrowed.more_probes_;
-                                           return status;
-                                         },
-                                     .probes = [&] { return more_probes_; }};
-    LS_ASSIGN_OR_RETURN(
-        Bisection result,
-        BisectSites([&](const std::string& pattern) { return ProbeGate(pattern, {}); },
-                    case_.conditions.gate, options, &experiments));
-    result.backend = simplest;
+        description.exact && rung_ == description.ladder.data() && !oracle_.leaves_rung;
+    if (oracle_.comparison != nullptr) {
+      for (const auto& [name, value] : oracle_.comparison->actual.settings)
+        options.switched.push_back(name);
+    }
+    const Experiments experiments = {
+        .run = std::bind_front(&CaseBisector::Probe, this),
+        .last_ir = [&] { return target_.anatomy().IrLeftIn(prober_.scratch()); },
+        .blame_mandatory = std::bind_front(&CaseBisector::BlameMandatory, this),
+        .probes = [&] { return probes_; }};
+    const Anatomy& anatomy = target_.anatomy();
+    LS_ASSIGN_OR_RETURN(Bisection result,
+                        BisectSites(anatomy, experiments,
+                                    SettingsOf(case_.conditions)[anatomy.setting()], options));
+    if (lower) std::tie(result.rung, result.on_rung) = std::tie(rung_->name, rung_->settings);
     return result;
   }
 
  private:
   bool IsSame(const Verdict& verdict) const {
-    return verdict.failed() && verdict.signature == case_.conditions.signature;
+    return (repeats_ > 1 ? IsLooselyAlike : IsAlike)(verdict.failure, case_.conditions.failure);
   }
 
-  std::string IrLog() const { return IrLogOf(prober_); }
-
-  absl::StatusOr<ProbeResult> ProbeGate(const std::string& pattern, const Settings& changes) {
+  absl::StatusOr<ProbeResult> Probe(const std::string& pattern, const Settings& changes) {
     Case probed = case_;
-    probed.conditions.settings = With(probed.conditions.settings, changes);
-    probed.conditions.gate = pattern;
-    LS_ASSIGN_OR_RETURN(Probe probe, prober_.CheckWithSites(std::move(probed)));
+    ApplySettings(With(changes, {{target_.anatomy().setting(), pattern}}), probed.conditions);
+    Probed run;
+    for (int i = 0; i < repeats_ && !IsSame(run.verdict); ++i) {
+      ++probes_;
+      LS_ASSIGN_OR_RETURN(run, prober_.CheckWithSites(probed));
+    }
+    // A target may list them only for a graph that it compiles by itself, and that does not crash.
+    if (first_sites_.empty() && run.sites.empty() && probed.conditions.batch.others() > 0) {
+      probed.conditions.batch = {};
+      LS_ASSIGN_OR_RETURN(Probed alone, prober_.CheckWithSites(probed));
+      run.sites = std::move(alone.sites);
+    }
+    if (first_sites_.empty()) first_sites_ = run.sites;
+    if (run.sites.empty() && target_.Describe().isolated) run.sites = first_sites_;
+    const Verdict& verdict = run.verdict;
+    // With a site refused, what the oracle varies may have nothing left to act on. And a run that
+    // has no result is as good as it gets for a case that used to crash.
+    const bool gone = verdict.passed() || verdict.no_effect ||
+                      (verdict.skipped() && case_.conditions.failure.kind == Failure::Kind::kCrash);
     return ProbeResult{
-        probe.verdict.passed()  ? Outcome::kPass
-        : IsSame(probe.verdict) ? Outcome::kFail
-                                : Outcome::kOther,
-        InPipelineOrder(std::move(probe.sites)),
+        gone              ? Outcome::kPass
+        : IsSame(verdict) ? Outcome::kFail
+                          : Outcome::kOther,
+        target_.anatomy().InOrder(std::move(run.sites)),
         // A run that is only slow tells nothing.
-        probe.verdict.failed() && !IsSame(probe.verdict) && probe.verdict.signature != "hang"};
+        verdict.failed() && !IsSame(verdict) && verdict.failure.kind != Failure::Kind::kHang};
   }
 
-  absl::StatusOr<bool> FailsIf(const std::function<void(Conditions&)>& change,
-                               bool in_any_way = false) {
+  using Change = std::function<void(Conditions&)>;
+
+  absl::StatusOr<bool> Fails(const Change& change, bool in_any_way = false) {
     Case probed = case_;
     change(probed.conditions);
-    ++more_probes_;
-    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober_.Check(probed));
-    return in_any_way ? verdict.failed() : IsSame(verdict);
+    for (int i = 0; i < repeats_; ++i) {
+      ++probes_;
+      LS_ASSIGN_OR_RETURN(const Verdict verdict, prober_.Check(probed));
+      if (in_any_way ? verdict.failed() : IsSame(verdict)) return true;
+    }
+    return false;
   }
 
-  Culprit FirstWrongStage() {
-    ++more_probes_;
+  Culprit FirstWrongStage(const Change& narrow) {
+    ++probes_;
     const absl::StatusOr<std::string> answer =
         prober_.Isolated([&]() -> absl::StatusOr<std::string> {
-          Trial trial(case_, prober_.target());
-          trial.settings = With(SettingsOf(case_.conditions), case_.conditions.vary);
+          Conditions conditions = case_.conditions;
+          narrow(conditions);
+          Trial trial(case_, target_);
+          trial.settings = With(SettingsOf(conditions), conditions.vary);
           LS_ASSIGN_OR_RETURN(const RunResult* expected, trial.Reference());
           LS_ASSIGN_OR_RETURN(const auto stage,
-                              prober_.target().FirstWrongStage(trial.Request(), *expected));
-          return stage ? stage->subsystem + " " + stage->pass : "";
+                              target_.FirstWrongStage(trial.Request(), *expected));
+          return Encode(stage.value_or(rung_->culprit));
         });
-    if (!answer.ok()) return {"unknown", "unknown"};
-    if (const std::vector<std::string> words = Split(*answer, ' '); words.size() == 2)
-      return {words[0], words[1]};
-    // The plan is right. sim runs the kernel IR, and the other backends its text.
-    const std::string& backend = case_.conditions.backend;
-    return {"codegen", backend.empty() || backend == "sim" ? "generate" : "emit"};
+    return Decode<Culprit>(answer.value_or("")).value_or(Culprit{"unknown", "unknown"});
   }
 
-  absl::Status BlameSettings(Bisection& result) {
+  absl::Status BlameSettings(const Change& narrow, Bisection& result) {
     std::vector<std::string> names;
     for (const auto& [name, value] : case_.conditions.vary) names.push_back(name);
     absl::Status error;
     const auto vary_only = [&](const AllowedSites& kept) -> std::optional<ProbeResult> {
       const auto drop_others = [&](Conditions& c) {
+        narrow(c);
         std::erase_if(c.vary, [&](const auto& setting) {
           return std::ranges::count(kept.sites, setting.first) == 0;
         });
       };
       const absl::StatusOr<bool> fails =
-          kept.all || kept.sites == names ? true : FailsIf(drop_others);
+          kept.all || kept.sites == names ? true : Fails(drop_others);
       error = fails.status();
       if (!fails.ok()) return std::nullopt;
       return ProbeResult{*fails ? Outcome::kFail : Outcome::kPass, names};
@@ -142,67 +162,109 @@ class CaseBisector {
     for (const Cause& cause : found.causes) {
       for (const std::string& name : cause.sites) result.blames.push_back({{"settings", name}});
     }
-    const std::string& oracle = case_.conditions.oracle;
-    if (result.blames.empty()) result.blames.push_back({{"settings", oracle}});
-    for (Blame& blame : result.blames)
-      blame.workaround = oracle == "cache"        ? "cache=false"
-                         : oracle == "subprocess" ? "compile_workers=0"
-                                                  : "";
+    if (result.blames.empty()) result.blames.push_back({{"settings", oracle_.name}});
+    for (Blame& blame : result.blames) blame.workaround = oracle_.carrier;
     return absl::OkStatus();
   }
 
-  absl::Status BlameMandatory(const std::string& gate, Bisection& result) {
-    Conditions& conditions = case_.conditions;
-    conditions.gate = gate;
-    const std::string& oracle = conditions.oracle;
-    if (oracle != "stages" && oracle != "backends") {
-      LS_ASSIGN_OR_RETURN(const bool on_reference,
-                          FailsIf([](Conditions& c) { c.backend = "reference"; }));
-      if (on_reference) result.verdict = Bisection::Verdict::kFailsOnReference;
-      if (on_reference) return absl::OkStatus();
-    }
-    const auto plain_run = [](Conditions& c) {
-      c.oracle = "reference";
-      c.settings = With(c.settings, c.vary);
+  absl::Status BlameMandatory(const std::string& pattern, Bisection& result) {
+    const Description& description = target_.Describe();
+    const auto narrow = [&](Conditions& c) {
+      ApplySettings({{target_.anatomy().setting(), pattern}}, c);
     };
-    LS_ASSIGN_OR_RETURN(const bool is_wrong, FailsIf(plain_run, /*in_any_way=*/true));
-    if (!is_wrong && (oracle == "subprocess" || oracle == "cache")) return BlameSettings(result);
-    result.blames.push_back(
-        {!is_wrong && oracle == "backends" ? Culprit{"codegen", "emit"} : FirstWrongStage()});
+    if (description.uncompiled && !oracle_.leaves_rung &&
+        case_.conditions.failure.kind != Failure::Kind::kWrongStage) {
+      LS_ASSIGN_OR_RETURN(const bool uncompiled, Fails([&](Conditions& c) {
+                            narrow(c);
+                            ApplySettings(*description.uncompiled, c);
+                          }));
+      if (uncompiled) result.verdict = Bisection::Verdict::kFailsOnReference;
+      if (uncompiled) return absl::OkStatus();
+    }
+    if (!oracle_.carrier.empty() || oracle_.leaves_rung) {
+      const auto plain_run = [&](Conditions& c) {
+        narrow(c);
+        c.oracle = description.Primary().name;
+        c.settings = With(c.settings, std::exchange(c.vary, {}));
+      };
+      LS_ASSIGN_OR_RETURN(const bool is_wrong, Fails(plain_run, /*in_any_way=*/true));
+      if (!is_wrong && !oracle_.leaves_rung) return BlameSettings(narrow, result);
+      if (!is_wrong) result.blames.push_back({description.ladder.back().culprit});
+      if (!is_wrong) return absl::OkStatus();
+    }
+    result.blames.push_back({description.has_stages ? FirstWrongStage(narrow) : rung_->culprit});
     return absl::OkStatus();
   }
 
   Case case_;
   Prober& prober_;
-  int more_probes_ = 0;
+  Target& target_;
+  const Oracle oracle_;
+  const int repeats_;  // How many runs must pass before a probe counts as passed.
+  const Rung* rung_ = nullptr;
+  std::vector<std::string> first_sites_;
+  int probes_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Bisection> BisectCase(Case failing, Prober& prober, const BisectOptions& options) {
-  return CaseBisector(std::move(failing), prober).Run(options);
+absl::StatusOr<Bisection> BisectCase(const Case& failing, Prober& prober,
+                                     const BisectOptions& options) {
+  LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(prober.target(), failing.conditions.oracle));
+  Case c = failing;
+  c.conditions.failure.flaky = false;
+  const auto bisect = [&](int repeats) {
+    absl::StatusOr<Bisection> result = CaseBisector(c, prober, oracle, repeats).Run(options);
+    return absl::IsCancelled(result.status()) ? Bisection() : result;
+  };
+  using enum Bisection::Verdict;
+  Bisection first = {kFlaky};
+  if (!c.conditions.rate) {
+    LS_ASSIGN_OR_RETURN(first, bisect(1));
+  }
+  if (options.assume_deterministic ||
+      (first.verdict != kFlaky && first.verdict != kDoesNotFail && first.verdict != kInconclusive))
+    return first;
+  // A failure that shows often enough can still be bisected, if no single pass is believed.
+  Rate rate = {0, kRateRuns};
+  for (int i = 0; i < kRateRuns; ++i) {
+    const absl::StatusOr<Verdict> verdict = prober.Check(c);
+    if (absl::IsCancelled(verdict.status())) return Bisection();
+    LS_RETURN_IF_ERROR(verdict.status());
+    rate.failures += IsLooselyAlike(verdict->failure, c.conditions.failure);
+  }
+  first.probes += kRateRuns;
+  if (rate.failures < rate.runs && rate.failures > 0) first.rate = rate;
+  if (rate.failures < kLeastFailures || (first.verdict == kInconclusive && !first.rate))
+    return first;
+  // With fewer sites it may show more seldom.
+  const double share = 0.7 * static_cast<double>(rate.failures) / kRateRuns;
+  LS_ASSIGN_OR_RETURN(
+      Bisection patient,
+      bisect(static_cast<int>(std::ceil(std::log(kChanceToMiss) / std::log1p(-share)))));
+  patient.probes += first.probes;
+  patient.rate = first.rate;
+  return patient;
 }
 
-absl::StatusOr<std::vector<LoggedIr>> IrOfCheck(Case c, Prober& prober) {
-  unlink(IrLogOf(prober).c_str());
-  c.conditions.gate += ",log=ir";
-  LS_RETURN_IF_ERROR(prober.CheckWithSites(std::move(c)).status());
-  return ReadIrLog(IrLogOf(prober));
-}
-
-std::string ShowChange(const Case& failing, const Blame& blame, Prober& prober) {
-  if (blame.culprit.site.empty()) return "";
-  const auto dump = [&](const std::string& gate) -> std::vector<std::string> {
-    Settings settings =
-        With(With(SettingsOf(failing.conditions), failing.conditions.vary), {{"gate", gate}});
-    if (blame.culprit.pass == "reorder_for_locality")
-      settings["reorder_for_locality"] = settings["reorder_for_locality_in_training"] = "true";
-    const absl::StatusOr<std::string> text = prober.Isolated(
-        [&] { return prober.target().Dump({failing.graph, settings}, blame.culprit.pass); });
+std::string ShowChange(const Case& failing, const Bisection& bisection, const Blame& blame,
+                       Prober& prober) {
+  Target& target = prober.target();
+  const absl::StatusOr<Oracle> oracle = OracleNamed(target, failing.conditions.oracle);
+  if (blame.site.empty() || !oracle.ok()) return "";
+  Settings settings = With(SettingsOf(failing.conditions), bisection.on_rung);
+  if (oracle->comparison != nullptr) settings = With(settings, oracle->comparison->actual.settings);
+  settings = With(settings, failing.conditions.vary);
+  const auto dump = [&](const std::string& pattern) -> std::vector<std::string> {
+    settings[target.anatomy().setting()] = pattern;
+    const absl::StatusOr<std::string> text = prober.Isolated([&] {
+      return target.Dump({failing.graph, settings, {failing.graph.InputData()}}, blame.culprit);
+    });
     return absl::StrSplit(text.ok() ? *text : std::string(text.status().message()), '\n',
                           absl::SkipEmpty());
   };
-  return ShowDifference(dump(blame.last_good), dump(blame.first_bad));
+  const std::vector<std::string> good = dump(blame.last_good), bad = dump(blame.first_bad);
+  return good.empty() || bad.empty() ? "" : ShowDifference(good, bad);
 }
 
 }  // namespace lockstep

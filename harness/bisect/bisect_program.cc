@@ -2,95 +2,27 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
-#include "harness/bisect/attribute.h"
+#include "harness/bisect/bisect_sites.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int kSkip = 125, kCannotRun = 126, kNotFound = 127, kLastSignal = 128 + 31,
               kTimedOut = -1;
-constexpr char kHeader[] = "lockstep-bisect 2", kFirstHeader[] = "lockstep-bisect 1";
-constexpr size_t kHeaderLines = 2;
-constexpr int kMostSitesOfLoggedRun = 16;
-constexpr const char* kOutcomeWords[] = {"good", "bad", "skip"};
 
-Environment VariablesFor(const std::string& folder) {
-  return {{"LOCKSTEP_GATE", "@" + folder + "/gate"}, {"LOCKSTEP_SITE_LOG", folder + "/sites"}};
-}
-
-std::string IrLogIn(const std::string& folder) { return IrLogBeside(folder + "/sites"); }
-
-// Of the run on this line of the answers.
-std::string KeptIrLog(const std::string& folder, size_t line) {
-  return absl::StrCat(IrLogIn(folder), ".", line + 1);
-}
-
-bool IsStateFile(absl::string_view name) {
-  if (absl::ConsumePrefix(&name, IrLogBeside("sites") + "."))
-    return std::ranges::all_of(name, absl::ascii_isdigit);
-  return name == "answers" || name == "gate" || name == "sites" || name == IrLogBeside("sites");
-}
-
-absl::Status PrepareRun(const std::string& folder, const std::string& pattern) {
-  unlink((folder + "/sites").c_str());
-  unlink(IrLogIn(folder).c_str());
-  // One file cannot name another.
-  std::string terms;
-  for (const std::string& term : Split(pattern)) {
-    LS_ASSIGN_OR_RETURN(const std::string text, term[0] == '@' ? ReadFile(term.substr(1)) : term);
-    absl::StrAppend(&terms, text, "\n");
-  }
-  return WriteFile(folder + "/gate", terms);
-}
-
-absl::Status NoCompile() {
-  return Invalid(
-      "the program compiled nothing with the bisector's settings; it must take its config from "
-      "ConfigFromEnvironment");
-}
-
-class ProgramBisector {
+class SteeredProgram {
  public:
-  ProgramBisector(const ProgramTest& test, std::string folder)
-      : test_(test), folder_(std::move(folder)), environment_(VariablesFor(folder_)) {
-    environment_.merge(Environment(test.environment));
-  }
+  SteeredProgram(const ProgramTest& test, const Anatomy& anatomy, std::string folder)
+      : test_(test), anatomy_(anatomy), folder_(std::move(folder)) {}
 
-  absl::StatusOr<Bisection> Run(const BisectOptions& options) {
-    int more_probes = 0;
-    Experiments experiments = {.run =
-                                   [&](const std::string& pattern, const Settings& changes) {
-                                     ++more_probes;
-                                     return Probe(pattern, changes);
-                                   },
-                               .last_ir = [&] { return ReadIrLog(IrLogIn(folder_)); },
-                               .probes = [&] { return more_probes; }};
-    experiments.blame_mandatory =
-        std::bind_front(BlameFirstBadStop, std::cref(experiments), options.assume_deterministic);
-    const auto given = test_.environment.find("LOCKSTEP_GATE");
-    return BisectSites([&](const std::string& pattern) { return Probe(pattern, {}); },
-                       given == test_.environment.end() ? "" : given->second, options,
-                       &experiments);
-  }
-
-  std::vector<LoggedIr> IrUnder(const std::string& pattern) {
-    return Probe(pattern + ",log=ir", {}).ok() ? ReadIrLog(IrLogIn(folder_))
-                                               : std::vector<LoggedIr>{};
-  }
-
- private:
-  absl::StatusOr<ProbeResult> Probe(const std::string& pattern, const Settings& changes) {
-    LS_RETURN_IF_ERROR(PrepareRun(folder_, pattern));
-    Environment environment = environment_;
-    for (const auto& [name, value] : changes)
-      environment["LOCKSTEP_" + absl::AsciiStrToUpper(name)] = value;
+  absl::StatusOr<ProbeResult> Run(const std::string& pattern, const Settings& changes,
+                                  const Culprit* shown = nullptr) {
+    ++runs;
+    for (const std::string& file : ListFolder(folder_)) unlink(file.c_str());
+    LS_ASSIGN_OR_RETURN(Environment environment, anatomy_.Steer(folder_, pattern, changes, shown));
+    environment.merge(Environment(test_.environment));
     LS_ASSIGN_OR_RETURN(
         const CommandResult run,
         RunCommand(test_.command, environment, test_.timeout_seconds, test_.should_stop));
@@ -102,175 +34,63 @@ class ProgramBisector {
       return Invalid("the command ended the bisection with exit code ", code, "\n", run.output);
     if (!log.ok() && !failure_ && code != kSkip)
       return run.timed_out ? Invalid("the program timed out before it compiled anything")
-                           : NoCompile();
-    // A program whose library does not know a term refuses its settings, which is not the failure.
-    if (!log.ok() && absl::StrContains(pattern, "=")) return ProbeResult{Outcome::kOther};
+                           : NoCompile(anatomy_);
+    // A program whose compiler does not know a term refuses its settings, which is not the failure.
+    if (!log.ok()) return ProbeResult{Outcome::kOther};
     if (!failure_ && code != 0 && code != kSkip) failure_ = code;
+    std::vector<std::string> sites = Split(*log, '\n');
+    // Otherwise they stay in the order of the program's compiles.
+    if (anatomy_.subsystems_hide_each_other()) sites = anatomy_.InOrder(std::move(sites));
     return ProbeResult{code == 0          ? Outcome::kPass
                        : code == failure_ ? Outcome::kFail
                                           : Outcome::kOther,
-                       Split(log.value_or(""), '\n'),
+                       std::move(sites),
                        code != 0 && code != failure_ && code != kSkip && code != kTimedOut};
   }
 
+  int runs = 0;
+
+ private:
   const ProgramTest& test_;
+  const Anatomy& anatomy_;
   const std::string folder_;
-  Environment environment_;
   std::optional<int> failure_;
 };
 
-// Gives the recorded answers in turn, and at their end prepares the next run.
-class Replay {
- public:
-  Replay(std::string folder, std::vector<std::string> lines, bool keeps_ir)
-      : folder_(std::move(folder)), lines_(std::move(lines)), keeps_ir_(keeps_ir) {}
-
-  absl::StatusOr<ProbeResult> Run(const std::string& pattern) {
-    // The last good and the first bad run are not known as such when they are made, but they allow
-    // few sites.
-    const bool logs =
-        keeps_ir_ && !pattern.empty() && std::ranges::count(pattern, ',') <= kMostSitesOfLoggedRun;
-    if (next_ == lines_.size()) {
-      LS_RETURN_IF_ERROR(PrepareRun(folder_, logs ? pattern + ",log=ir" : pattern));
-      return absl::CancelledError("another run is needed");
-    }
-    if (logs) logged_[pattern] = next_;
-    const std::vector<std::string> words = Split(lines_[next_++], ' ');
-    const auto* word = std::ranges::find(kOutcomeWords, words[0]);
-    if (word == std::end(kOutcomeWords))
-      return Invalid(folder_, "/answers:", next_, ": expected good, bad or skip, found ",
-                     Quoted(words[0]));
-    return ProbeResult{static_cast<Outcome>(word - kOutcomeWords),
-                       {words.begin() + 1, words.end()}};
-  }
-
-  std::vector<LoggedIr> LastIr() const { return ReadIrLog(KeptIrLog(folder_, next_ - 1)); }
-
-  absl::StatusOr<std::vector<LoggedIr>> IrUnder(const std::string& pattern) {
-    if (logged_.contains(pattern)) return ReadIrLog(KeptIrLog(folder_, logged_[pattern]));
-    LS_RETURN_IF_ERROR(Run(pattern + ",log=ir").status());
-    return LastIr();
-  }
-
-  int runs() const { return static_cast<int>(next_ - kHeaderLines); }
-
- private:
-  const std::string folder_;
-  const std::vector<std::string> lines_;
-  const bool keeps_ir_;
-  size_t next_ = kHeaderLines;
-  std::map<std::string, size_t> logged_;  // From a pattern to its line.
-};
-
-absl::StatusOr<ManualStep> Resume(const std::string& folder,
-                                  const std::vector<std::string>& lines) {
-  // Version 1 asked in another order, and nothing after the last site.
-  const bool is_first_version = lines[0] == kFirstHeader;
-  Replay replay(folder, lines, /*keeps_ir=*/!is_first_version);
-  int more_probes = 0;
-  Experiments experiments = {.run =
-                                 [&](const std::string& pattern, const Settings&) {
-                                   ++more_probes;
-                                   return replay.Run(pattern);
-                                 },
-                             .can_change_settings = false,
-                             .last_ir = [&] { return replay.LastIr(); },
-                             .probes = [&] { return more_probes; }};
-  experiments.blame_mandatory =
-      std::bind_front(BlameFirstBadStop, std::cref(experiments), /*assume_deterministic=*/true);
-  ManualStep step;
-  LS_ASSIGN_OR_RETURN(step.result, BisectSites(std::bind_front(&Replay::Run, &replay), "",
-                                               {.from = lines[1].substr(5),
-                                                .assume_deterministic = true,
-                                                .max_causes = 1,
-                                                .halve_only = is_first_version},
-                                               is_first_version ? nullptr : &experiments));
-  if (step.result.verdict != Bisection::Verdict::kFound) return step;
-  if (step.result.blames.empty()) step.result.blames.push_back({{"mandatory", "unknown"}});
-  const Blame& blame = step.result.blames[0];
-  if (is_first_version || blame.culprit.site.empty()) return step;
-  std::vector<std::vector<LoggedIr>> logs;
-  for (const std::string& pattern : {blame.last_good, blame.first_bad}) {
-    const absl::StatusOr<std::vector<LoggedIr>> log = replay.IrUnder(pattern);
-    if (absl::IsCancelled(log.status())) return ManualStep();
-    LS_ASSIGN_OR_RETURN(logs.emplace_back(), log);
-  }
-  step.change = ShowFirstDifference(logs[0], logs[1]);
-  step.result.probes = replay.runs();
-  return step;
-}
-
 }  // namespace
 
-absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options) {
+absl::Status NoCompile(const Anatomy& anatomy) {
+  return Invalid("the program compiled nothing with the bisector's settings; ",
+                 anatomy.steering_advice());
+}
+
+absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const Anatomy& anatomy,
+                                        const BisectOptions& options) {
   LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  return ProgramBisector(test, folder.path()).Run(options);
+  SteeredProgram program(test, anatomy, folder.path());
+  Experiments experiments = {
+      .run = [&](const std::string& pattern,
+                 const Settings& changes) { return program.Run(pattern, changes); },
+      .last_ir = [&] { return anatomy.IrLeftIn(folder.path()); },
+      .probes = [&] { return program.runs; }};
+  experiments.blame_mandatory = [&](const std::string& pattern, Bisection& result) {
+    return anatomy.BlameMandatory(experiments, options.assume_deterministic, pattern, result);
+  };
+  const auto given = test.environment.find(VariableFor(anatomy.setting()));
+  return BisectSites(anatomy, experiments, given == test.environment.end() ? "" : given->second,
+                     options);
 }
 
-std::string ShowChange(const ProgramTest& test, const Blame& blame) {
+std::string ShowChange(const ProgramTest& test, const Anatomy& anatomy, const Blame& blame) {
   const absl::StatusOr<TemporaryFolder> folder = TemporaryFolder::Create();
-  if (blame.culprit.site.empty() || !folder.ok()) return "";
-  ProgramBisector program(test, folder->path());
-  const std::vector<LoggedIr> good = program.IrUnder(blame.last_good);
-  return ShowFirstDifference(good, program.IrUnder(blame.first_bad));
-}
-
-ManualBisection::ManualBisection(const std::string& folder) : folder_(AbsolutePath(folder)) {}
-
-Environment ManualBisection::environment() const { return VariablesFor(folder_); }
-
-// The file has a header, a line `from=NAME`, and for each run its outcome and the sites it asked
-// about. It does not hold the questions, so a search that asks others needs a new version.
-absl::StatusOr<std::vector<std::string>> ManualBisection::ReadAnswers() const {
-  if (!FileExists(folder_ + "/answers"))
-    return Invalid("no bisection is under way here; begin with 'bisect start'");
-  LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(folder_ + "/answers"));
-  std::vector<std::string> lines = Split(absl::StripPrefix(text, "\xEF\xBB\xBF"), '\n');
-  if (lines.size() < kHeaderLines || (lines[0] != kHeader && lines[0] != kFirstHeader) ||
-      !lines[1].starts_with("from="))
-    return Invalid(folder_, "/answers is damaged, or of a later version");
-  return lines;
-}
-
-absl::Status ManualBisection::Start(const BisectOptions& options) const {
-  if (FileExists(folder_ + "/answers"))
-    return Invalid("a bisection is under way in ", folder_, "; finish it with 'bisect end'");
-  for (const std::string& path : ListFolder(folder_)) {
-    if (IsStateFile(FileNameOf(path)))
-      return Invalid(path, " is in the way, and belongs to no bisection; move it");
-  }
-  LS_RETURN_IF_ERROR(PrepareRun(folder_, ""));
-  return WriteFile(folder_ + "/answers", absl::StrCat(kHeader, "\nfrom=", options.from, "\n"));
-}
-
-absl::StatusOr<ManualStep> ManualBisection::Advance(Outcome outcome) const {
-  LS_ASSIGN_OR_RETURN(std::vector<std::string> lines, ReadAnswers());
-  const absl::StatusOr<std::string> log = ReadFile(folder_ + "/sites");
-  if (!log.ok() && outcome != Outcome::kOther)
-    return Annotate(NoCompile(), "no run since the last answer");
-  std::rename(IrLogIn(folder_).c_str(), KeptIrLog(folder_, lines.size()).c_str());
-  lines.push_back(absl::StrCat(kOutcomeWords[static_cast<int>(outcome)], " ",
-                               Join(Split(log.value_or(""), '\n'), " ")));
-  LS_ASSIGN_OR_RETURN(ManualStep step, Resume(folder_, lines));
-  LS_RETURN_IF_ERROR(WriteFile(folder_ + "/answers", Join(lines, "\n") + "\n"));
-  return step;
-}
-
-absl::StatusOr<Bisection> ManualBisection::Answer(Outcome outcome) const {
-  LS_ASSIGN_OR_RETURN(ManualStep step, Advance(outcome));
-  return std::move(step.result);
-}
-
-absl::Status ManualBisection::End() const {
-  // A damaged bisection can be ended, but somebody else's file is not one.
-  if (!absl::StrContains(ReadFile(folder_ + "/answers").value_or("").substr(0, sizeof kHeader + 3),
-                         "lockstep-bisect "))
-    return ReadAnswers().status();
-  for (const std::string& path : ListFolder(folder_)) {
-    if (IsStateFile(FileNameOf(path))) unlink(path.c_str());
-  }
-  rmdir(folder_.c_str());
-  return absl::OkStatus();
+  if (blame.site.empty() || !folder.ok()) return "";
+  SteeredProgram program(test, anatomy, folder->path());
+  const auto ir_under = [&](const std::string& pattern) {
+    return program.Run(pattern, {}, &blame.culprit).ok() ? anatomy.IrLeftIn(folder->path())
+                                                         : std::vector<LoggedIr>{};
+  };
+  const std::vector<LoggedIr> good = ir_under(blame.last_good);
+  return ShowFirstDifference(good, ir_under(blame.first_bad));
 }
 
 }  // namespace lockstep

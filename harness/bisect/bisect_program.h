@@ -1,6 +1,6 @@
-// Bisects any program that takes its config from ConfigFromEnvironment, with its own passes and
-// backend in place. All that reaches the program is in its environment, so nothing is left behind
-// that another compile would see.
+// Bisects any program that uses a target's compiler, with its own passes and backend in place. All
+// that reaches the program is in its environment, so nothing is left behind that another compile
+// would see.
 
 #ifndef LOCKSTEP_HARNESS_BISECT_BISECT_PROGRAM_H_
 #define LOCKSTEP_HARNESS_BISECT_BISECT_PROGRAM_H_
@@ -8,8 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/process/child.h"
-#include "harness/bisect/bisection.h"
+#include "harness/bisect/anatomy.h"
 
 namespace lockstep {
 
@@ -22,34 +21,14 @@ struct ProgramTest {
   std::function<bool()> should_stop;
 };
 
-absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const BisectOptions& options = {});
+absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const Anatomy& anatomy,
+                                        const BisectOptions& options = {});
 
 // Runs the program twice more, for the lines of IR that the blamed site changes.
-std::string ShowChange(const ProgramTest& test, const Blame& blame);
+std::string ShowChange(const ProgramTest& test, const Anatomy& anatomy, const Blame& blame);
 
-struct ManualStep {
-  Bisection result;    // Its verdict is kStopped while another run is needed.
-  std::string change;  // The lines of IR that the blamed site changes.
-};
-
-// A bisection by hand, kept in a folder. The user runs the program with `environment()`, and says
-// how it went.
-class ManualBisection {
- public:
-  explicit ManualBisection(const std::string& folder);
-
-  absl::Status Start(const BisectOptions& options) const;
-  absl::StatusOr<ManualStep> Advance(Outcome outcome) const;
-  // The same without the IR.
-  absl::StatusOr<Bisection> Answer(Outcome outcome) const;
-  absl::Status End() const;
-  Environment environment() const;
-
- private:
-  absl::StatusOr<std::vector<std::string>> ReadAnswers() const;
-
-  std::string folder_;
-};
+// The error for a run that left no list of sites.
+absl::Status NoCompile(const Anatomy& anatomy);
 
 }  // namespace lockstep
 

@@ -17,20 +17,31 @@ struct BisectOptions {
   std::string from;
   bool assume_deterministic = false;
   int max_causes = 2;
-  bool keep_to_budget = false, halve_only = false;  // See SearchOptions.
+  bool keep_to_budget = false;  // See SearchOptions.
+  // The names of passes that the test itself switches, which are the first suspects.
+  std::vector<std::string> switched;
 };
 
 struct Blame {
   Culprit culprit;
+  std::string site;  // Empty if mandatory code or a setting is at fault.
   // The other sites that the failure needs. They prepare it, or make it show.
   std::vector<std::string> with;
-  // Gate patterns that differ by the culprit's site, or if it has none, by the last of `with`.
-  // Empty if the failure needs no site.
+  // Patterns that differ by the site, or if there is none, by the last of `with`. Empty if the
+  // failure needs no site.
   std::string last_good, first_bad;
   std::string workaround;  // NAME=VALUE, or empty.
   bool last_good_fails_otherwise = false;
+  // The culprits of `with`, where nothing tells which of the sites goes wrong.
+  std::vector<Culprit> accomplices;
 
-  int sites_needed() const { return static_cast<int>(with.size()) + !culprit.site.empty(); }
+  int sites_needed() const { return static_cast<int>(with.size()) + !site.empty(); }
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(culprit, site, with, last_good, first_bad, workaround, last_good_fails_otherwise,
+            accomplices);
+  }
 };
 
 struct Bisection {
@@ -46,35 +57,19 @@ struct Bisection {
   Verdict verdict = Verdict::kStopped;
   std::vector<Blame> blames;  // One for each independent cause.
   std::vector<std::string> suspects;
-  std::string backend;  // The simplest that fails, if it is not the one that was asked for.
+  std::string rung;          // The plainest that fails, if it is not the one that was asked for.
+  Settings on_rung;          // Its settings.
+  std::optional<Rate> rate;  // Of a failure that does not show each time.
   int probes = 0;
   int sites = 0;
 
   std::vector<Culprit> culprits() const;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(verdict, blames, suspects, rung, on_rung, rate, probes, sites);
+  }
 };
-
-// What a run under one gate pattern did.
-using PatternProbe = std::function<absl::StatusOr<ProbeResult>(const std::string& pattern)>;
-
-// What can be done with a test of Lockstep's own compiler, besides refusing sites.
-struct Experiments {
-  // A run with other settings, or with the gate terms `stop=` and `log=ir`.
-  std::function<absl::StatusOr<ProbeResult>(const std::string& pattern, const Settings&)> run;
-  bool can_change_settings = true;
-  std::function<std::vector<LoggedIr>()> last_ir;  // Of the last `run`.
-  // For a failure under `gate` that is no site's fault: adds blames, or changes the verdict.
-  std::function<absl::Status(const std::string& gate, Bisection&)> blame_mandatory;
-  // All that the caller has made so far outside the search, through `run` too.
-  std::function<int()> probes;
-};
-
-// Searches among the sites that `gate` allows. A Cancelled probe stops the search.
-//
-// Without `experiments`, the culprit is the last site that the failure needs. If it needs none, the
-// verdict is kFound with no blame, and the caller looks at mandatory code.
-absl::StatusOr<Bisection> BisectSites(const PatternProbe& probe, const std::string& gate,
-                                      const BisectOptions& options,
-                                      const Experiments* experiments = nullptr);
 
 // The difference in the first IR that two runs logged differently.
 std::string ShowFirstDifference(const std::vector<LoggedIr>& good,

@@ -133,7 +133,7 @@ class Search {
       size_t good = 0;
       const auto narrow = [&](size_t size) { (Ask(prefix(size)).fails() ? bad : good) = size; };
       // Sites that are needed together are often neighbours: the links of one chain of nodes.
-      if (!needed.empty() && !options_.halve_only) {
+      if (!needed.empty()) {
         if (bad >= kLeastForNeighbour) narrow(bad - 1);
         if (bad - good >= kLeastForNearby) narrow(bad - kNearby);
       }
@@ -163,7 +163,6 @@ class Search {
           return run.second.passes() && std::ranges::includes(run.first, failing);
         });
         kept = 0;
-        if (options_.halve_only) i = 0;
       } else {
         ++kept;
         ++i;

@@ -75,9 +75,6 @@ struct SearchOptions {
   // Told the causes before any run is repeated, or none if it fails with all sites refused. Gives
   // the number of probes that the caller has made on its own, which come out of the budget.
   std::function<int(const std::vector<Cause>&)> before_repeats;
-  // Only ever halves, and goes back to the first site each time that it drops one. That takes more
-  // probes, and is the order in which the answers in a file of version 1 were given.
-  bool halve_only = false;
 };
 
 enum class SearchVerdict {

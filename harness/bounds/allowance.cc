@@ -61,6 +61,18 @@ Allowance::Allowance(const Estimate& runs, DType dtype, const Tensor* expected)
   }
   // For normal errors this is their standard deviation. A few wrong elements do not move it.
   excess_ = std::max(Quantile(std::move(ratios), 0.8) / 1.28, 1.0);
+  if (excess_ < kMostUnderestimate) return;
+  // Errors of that size tip what no run has tipped, such as a relu that is 0 in all of them.
+  std::vector<double> spreads;
+  for (int64_t i = 0; i < std::ssize(noise_); ++i) {
+    if (unit_[i] > 0 && runs.Spread(i) > 0) spreads.push_back(runs.Spread(i));
+  }
+  const double usual = Quantile(std::move(spreads), 0.5);
+  for (int64_t i = 0; i < std::ssize(noise_); ++i) {
+    if (unit_[i] == 0) continue;
+    noise_[i] = std::max(noise_[i], usual);
+    unit_[i] = std::max(unit_[i], usual);
+  }
 }
 
 void Allowance::FindNoise() {

@@ -7,21 +7,19 @@ lockstep_library(
     srcs = [
         "campaign.cc",
         "cases.cc",
-        "elusive_findings.cc",
-        "elusive_findings.h",
-        "findings.cc",
-        "findings.h",
-        "outside_cases.cc",
-        "outside_cases.h",
-        "outside_findings.cc",
-        "outside_findings.h",
+        "grouping.cc",
+        "resolve.cc",
+        "resolve.h",
         "run.cc",
         "run_folder.cc",
         "suppressions.cc",
+        "triage_queue.cc",
+        "triage_queue.h",
     ],
     hdrs = [
         "campaign.h",
         "cases.h",
+        "grouping.h",
         "run.h",
         "run_folder.h",
         "suppressions.h",
@@ -41,8 +39,17 @@ lockstep_library(
 )
 
 lockstep_test(
-    name = "elusive_findings_test",
-    srcs = ["elusive_findings_test.cc"],
+    name = "campaign_test",
+    srcs = ["campaign_test.cc"],
+    deps = [
+        ":campaign",
+        "//harness/lockstep:anatomy",
+    ],
+)
+
+lockstep_test(
+    name = "grouping_test",
+    srcs = ["grouping_test.cc"],
     deps = [":campaign"],
 )
 

@@ -1,4 +1,4 @@
-// Fuzzing: checks a run's cases in worker processes, and triages those that fail.
+// Fuzzing: checks a run's cases in worker processes, and beside that triages those that fail.
 //
 // Results are taken in the order of the cases, whichever worker had them. So a run is the same with
 // any number of jobs, and after any number of interruptions.

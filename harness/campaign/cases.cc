@@ -1,19 +1,17 @@
 #include "harness/campaign/cases.h"
 
+#include <algorithm>
+#include <deque>
+
 #include "compiler/base/hash.h"
-#include "harness/campaign/outside_cases.h"
 
 namespace lockstep {
 namespace {
 
-// Beyond this a compiler's start no longer counts.
-constexpr int kOpsPerModule = 160;
-constexpr int kMostCasesPerModule = 16;
+// Only cases with the same settings can be compiled together.
+constexpr int64_t kCasesPerSharedDraw = 256;
 
-}  // namespace
-
-void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks,
-                        const std::vector<Judged>& judged) {
+void Count(const Graph& graph, Counters by_checks, Stretch& stretch) {
   for (const Node& node : graph.nodes) {
     if (node.op->is_leaf()) continue;
     const bool by_result =
@@ -24,97 +22,204 @@ void BatchResult::Count(const Graph& graph, bool checked, Counters by_checks,
   }
   if (!graph.GradientInputs().empty()) by_checks["training"] = 1;
   // Each counts cases, however often one case reached it.
-  for (const auto& [name, times] : by_checks) ++reached[name];
-  ++cases;
-  skipped += !checked;
-  elements.Add(judged);
+  for (const auto& [name, times] : by_checks) ++stretch.reached[name];
+  ++stretch.cases;
 }
 
-absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, std::vector<Graph> seeds) {
-  CaseSource source;
-  source.spec_ = spec;
+absl::StatusOr<GeneratorOptions> OptionsFor(RunSpec spec, const Description& can) {
+  if (spec.dtypes.empty()) spec.dtypes = can.dtypes;
+  LS_ASSIGN_OR_RETURN(GeneratorOptions options, GeneratorOptionsOf(spec));
+  // Where no bits are promised, values mostly stay clear of what specifications leave open.
+  options.portable = !can.exact;
+  if (!spec.ops.empty() || can.ops.empty()) return options;
+  options.ops = can.ops;
+  // With few dtypes, some of the target's ops cannot be made. Only a user's list must be whole.
+  if (std::ranges::none_of(can.ops, [&](const std::string& op) {
+        return CheckGeneratorOptions({0, {op}, options.dtypes}).ok();
+      }))
+    return Invalid("no op of ", can.name, " can be generated with these dtypes");
+  return options;
+}
+
+}  // namespace
+
+// Cases that are compiled together.
+class CaseSource::Batch {
+ public:
+  Batch(const CaseSource& source, bool alone) : source_(source), alone_(alone) {}
+
+  absl::Status Add(int64_t index) {
+    const Case& c = cases_.emplace_back(source_.Make(index));
+    Member& member = members_.emplace_back(Member{index, &NewTrial(c), questions_.size()});
+    for (const Oracle* oracle : source_.OraclesFor(c.graph, index)) {
+      Question q = {member.trial, oracle,
+                    Prepare(*oracle, c, source_.spec_.seed, source_.DrawIndex(index))};
+      if (oracle->transform) {
+        LS_ASSIGN_OR_RETURN(Graph graph, oracle->transform(c.graph));
+        q.trial = &NewTrial(cases_.emplace_back(Case{std::move(graph)}));
+      }
+      if (alone_) {
+        LS_ASSIGN_OR_RETURN(q.verdict, lockstep::Check(*q.trial, *oracle, q.conditions));
+      }
+      questions_.push_back(std::move(q));
+      indices_.push_back(index);
+      if (alone_ && questions_.back().verdict->failed()) break;
+    }
+    member.end = questions_.size();
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish(std::vector<Stretch>& stretches) {
+    LS_RETURN_IF_ERROR(AskTogether(questions_, backlog_, *source_.target_));
+    for (const Member& member : members_) {
+      if (stretches.empty() || stretches.back().suspect) stretches.emplace_back();
+      Stretch& stretch = stretches.back();
+      Counters& reached = member.trial->reached;
+      if (member.begin == member.end) reached["skip/no oracle applies"] = 1;
+      bool checked = false;
+      std::vector<Judged> judged;
+      for (size_t i = member.begin; i < member.end && !stretch.suspect; ++i) {
+        const Question& q = questions_[i];
+        LS_ASSIGN_OR_RETURN(const Verdict verdict, Settled(q, member.index));
+        if (!q.oracle->transform || (judged.empty() && !q.oracle->once()))
+          MergeJudged(verdict.judged, judged);
+        reached[verdict.skipped() ? "skip/" + verdict.skip : "oracle/" + q.oracle->name] = 1;
+        checked |= !verdict.skipped();
+        if (verdict.failed())
+          stretch.suspect = {member.index, q.oracle->name, verdict.failure, verdict.detail,
+                             Together(*q.oracle)};
+      }
+      stretch.skipped += !checked;
+      stretch.elements.Add(judged);
+      Count(member.trial->graph, std::move(reached), stretch);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Member {
+    int64_t index;
+    Trial* trial;
+    size_t begin, end;  // Of its questions.
+  };
+
+  Trial& NewTrial(const Case& c) {
+    return trials_.emplace_back(c, *source_.target_, false, alone_ ? nullptr : &backlog_);
+  }
+
+  std::vector<int64_t> Together(const Oracle& oracle) const {
+    // The compiles of one comparison have settings of their own, unless all share a module.
+    const bool all = source_.target_->Describe().exact || oracle.transform;
+    std::vector<int64_t> together;
+    for (size_t i = 0; i < questions_.size() && !alone_ && !oracle.once(); ++i) {
+      if ((all || questions_[i].oracle == &oracle) &&
+          (together.empty() || together.back() != indices_[i]))
+        together.push_back(indices_[i]);
+    }
+    return together;
+  }
+
+  // One side may have shared a larger batch with another oracle, and two different programs need
+  // not round alike. Such a change counts if it shows alone, or with equal batches.
+  absl::StatusOr<Verdict> Settled(const Question& q, int64_t index) const {
+    if (q.verdict->failure.kind != Failure::Kind::kRounding) return *q.verdict;
+    const std::vector<int64_t> alike = Together(*q.oracle);
+    if (alike.empty() || alike.size() == members_.size()) return *q.verdict;
+    Verdict verdict;
+    for (const std::vector<int64_t>& company : {std::vector{index}, alike}) {
+      std::vector<Case> cases;
+      for (int64_t other : company) {
+        LS_ASSIGN_OR_RETURN(cases.emplace_back(), source_.Make(other, q.oracle->name));
+      }
+      LS_ASSIGN_OR_RETURN(const auto verdicts, CheckTogether(cases, *source_.target_));
+      verdict = verdicts[std::ranges::find(company, index) - company.begin()];
+      if (verdict.failed()) break;
+    }
+    return verdict;
+  }
+
+  const CaseSource& source_;
+  const bool alone_;
+  Backlog backlog_;
+  std::deque<Case> cases_;
+  std::deque<Trial> trials_;
+  std::vector<Member> members_;
+  std::vector<Question> questions_;
+  std::vector<int64_t> indices_;  // Of each question's case.
+};
+
+absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, Target& target,
+                                              std::vector<Graph> seeds) {
+  CaseSource source(spec, target);
   source.seeds_ = std::move(seeds);
-  LS_ASSIGN_OR_RETURN(source.generator_, GeneratorOptionsOf(spec));
-  // An outside target has oracles of its own.
-  if (!spec.target.empty()) return source;
-  LS_ASSIGN_OR_RETURN(source.oracles_, OraclesNamed(spec.oracles));
+  LS_ASSIGN_OR_RETURN(source.generator_, OptionsFor(spec, target.Describe()));
+  LS_ASSIGN_OR_RETURN(source.oracles_, spec.oracles.empty() ? AllOracles(target)
+                                                            : OraclesNamed(target, spec.oracles));
+  int ops = source.generator_.nodes;
+  for (const Graph& seed : source.seeds_) ops = std::max(ops, seed.CountOps());
+  source.batch_size_ = target.BatchSize(spec.settings, ops);
+  // This leaves room for the variants of some, which would otherwise need a compile of their own.
+  if (target.Describe().slow && spec.oracles.empty()) source.batch_size_ -= source.batch_size_ / 12;
   return source;
 }
 
-Case CaseSource::Make(int64_t index, const GeneratorOptions& options) const {
+uint64_t CaseSource::DrawIndex(int64_t index) const {
+  return target_->Describe().slow ? index / kCasesPerSharedDraw : index;
+}
+
+Case CaseSource::Make(int64_t index) const {
   Choices choices = Choices::FromSeed(spec_.seed, index);
-  Case c = {seeds_.empty() ? GenerateGraph(choices, options)
-                           : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, options)};
+  Case c = {seeds_.empty() ? GenerateGraph(choices, generator_)
+                           : MutateGraph(seeds_[index % std::ssize(seeds_)], choices, generator_)};
   c.conditions.target = spec_.target;
   c.conditions.tolerance = spec_.tolerance;
   ApplySettings(spec_.settings, c.conditions);
   return c;
 }
 
-std::vector<const Oracle*> CaseSource::OraclesFor(int64_t index) const {
-  std::vector<const Oracle*> chosen = oracles_;
-  // By hash, so that every shard gets its share of each.
-  if (spec_.oracles.empty())
-    std::erase_if(chosen, [&](const Oracle* oracle) {
-      return StableHash(oracle->name, index) % oracle->period != 0;
-    });
+absl::StatusOr<Case> CaseSource::Make(int64_t index, const std::string& name) const {
+  const auto oracle = std::ranges::find(oracles_, name, &Oracle::name);
+  if (oracle == oracles_.end()) return Invalid("the run has no oracle ", name);
+  return PrepareCase(*oracle, Make(index), spec_.seed, DrawIndex(index));
+}
+
+std::vector<const Oracle*> CaseSource::OraclesFor(const Graph& graph, int64_t index) const {
+  const Description& can = target_->Describe();
+  const auto applies = [&](const Oracle& oracle) {
+    if (oracle.once()) return index == 0;
+    if (!spec_.oracles.empty()) return true;
+    const Comparison* comparison = oracle.comparison;
+    if (oracle.period == 0 ||
+        (comparison != nullptr && !can.Unmet(comparison->only_with, spec_.settings).empty()))
+      return false;
+    // Where they may, bits change above all when sums are fused in another way.
+    const bool likely = !can.exact && comparison != nullptr && comparison->bitwise &&
+                        std::ranges::count_if(graph.nodes, [](const Node& node) {
+                          return IsFloat(node.type().dtype) &&
+                                 (node.is("sum") || node.is("mean") || node.is("var"));
+                        }) > 1;
+    // By hash, so that every shard gets its share of each.
+    return StableHash(oracle.name, index) %
+               (likely ? std::max(oracle.period / 8, 1) : oracle.period) ==
+           0;
+  };
+  std::vector<const Oracle*> chosen;
+  for (const Oracle& oracle : oracles_) {
+    if (applies(oracle)) chosen.push_back(&oracle);
+  }
   return chosen;
 }
 
-int CaseSource::cases_per_module() const {
-  const auto backend = spec_.settings.find("backend");
-  if (!spec_.target.empty() || backend == spec_.settings.end() || backend->second == "sim" ||
-      backend->second == "reference")
-    return 0;
-  int ops = std::max(generator_.nodes, 1);
-  for (const Graph& seed : seeds_) ops = std::max(ops, seed.CountOps());
-  return std::clamp(kOpsPerModule / ops, 1, kMostCasesPerModule);
-}
-
-absl::StatusOr<BatchResult> CaseSource::Check(Target& target, int64_t first, int64_t stride,
-                                              int64_t count) const {
-  if (cases_per_module() == 0) return CheckEach(target, first, stride, count);
-  std::vector<int64_t> together;
-  for (int64_t i = 0; i < count; ++i) together.push_back(first + i * stride);
-  target.Rehearse([&] {
-    for (int64_t index : together) CheckEach(target, index, 1, 1).IgnoreError();
-  });
-  LS_ASSIGN_OR_RETURN(BatchResult result, CheckEach(target, first, stride, count));
-  result.together = std::move(together);
-  return result;
-}
-
-absl::StatusOr<BatchResult> CaseSource::CheckEach(Target& target, int64_t first, int64_t stride,
-                                                  int64_t count) const {
-  BatchResult result;
-  for (int64_t index = first; result.cases < count && !result.failure.failed(); index += stride) {
-    const Case c = Make(index);
-    Trial trial(c, target);
-    bool checked = false;
-    std::vector<Judged> judged;
-    for (const Oracle* oracle : OraclesFor(index)) {
-      LS_ASSIGN_OR_RETURN(const Verdict verdict,
-                          lockstep::Check(trial, Prepare(*oracle, c, target, spec_.seed, index)));
-      const bool skipped = verdict.kind == Verdict::Kind::kSkip;
-      trial.reached[skipped ? "skip/" + verdict.signature : absl::StrCat("oracle/", oracle->name)] =
-          1;
-      checked |= !skipped;
-      MergeJudged(verdict.judged, judged);
-      if (!verdict.failed()) continue;
-      result.failure = verdict;
-      result.oracle = oracle->name;
-      break;
-    }
-    result.Count(c.graph, checked, std::move(trial.reached), judged);
+absl::StatusOr<std::vector<Stretch>> CaseSource::Check(int64_t first, int64_t stride,
+                                                       int64_t count) const {
+  std::vector<Stretch> stretches;
+  const int64_t together = batch_size_ > 0 ? count : 1;
+  for (int64_t done = 0; done < count;) {
+    Batch batch(*this, together == 1);
+    for (int64_t i = 0; i < together; ++i) LS_RETURN_IF_ERROR(batch.Add(first + done++ * stride));
+    LS_RETURN_IF_ERROR(batch.Finish(stretches));
   }
-  return result;
-}
-
-absl::StatusOr<std::vector<BatchResult>> CaseSource::CheckBatch(Target& target, int64_t first,
-                                                                int64_t stride,
-                                                                int64_t count) const {
-  LS_ASSIGN_OR_RETURN(const OutsideCases cases, OutsideCases::Create(*this, *target.outside()));
-  return cases.Check(first, stride, count);
+  return stretches;
 }
 
 }  // namespace lockstep

@@ -2,59 +2,18 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/workers/job.h"
-#include "harness/target/outside.h"
-#include "harness/triage/recurrence.h"
 
 namespace lockstep {
 
-namespace {
-
-struct Kind {
-  const char* prefix;
-  const char* label;
-  int rank;
-};
-
-constexpr Kind kKinds[] = {
-    {"crash", "crash", 0},
-    {"hang", "hang", 1},
-    {"error", "error", 2},
-    {"wrong value", "wrong value", 3},
-    {"wrong bits", "wrong bits", 3},
-    {"wrong after", "wrong bits", 3},
-    {"not as expected", "wrong bits", 3},
-    {"wrong type", "wrong type", 4},
-    {"wrong results", "wrong type", 4},
-    {"other settings", "other settings", 5},
-    {"other code", "other code", 5},
-    {"sign of zero", "sign of zero", 6},
-    {"bits changed within rounding", "bits changed within rounding", 7},
-};
-
-// Any other signature is made from the message of an error in the compiler.
-Kind KindOf(const Finding& finding) {
-  const absl::string_view signature = absl::StripPrefix(finding.signature, kFlaky);
-  for (const Kind& kind : kKinds) {
-    if (absl::StartsWith(signature, kind.prefix)) return kind;
-  }
-  return kKinds[2];
-}
-
-}  // namespace
-
 Origin OriginOf(const Target& target) {
-  std::string declared;
-  for (const TargetSetting& setting : target.settings())
-    absl::StrAppend(&declared, setting.name, "=", setting.fallback, "\n");
-  if (target.outside() == nullptr) return {BuildId(), "", Fingerprint(declared)};
-  const Capabilities& can = target.outside()->capabilities();
-  absl::StrAppend(&declared, can.name, "\n", Join(can.ops), "\n", Join(can.dtypes), "\n",
-                  can.batch);
+  const Description& can = target.Describe();
+  std::string declared = absl::StrCat(can.name, "\n", Join(can.ops), "\n", Join(can.dtypes), "\n",
+                                      target.BatchSize({}, 1));
+  for (const TargetSetting& setting : can.settings)
+    absl::StrAppend(&declared, "\n", setting.name, "=", setting.fallback, Join(setting.samples));
   for (const Comparison& comparison : can.comparisons)
     absl::StrAppend(&declared, "\n", comparison.name, " ", comparison.period);
   return {BuildId(), can.version, Fingerprint(declared)};
@@ -71,11 +30,10 @@ std::string DescribeRate(const Finding& finding) {
   return absl::StrCat("failed in ", finding.rate->failures, " of ", finding.rate->runs, " replays");
 }
 
-std::string LabelOf(const Finding& finding) { return KindOf(finding).label; }
-
 std::vector<Finding> BySeverity(std::vector<Finding> findings) {
   std::ranges::sort(findings, {}, [](const Finding& f) {
-    return std::tuple(!f.muted_by.empty(), f.flaky, KindOf(f).rank, f.first_case, f.file);
+    return std::tuple(!f.muted_by.empty(), f.queued, f.failure.flaky, f.failure.rank(),
+                      f.first_case, f.file);
   });
   return findings;
 }
@@ -117,7 +75,22 @@ Shard Totals(const FuzzRun& run) {
     total.seconds += shard.seconds;
     if (total.replay_flags.empty()) total.replay_flags = shard.replay_flags;
     for (const auto& [name, count] : shard.reached) total.reached[name] += count;
-    for (const Finding& finding : shard.findings) {
+    std::vector<Finding> findings = shard.findings;
+    for (const Suspect& suspect : shard.queue) {
+      findings.push_back(
+          {.groups = {"queued " + suspect.oracle + ": " + suspect.failure.signature()},
+           .oracle = suspect.oracle,
+           .failure = suspect.failure,
+           .file = suspect.file,
+           .nodes = suspect.nodes,
+           .detail = suspect.detail,
+           .first_case = suspect.index,
+           .build = run.spec.origin.build,
+           .found_after_seconds = suspect.found_after_seconds,
+           .target_version = run.spec.origin.target_version,
+           .queued = true});
+    }
+    for (const Finding& finding : findings) {
       const auto same = std::ranges::find_if(
           total.findings, [&](const Finding& f) { return f.groups[0] == finding.groups[0]; });
       if (same == total.findings.end()) {
@@ -186,19 +159,6 @@ absl::StatusOr<GeneratorOptions> GeneratorOptionsOf(const RunSpec& spec) {
   }
   LS_RETURN_IF_ERROR(CheckGeneratorOptions(options));
   return options;
-}
-
-void ApplySettings(const Settings& settings, Conditions& conditions) {
-  for (const auto& [name, value] : settings) {
-    conditions.settings.erase(name);
-    if (name == "inject") {
-      conditions.inject = value == "none" ? "" : value;
-    } else {
-      (name == "backend" ? conditions.backend
-       : name == "gate"  ? conditions.gate
-                         : conditions.settings[name]) = value;
-    }
-  }
 }
 
 }  // namespace lockstep

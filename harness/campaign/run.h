@@ -41,12 +41,12 @@ struct RunSpec {
 // One cause of failures.
 struct Finding {
   std::vector<std::string> groups;  // Its own first, then those that reduced to it.
-  std::string oracle, signature;
+  std::string oracle;
+  Failure failure;
   std::string file;  // Within the run's folder.
   int nodes = 0;
   std::vector<Culprit> culprits;
   std::string detail, change, workaround;
-  bool flaky = false;
   int64_t count = 1;
   int64_t first_case = 0;
   std::string build, command;
@@ -63,12 +63,35 @@ struct Finding {
   int64_t batch = 0;         // How many other graphs its case holds, to be compiled together with.
   std::optional<Rate> rate;  // Of a flaky one.
 
-  std::string muted_by;  // The suppression's "FILE:LINE". It is never stored.
+  // These two are never stored.
+  std::string muted_by;  // The suppression's "FILE:LINE".
+  bool queued = false;   // It stands for failures that still wait for triage.
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(groups, oracle, failure, file, nodes, culprits, detail, change, workaround, count,
+            first_case, triage_seconds, sites, sites_needed, bisect_probes, reduce_probes, ops,
+            batch, rate);
+  }
 };
 
-// The kind of failure, which is how most signatures begin: "crash", "hang", "error", "wrong value",
-// "wrong bits", "wrong type", "sign of zero" or "bits changed within rounding".
-std::string LabelOf(const Finding& finding);
+// A failure that waits for triage.
+struct Suspect {
+  int64_t index = 0;   // Of its case.
+  std::string oracle;  // Empty if it is not known, because a worker was lost.
+  Failure failure;
+  std::string detail;
+  // The indices of the cases that were compiled together with it, and its own.
+  std::vector<int64_t> together;
+  std::string file;  // Its case as it was generated, within the run's folder.
+  int nodes = 0;
+  double found_after_seconds = 0;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(index, oracle, failure, detail, together);
+  }
+};
 
 // "compiled together with 2 other graphs, which its case holds", or empty.
 std::string DescribeBatch(const Finding& finding);
@@ -111,6 +134,7 @@ struct Shard {
   // What `check` needs to replay a finding, and its case does not hold: --python, for one.
   std::vector<std::string> replay_flags;
   std::optional<ElementCounts> elements = ElementCounts();  // Version 1 did not count them.
+  std::vector<Suspect> queue;                               // In the order of their cases.
 };
 
 inline constexpr size_t kMostMilestones = 128;
@@ -123,7 +147,8 @@ struct FuzzRun {
   std::vector<Shard> shards;  // One, unless runs were merged.
 };
 
-// The shards added up, with one finding for each cause, and no timeline.
+// The shards added up, with no timeline or queue. It has one finding for each cause, and one for
+// each kind of failure that still waits for triage.
 Shard Totals(const FuzzRun& run);
 
 // These name what differs, or are empty. The first looks only at flags.
@@ -131,9 +156,6 @@ std::string DescribeDifference(const RunSpec& a, const RunSpec& b);
 std::string DescribeDifference(const Origin& a, const Origin& b);
 
 absl::StatusOr<GeneratorOptions> GeneratorOptionsOf(const RunSpec& spec);
-
-// Moves the backend, the gate pattern and the planted fault to their own lines of a case.
-void ApplySettings(const Settings& settings, Conditions& conditions);
 
 }  // namespace lockstep
 

@@ -35,14 +35,22 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementCounts, all, judged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Culprit, subsystem, pass, site)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, seed, nodes, ops, dtypes, oracles, target, settings,
                                    triage, mutated, preloaded, tolerance, origin)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, groups, oracle, signature, file, nodes, culprits,
-                                   detail, change, workaround, flaky, count, first_case, build,
-                                   command, found_after_seconds, triage_seconds, sites,
-                                   sites_needed, bisect_probes, reduce_probes, target_version, ops,
-                                   attachments, batch, rate)
+// NOLINTBEGIN(readability-identifier-naming)
+void to_json(nlohmann::json& out, const Failure& failure) { out = failure.signature(); }
+void from_json(const nlohmann::json& in, Failure& failure) {
+  failure = Failure::Parse(in.get<std::string>());
+}
+// NOLINTEND(readability-identifier-naming)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, groups, oracle, failure, file, nodes, culprits, detail,
+                                   change, workaround, count, first_case, build, command,
+                                   found_after_seconds, triage_seconds, sites, sites_needed,
+                                   bisect_probes, reduce_probes, target_version, ops, attachments,
+                                   batch, rate)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Suspect, index, oracle, failure, detail, together, file, nodes,
+                                   found_after_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Milestone, seconds, cases)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, index, count, cases, skipped, seconds, reached, findings,
-                                   timeline, replay_flags, elements)
+                                   timeline, replay_flags, elements, queue)
 
 namespace {
 
@@ -54,7 +62,7 @@ void UpgradeVersion1(nlohmann::json& run) {
   run.at("spec")["tolerance"] = nullptr;
   run.at("spec").emplace("preloaded", none);
   for (nlohmann::json& shard : run.at("shards")) {
-    for (const char* key : {"timeline", "replay_flags"}) shard.emplace(key, none);
+    for (const char* key : {"timeline", "replay_flags", "queue"}) shard.emplace(key, none);
     shard["elements"] = nullptr;
     for (nlohmann::json& finding : shard.at("findings")) {
       finding.emplace("target_version", "");
@@ -66,30 +74,48 @@ void UpgradeVersion1(nlohmann::json& run) {
   run.at("spec")["origin"] = origin;
 }
 
+// The file calls a failure by its signature.
+void RenameKey(nlohmann::json& run, const char* from, const char* to) {
+  for (nlohmann::json& shard : run.at("shards")) {
+    for (const char* list : {"findings", "queue"}) {
+      for (nlohmann::json& entry : shard.at(list)) {
+        entry[to] = entry.at(from);
+        entry.erase(from);
+      }
+    }
+  }
+}
+
+// The files that a shard names: its cases, and their attachments.
+std::vector<std::string> FilesOf(const Shard& shard) {
+  std::vector<std::string> files;
+  for (const Finding& finding : shard.findings) {
+    files.push_back(finding.file);
+    files.insert(files.end(), finding.attachments.begin(), finding.attachments.end());
+  }
+  for (const Suspect& suspect : shard.queue) files.push_back(suspect.file);
+  return files;
+}
+
 bool IsAmongFindings(const std::string& file) { return file == "findings/" + FileNameOf(file); }
 
 bool IsSound(const Shard& shard) {
   const ElementCounts elements = shard.elements.value_or(ElementCounts());
   return elements.judged >= 0 && elements.judged <= elements.all && shard.index >= 0 &&
          shard.index < shard.count && shard.cases >= 0 &&
+         std::ranges::all_of(FilesOf(shard), IsAmongFindings) &&
+         std::ranges::none_of(
+             shard.findings, [](const Finding& f) { return f.groups.empty(); }) &&
          std::ranges::all_of(
-             shard.findings,
-             [](const Finding& f) {
-               return !f.groups.empty() && IsAmongFindings(f.file) &&
-                      std::ranges::all_of(f.attachments, IsAmongFindings);
-             });
+             shard.queue, [](const Suspect& s) { return s.index >= 0 && s.failure; });
 }
 
 // A run may come from anyone, and its files go into reports and other runs.
 absl::Status CheckLinks(const std::string& path, const Shard& shard) {
   const std::vector<std::string> folders = FoldersOf(path + "/run.json");
-  for (const Finding& finding : shard.findings) {
-    std::vector<std::string> files = finding.attachments;
-    files.push_back(finding.file);
-    for (const std::string& file : files) {
-      if (!IsWithin(path + "/" + file, folders))
-        return Invalid(path, "/", file, " leads outside the run's folder");
-    }
+  for (const std::string& file : FilesOf(shard)) {
+    if (!IsWithin(path + "/" + file, folders))
+      return Invalid(path, "/", file, " leads outside the run's folder");
   }
   return absl::OkStatus();
 }
@@ -117,12 +143,14 @@ void RemovePartialFiles(const std::string& path) {
   }
 }
 
+auto ProgressOf(const Shard& shard) { return std::pair(shard.cases, -std::ssize(shard.queue)); }
+
 absl::Status Adopt(const Shard& shard, const std::string& from, const std::string& to) {
-  for (const Finding& finding : shard.findings) {
-    LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + finding.file));
-    LS_RETURN_IF_ERROR(WriteCase(to + "/" + finding.file, c));
-    for (const std::string& file : finding.attachments) {
-      if (!IsFreeOrSealed(to + "/" + file)) continue;
+  for (const std::string& file : FilesOf(shard)) {
+    if (ExtensionOf(file) == ".case") {
+      LS_ASSIGN_OR_RETURN(const Case c, ReadCase(from + "/" + file));
+      LS_RETURN_IF_ERROR(WriteCase(to + "/" + file, c));
+    } else if (IsFreeOrSealed(to + "/" + file)) {
       LS_ASSIGN_OR_RETURN(const std::string content, ReadFile(from + "/" + file));
       LS_RETURN_IF_ERROR(WriteFile(to + "/" + file, content));
     }
@@ -145,6 +173,7 @@ absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
       return Invalid(file, ": this Lockstep reads versions 1 to ", kRunFormatVersion, ", not ",
                      version);
     if (version == 1) UpgradeVersion1(json);
+    RenameKey(json, "signature", "failure");
     FuzzRun run = {json.at("spec"), json.at("shards")};
     if (run.shards.empty() || !std::ranges::all_of(run.shards, IsSound))
       return Invalid(file, ": a shard or a finding is damaged");
@@ -193,8 +222,9 @@ absl::StatusOr<FuzzRun> RunFolder::Resume(const RunSpec& spec, int64_t shard,
 }
 
 absl::Status RunFolder::Save(const FuzzRun& run) const {
-  const nlohmann::json json = {
+  nlohmann::json json = {
       {"version", kRunFormatVersion}, {"spec", run.spec}, {"shards", run.shards}};
+  RenameKey(json, "failure", "signature");
   return WriteFile(path_ + "/run.json",
                    json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
 }
@@ -218,7 +248,8 @@ absl::StatusOr<FuzzRun> MergeRuns(const std::vector<std::string>& paths, const s
     if (!spec || spec->origin.build.empty())
       std::tie(spec, source_of_spec) = std::tie(run.spec, path);
     for (const Shard& shard : run.shards) {
-      if (!furthest.contains(shard.index) || furthest[shard.index].first.cases < shard.cases)
+      if (!furthest.contains(shard.index) ||
+          ProgressOf(furthest[shard.index].first) < ProgressOf(shard))
         furthest[shard.index] = {shard, path};
     }
   }

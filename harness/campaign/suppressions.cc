@@ -25,10 +25,10 @@ std::vector<std::string> Keys() {
 // A term matches if its pattern matches any of these.
 std::vector<std::string> ValuesOf(const std::string& key, const Finding& finding,
                                   const std::string& target) {
-  if (key == "target") return {target.empty() ? "lockstep" : target};
+  if (key == "target") return {target.empty() ? kLockstepTarget : target};
   if (key == "version") return {finding.target_version};
   if (key == "oracle") return {finding.oracle};
-  if (key == "signature") return {finding.signature};
+  if (key == "signature") return {finding.failure.signature()};
   if (key == "ops") return finding.ops;
   std::vector<std::string> culprits;
   for (const Culprit& culprit : finding.culprits)

@@ -11,7 +11,7 @@ using ::testing::HasSubstr;
 
 Finding Known() {
   return {.oracle = "eager",
-          .signature = "wrong value: f32",
+          .failure = Failure::Parse("wrong value: f32"),
           .culprits = {{"post_grad_passes", "reorder"}, {"lowering", "fuse"}},
           .target_version = "torch 2.13.0",
           .ops = {"add", "max_pool2d"}};

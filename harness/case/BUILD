@@ -4,8 +4,14 @@ package(default_visibility = ["//:harness_users"])
 
 lockstep_library(
     name = "case",
-    srcs = ["case.cc"],
-    hdrs = ["case.h"],
+    srcs = [
+        "case.cc",
+        "failure.cc",
+    ],
+    hdrs = [
+        "case.h",
+        "failure.h",
+    ],
     deps = [
         "//compiler/base",
         "//compiler/ir",

@@ -21,9 +21,11 @@ namespace {
 constexpr int64_t kMostElementsInText = 1 << 16;
 
 constexpr std::pair<const char*, std::string Conditions::*> kTextFields[] = {
-    {"target", &Conditions::target}, {"backend", &Conditions::backend},
-    {"inject", &Conditions::inject}, {"gate", &Conditions::gate},
-    {"oracle", &Conditions::oracle}, {"signature", &Conditions::signature}};
+    {"target", &Conditions::target},
+    {"backend", &Conditions::backend},
+    {"inject", &Conditions::inject},
+    {"gate", &Conditions::gate},
+    {"oracle", &Conditions::oracle}};
 
 std::string Unquote(absl::string_view text) {
   std::string content;
@@ -104,7 +106,14 @@ absl::Status ReadRate(const std::string& text, Conditions& conditions) {
   return absl::OkStatus();
 }
 
+absl::Status ReadSignature(const std::string& text, Conditions& conditions) {
+  if (conditions.failure) return Invalid("there is already a 'signature' line");
+  conditions.failure = Failure::Parse(Unquote(text));
+  return absl::OkStatus();
+}
+
 constexpr std::pair<const char*, absl::Status (*)(const std::string&, Conditions&)> kReaders[] = {
+    {"signature", ReadSignature},
     {"tolerance", ReadTolerance},
     {"preload", ReadPreload},
     {"batch", ReadBatch},
@@ -145,6 +154,7 @@ std::string Print(const Case& c, const DataPrinter& print_data) {
   for (const auto& [key, field] : kTextFields) {
     if (!(c.conditions.*field).empty()) line(key, QuoteIfNeeded(c.conditions.*field));
   }
+  if (c.conditions.failure) line("signature", QuoteIfNeeded(c.conditions.failure.signature()));
   for (const auto& [name, value] : c.conditions.settings)
     line("set", name + "=" + QuoteIfNeeded(value));
   for (const auto& [name, value] : c.conditions.vary)
@@ -183,6 +193,32 @@ absl::Status AddSetting(absl::string_view assignment, Settings& settings) {
     return Invalid("expected NAME=VALUE, found ", Quoted(assignment));
   settings[name] = Unquote(absl::StripAsciiWhitespace(assignment.substr(equals + 1)));
   return absl::OkStatus();
+}
+
+Settings SettingsOf(const Conditions& conditions) {
+  Settings settings = conditions.settings;
+  if (!conditions.backend.empty()) settings["backend"] = conditions.backend;
+  if (!conditions.gate.empty()) settings["gate"] = conditions.gate;
+  if (!conditions.inject.empty()) settings["inject"] = conditions.inject;
+  return settings;
+}
+
+void ApplySettings(const Settings& settings, Conditions& conditions) {
+  for (const auto& [name, value] : settings) {
+    conditions.settings.erase(name);
+    if (name == "inject") {
+      conditions.inject = value == "none" ? "" : value;
+    } else {
+      (name == "backend" ? conditions.backend
+       : name == "gate"  ? conditions.gate
+                         : conditions.settings[name]) = value;
+    }
+  }
+}
+
+Settings With(Settings settings, const Settings& changes) {
+  for (const auto& [name, value] : changes) settings[name] = value;
+  return settings;
 }
 
 absl::StatusOr<double> ParseToleranceValue(absl::string_view name, absl::string_view text) {

@@ -11,6 +11,7 @@
 
 #include "compiler/ir/graph.h"
 #include "compiler/text/parser.h"
+#include "harness/case/failure.h"
 
 namespace lockstep {
 
@@ -24,6 +25,11 @@ struct Culprit {
   std::string site;
 
   bool operator==(const Culprit&) const = default;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(subsystem, pass, site);
+  }
 };
 
 // A user's own limit on the error of a float: absolute + relative * |right value|.
@@ -53,6 +59,11 @@ struct Rate {
   int64_t runs = 0;
 
   bool operator==(const Rate&) const = default;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(failures, runs);
+  }
 };
 
 // Everything in a case but its graph. Empty strings mean "not given".
@@ -66,7 +77,7 @@ struct Conditions {
 
   // A finding also records how it failed, and why.
   std::string oracle;
-  std::string signature;
+  Failure failure;
   std::vector<Culprit> culprits;
 
   // Takes the place of the judge's allowance for rounding, where a target promises no bits.
@@ -94,6 +105,13 @@ absl::Status WriteCase(const std::string& path, const Case& c);
 
 // Splits "NAME=VALUE" and adds it to `settings`.
 absl::Status AddSetting(absl::string_view assignment, Settings& settings);
+
+// A case's settings, with its backend, gate pattern and planted fault among them.
+Settings SettingsOf(const Conditions& conditions);
+// The other way: those three go to their own lines of the case.
+void ApplySettings(const Settings& settings, Conditions& conditions);
+// `settings` with `changes` on top.
+Settings With(Settings settings, const Settings& changes);
 
 // Reads a tolerance's `rtol` or `atol`, which `name` stands for in an error.
 absl::StatusOr<double> ParseToleranceValue(absl::string_view name, absl::string_view text);

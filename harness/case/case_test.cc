@@ -44,7 +44,7 @@ absl::Status ErrorOf(const char* lines) {
 
 TEST(Case, ReadsAndPrintsEveryField) {
   const Case c = ParseCase(kFinding).value();
-  EXPECT_EQ(c.conditions.signature, "output differs: f32");
+  EXPECT_EQ(c.conditions.failure.signature(), "output differs: f32");
   EXPECT_EQ(c.conditions.settings, (Settings{{"deterministic", "true"}, {"wave_size", "64"}}));
   EXPECT_EQ(c.conditions.culprits[1], (Culprit{"codegen", "generate", ""}));
   EXPECT_EQ(c.conditions.tolerance, (Tolerance{1e-3, 1e-5}));
@@ -78,11 +78,11 @@ TEST(Case, AnyTextSurvivesPrinting) {
                            "\"quoted\"", "back\\slash", "\xc2\xa0\xff"}) {
     Case c;
     c.conditions = {.settings = {{"name", text}},
-                    .signature = text,
+                    .failure = Failure::Parse(text),
                     .culprits = {{"subsystem", "pass", text}, {text, text, ""}, {"only", "", ""}}};
     const absl::StatusOr<Case> back = ParseCase(PrintCase(c));
     ASSERT_TRUE(back.ok()) << back.status() << "\n" << PrintCase(c);
-    EXPECT_EQ(back->conditions.signature, text);
+    EXPECT_EQ(back->conditions.failure.signature(), text);
     EXPECT_EQ(back->conditions.settings, c.conditions.settings);
     EXPECT_EQ(back->conditions.culprits, c.conditions.culprits) << PrintCase(c);
   }

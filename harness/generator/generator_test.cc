@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "3cdf8336cb1816dc4f3e07e6e583aa01");
+  EXPECT_EQ(Fingerprint(text), "4b4c6f879d6ac8a93acbed5c7f4997de");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -38,7 +38,6 @@ Grower::Grower(Draft& draft) : draft_(draft) {
     return static_cast<int>(w * (allowed_.size() + 4) / BuiltinOps().size());
   };
   for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms, RewriteIdioms}) {
-    if (table == RewriteIdioms && !draft.profile().portable) continue;
     for (const Idiom& idiom : table())
       Offer({.idiom = idiom.build}, share(weight(idiom.family, idiom.weight)));
   }

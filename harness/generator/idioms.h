@@ -22,8 +22,7 @@ std::vector<Idiom> AlgebraIdioms();
 std::vector<Idiom> EffectIdioms();
 // Chains of views, long reductions, and layers written out by hand.
 std::vector<Idiom> StructureIdioms();
-// Stacked no-ops, laws of arithmetic, repeated updates and webs of reductions. Only portable graphs
-// have them, since a stored run of any other kind must keep its cases when it is resumed.
+// Stacked no-ops, laws of arithmetic, repeated updates and webs of reductions.
 std::vector<Idiom> RewriteIdioms();
 
 // A reduction over 130 to 1100 elements: of rows, of columns or of a whole tensor.

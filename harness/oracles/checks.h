@@ -1,4 +1,4 @@
-// The entries of the oracle table.
+// What the oracles of oracle.cc do.
 
 #ifndef LOCKSTEP_HARNESS_ORACLES_CHECKS_H_
 #define LOCKSTEP_HARNESS_ORACLES_CHECKS_H_
@@ -7,26 +7,21 @@
 
 namespace lockstep {
 
-// Holds the reference to the case's `expect` lines. It comes before every oracle.
-absl::StatusOr<Verdict> CheckExpectations(Trial& trial);
+// The oracle's check, and the case's `expect` lines, which hold under every oracle and on every
+// target.
+absl::StatusOr<Verdict> WithExpectations(Trial& trial, const Oracle& oracle);
 
-absl::StatusOr<Verdict> CheckReference(Trial& trial);
+absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& trial);
 absl::StatusOr<Verdict> CheckStages(Trial& trial);
-
-absl::StatusOr<Verdict> CheckReorder(Trial& trial);
-void PreparePartition(const Graph&, const Target&, Choices&, Conditions&);
-absl::StatusOr<Verdict> CheckPartition(Trial& trial);
 absl::StatusOr<Verdict> CheckBackends(Trial& trial);
 
-absl::StatusOr<Verdict> CheckMetamorphic(Trial& trial);
-
-void PrepareConfig(const Graph&, const Target&, Choices&, Conditions&);
-void PrepareDeterminism(const Graph&, const Target&, Choices&, Conditions&);
-absl::StatusOr<Verdict> CheckDeterminism(Trial& trial);
-void PrepareSubprocess(const Graph&, const Target&, Choices&, Conditions&);
-absl::StatusOr<Verdict> CheckSubprocess(Trial& trial);
-void PrepareCache(const Graph&, const Target&, Choices&, Conditions&);
+void DrawConfig(const Description& description, const Graph&, Choices&, Conditions&);
+void DrawOneSetting(const Description& description, const Graph&, Choices&, Conditions&);
 absl::StatusOr<Verdict> CheckCache(Trial& trial);
+
+// The graph with more outputs and with dead code, of ops that the target takes.
+absl::StatusOr<Graph> VariantOf(const Graph& graph, const Target& target);
+absl::StatusOr<Verdict> CheckMetamorphic(Trial& trial);
 
 }  // namespace lockstep
 

@@ -33,7 +33,7 @@ std::string PositionOf(int64_t i, const Shape& shape) {
 Verdict CompareTensors(const std::string& what, const Tensor& expected, const Tensor& actual,
                        const Sides& sides) {
   if (expected.type() != actual.type()) {
-    return Verdict::Fail("wrong type",
+    return Verdict::Fail(Failure::Kind::kWrongType,
                          absl::StrCat(what, " is ", ToString(actual.type()), " ", sides.actual,
                                       ", and ", ToString(expected.type()), " ", sides.expected));
   }
@@ -46,7 +46,7 @@ Verdict CompareTensors(const std::string& what, const Tensor& expected, const Te
   }
   if (count == 0) return {};
   return Verdict::Fail(
-      "wrong bits",
+      Failure::Kind::kWrongBits,
       absl::StrCat(what, " differs in ", count, " of ", expected.elements(), " elements, first at ",
                    PositionOf(first, expected.shape()), ": ", ShowElement(actual, first), " ",
                    sides.actual, ", ", ShowElement(expected, first), " ", sides.expected));
@@ -58,7 +58,7 @@ Verdict CompareResults(const Graph& graph, const RunResult& expected, const RunR
       actual.mutated.size() != expected.mutated.size() ||
       actual.gradients.size() != expected.gradients.size()) {
     return Verdict::Fail(
-        "wrong results",
+        Failure::Kind::kWrongResults,
         absl::StrCat("other inputs are written, or results are missing, ", sides.actual));
   }
   Verdict verdict;

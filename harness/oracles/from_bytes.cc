@@ -11,7 +11,7 @@ Case CaseFromBytes(absl::string_view bytes, const Target& target) {
                                            "metamorphic", "determinism", "config", "stages"});
   const int64_t index = choices.Below(1 << 16);
   Case c = {GenerateGraph(choices)};
-  c.conditions = Prepare(*OraclesNamed({oracle}).value()[0], c, target, 0, index);
+  c.conditions = Prepare(OracleNamed(target, oracle).value(), c, 0, index);
   return c;
 }
 

@@ -183,19 +183,23 @@ absl::StatusOr<Judge::Ruling> Judge::Rule(int r, const Tensor* expected, const T
     return Ruling{difference,
                   tally.judged,
                   Describe(tally, judge, e, comparison),
-                  {r, tally.first, tally.worst.tolerance, judge.Baseline(tally.first),
-                   all_exact && !tolerance}};
+                  {.result = r,
+                   .element = tally.first,
+                   .tolerance = tally.worst.tolerance,
+                   .baseline = judge.Baseline(tally.first),
+                   .all_exact = all_exact && !tolerance,
+                   .is_nan = std::isnan(actual.AsDouble(tally.first))}};
   }
 }
 
-absl::StatusOr<Judgement> Judge::Compare(const RunResult* expected, const RunResult& actual,
-                                         const Comparison& comparison,
-                                         const std::optional<Tolerance>& tolerance) {
+absl::StatusOr<Verdict> Judge::Compare(const RunResult* expected, const RunResult& actual,
+                                       const Comparison& comparison,
+                                       const std::optional<Tolerance>& tolerance) {
   const std::vector<Tensor> got = Flatten(actual),
                             right = expected ? Flatten(*expected) : std::vector<Tensor>{};
   const Types types = ResultTypes(*graph_);
   std::vector<Judged> judged = AllJudged(*graph_);
-  Judgement judgement;
+  Verdict verdict;
   Difference worst = kNone;
   for (int r = 0; r < std::ssize(got); ++r) {
     // Then the target means another type by an op than Lockstep does.
@@ -204,11 +208,14 @@ absl::StatusOr<Judgement> Judge::Compare(const RunResult* expected, const RunRes
       continue;
     }
     if (got[r].type() != types[r]) {
-      judgement = {Verdict::Fail("wrong type",
-                                 absl::StrCat(judged[r].result, " is ", ToString(got[r].type()),
-                                              " ", comparison.actual.label, ", and should be ",
-                                              ToString(types[r]))),
-                   Mismatch{.result = r, .type = types[r]}};
+      verdict = Verdict::Fail(
+          Failure::Kind::kWrongType,
+          absl::StrCat(judged[r].result, " is ", ToString(got[r].type()), " ",
+                       comparison.actual.label, ", and should be ", ToString(types[r])));
+      verdict.repro = {.mismatch =
+                           Mismatch{.result = r,
+                                    .dtype = types[r].dtype,
+                                    .shape = {types[r].shape.begin(), types[r].shape.end()}}};
       break;
     }
     LS_ASSIGN_OR_RETURN(const Ruling ruling,
@@ -217,19 +224,19 @@ absl::StatusOr<Judgement> Judge::Compare(const RunResult* expected, const RunRes
     judged[r].against_itself = comparison.bitwise && expected != nullptr;
     if (ruling.difference <= worst) continue;
     worst = ruling.difference;
-    judgement = {Verdict::Fail(worst == kValue      ? kWrongValue
-                               : worst == kZeroSign ? kSignOfZero
-                                                    : kWithinRounding,
-                               judged[r].result + " " + ruling.detail),
-                 ruling.mismatch};
+    verdict = Verdict::Fail(worst == kValue      ? Failure::Kind::kWrongValue
+                            : worst == kZeroSign ? Failure::Kind::kSignOfZero
+                                                 : Failure::Kind::kRounding,
+                            judged[r].result + " " + ruling.detail);
+    verdict.repro = {.mismatch = ruling.mismatch};
   }
   const auto some = [&](int64_t Judged::* count) {
     return std::ranges::any_of(judged, [&](const Judged& j) { return j.*count > 0; });
   };
-  if (judgement.verdict.passed() && some(&Judged::elements) && !some(&Judged::judged))
-    judgement.verdict = Verdict::Skip(kNothingJudged);
-  judgement.verdict.judged = std::move(judged);
-  return judgement;
+  if (verdict.passed() && some(&Judged::elements) && !some(&Judged::judged))
+    verdict = Verdict::Skip(kNothingJudged);
+  verdict.judged = std::move(judged);
+  return verdict;
 }
 
 absl::StatusOr<Verdict> Judge::CompareWithStated(int r, const Tensor& stated, const Tensor& actual,
@@ -245,7 +252,8 @@ absl::StatusOr<Verdict> Judge::CompareWithStated(int r, const Tensor& stated, co
   if (ruling.difference == kNone) {
     LS_ASSIGN_OR_RETURN(ruling, Rule(r, &stated, actual, both, tolerance));
   }
-  if (ruling.difference != kNone) return Verdict::Fail(kWrongValue, name + " " + ruling.detail);
+  if (ruling.difference != kNone)
+    return Verdict::Fail(Failure::Kind::kWrongValue, name + " " + ruling.detail);
   if (ruling.judged == actual.elements()) return Verdict();
   LS_ASSIGN_OR_RETURN(const Bounds* measured, Measured(true));
   const ResultJudge judge({worst_.results[r], &measured->results[r], &stated, actual});

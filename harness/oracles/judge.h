@@ -8,21 +8,11 @@
 
 #include "harness/bounds/bounds.h"
 #include "harness/oracles/verdict.h"
-#include "harness/target/outside.h"
 
 namespace lockstep {
 
-// The signatures of differing values, from the worst.
-inline constexpr char kWrongValue[] = "wrong value", kSignOfZero[] = "sign of zero",
-                      kWithinRounding[] = "bits changed within rounding";
-inline constexpr char kNotAsExpected[] = "not as expected";
 // The reason for a skip in which no element could have failed.
 inline constexpr char kNothingJudged[] = "no result could be judged";
-
-struct Judgement {
-  Verdict verdict;
-  std::optional<Mismatch> mismatch;
-};
 
 // For one graph. It makes the perturbed runs only once a result needs them.
 class Judge {
@@ -32,10 +22,11 @@ class Judge {
 
   const Hazards& hazards() const { return worst_.hazards; }
 
-  // `expected` is null if the comparison has no such side.
-  absl::StatusOr<Judgement> Compare(const RunResult* expected, const RunResult& actual,
-                                    const Comparison& comparison,
-                                    const std::optional<Tolerance>& tolerance = {});
+  // `expected` is null if the comparison has no such side. The repro of a failure has only its
+  // mismatch.
+  absl::StatusOr<Verdict> Compare(const RunResult* expected, const RunResult& actual,
+                                  const Comparison& comparison,
+                                  const std::optional<Tolerance>& tolerance = {});
 
   // Holds result `r` to a value that a user has stated, which counts even where specifications
   // leave the result open.

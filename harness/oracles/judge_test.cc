@@ -12,6 +12,9 @@
 namespace lockstep {
 namespace {
 
+constexpr char kWrongValue[] = "wrong value", kSignOfZero[] = "sign of zero",
+               kWithinRounding[] = "bits changed within rounding";
+
 using Fault = std::function<double(double)>;
 
 // A graph with the one output y. The reference evaluator stands for a sound compiler.
@@ -41,13 +44,13 @@ struct Model {
   Verdict Compare(const RunResult* expected, const RunResult& actual, bool bitwise = false) {
     const Comparison comparison = {
         .expected = Comparison::Side{"there"}, .actual = {"here"}, .bitwise = bitwise};
-    return judge.Compare(expected, actual, comparison, tolerance).value().verdict;
+    return judge.Compare(expected, actual, comparison, tolerance).value();
   }
 
   // The signature, if the sides have these first elements.
   std::string operator()(std::optional<double> expected, double actual, bool bitwise = false) {
     const RunResult other = With(expected.value_or(0));
-    return Compare(expected ? &other : nullptr, With(actual), bitwise).signature;
+    return Compare(expected ? &other : nullptr, With(actual), bitwise).summary();
   }
 
   Graph graph;
@@ -136,7 +139,7 @@ TEST(Judge, SaysWhenItJudgedNothing) {
   Model chaos(Stack("f32", "[64]", "a# = mul(IN, 4)\nOUT = sin(a#)\n", 60));
   const RunResult run = chaos.Run();
   const Verdict verdict = chaos.Compare(&run, run);
-  EXPECT_EQ(verdict.signature, kNothingJudged);
+  EXPECT_EQ(verdict.summary(), kNothingJudged);
   EXPECT_EQ(Share(verdict), 0);
   // Nor does it help that two runs have the same bits.
   Verdict same_bits = chaos.Compare(&run, run, /*bitwise=*/true);
@@ -201,11 +204,11 @@ TEST(Judge, CatchesGrossErrorsInDeepModelsInEveryDtype) {
       const RunResult sound = model.Run();
       for (const RunResult* expected : {&sound, static_cast<const RunResult*>(nullptr)}) {
         const Verdict verdict = model.Compare(expected, sound);
-        EXPECT_TRUE(verdict.passed()) << verdict.signature << verdict.detail;
+        EXPECT_TRUE(verdict.passed()) << verdict.summary() << verdict.detail;
         EXPECT_GT(Share(verdict), 0.95);
         for (const Fault& fault : faults)
-          EXPECT_EQ(model.Compare(expected, model.Spoiled(fault)).signature, kWrongValue);
-        EXPECT_EQ(model.Compare(expected, model.With(1000)).signature, kWrongValue);
+          EXPECT_EQ(model.Compare(expected, model.Spoiled(fault)).summary(), kWrongValue);
+        EXPECT_EQ(model.Compare(expected, model.With(1000)).summary(), kWrongValue);
       }
     }
   }
@@ -216,9 +219,28 @@ TEST(Judge, CatchesASmallErrorInOneInnerLayer) {
     Model model(Stack("f32", shape, layer, layers));
     const RunResult sound = model.Run(),
                     faulty = Model(Stack("f32", shape, layer, layers, 1.0001)).Run();
-    EXPECT_EQ(model.Compare(&sound, faulty).signature, kWrongValue) << layer;
-    EXPECT_EQ(model.Compare(nullptr, faulty).signature, kWrongValue) << layer;
+    EXPECT_EQ(model.Compare(&sound, faulty).summary(), kWrongValue) << layer;
+    EXPECT_EQ(model.Compare(nullptr, faulty).summary(), kWrongValue) << layer;
   }
+}
+
+// As where both sides multiply in TF32.
+TEST(Judge, ACoarseExpectedSideAllowsARelusZeroToBeTipped) {
+  Model model(Stack("f32", kArchitectures[0].shape, kArchitectures[0].layer, 8));
+  int turn = 0;
+  const auto coarse = [&](double y) { return y * (++turn % 2 == 0 ? 1.0005 : 0.9995); };
+  const RunResult expected = model.Spoiled(coarse);
+  const Tensor& y = expected.outputs[0];
+  int64_t zero = 0, other = 0;
+  while (y.AsDouble(zero) != 0) ++zero;
+  while (y.AsDouble(other) == 0) ++other;
+  const auto with_zero_as = [&](double value) {
+    Tensor actual = y.Clone();
+    actual.set_bits(zero, BitsFromDouble(DType::kF32, value));
+    return model.Compare(&expected, {{actual}});
+  };
+  EXPECT_TRUE(with_zero_as(1e-4 * y.AsDouble(other)).passed());
+  EXPECT_EQ(with_zero_as(y.AsDouble(other)).summary(), kWrongValue);
 }
 
 TEST(Judge, AMaskAndAnIndexFromFloatsLeaveADeepModelJudged) {
@@ -230,7 +252,7 @@ TEST(Judge, AMaskAndAnIndexFromFloatsLeaveADeepModelJudged) {
                              "z = gather(p, best, axis=1)\nt = mul_(y, z)"));
     EXPECT_FALSE(model.judge.hazards().index);
     EXPECT_GT(Share(model.Compare(nullptr, model.Run())), 0.85) << mask;
-    EXPECT_EQ(model.Compare(nullptr, model.Spoiled([](double y) { return y * 1.01; })).signature,
+    EXPECT_EQ(model.Compare(nullptr, model.Spoiled([](double y) { return y * 1.01; })).summary(),
               kWrongValue);
   }
 }
@@ -313,9 +335,9 @@ TEST(Judge, PassesTheReferenceOnGeneratedCasesAndJudgesMostOfThem) {
     if (absl::IsUnimplemented(judge.status())) continue;
     const RunResult run = Evaluate(graph, graph.InputData()).value();
     const Comparison comparison = {.expected = Comparison::Side{"there"}, .actual = {"here"}};
-    const Verdict alone = judge.value().Compare(nullptr, run, comparison).value().verdict;
+    const Verdict alone = judge.value().Compare(nullptr, run, comparison).value();
     EXPECT_FALSE(alone.failed()) << "case " << index << ": " << alone.detail;
-    const Verdict both = judge->Compare(&run, run, comparison).value().verdict;
+    const Verdict both = judge->Compare(&run, run, comparison).value();
     for (const Judged& result : both.judged) {
       all += result.elements;
       judged += result.judged;

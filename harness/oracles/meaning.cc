@@ -62,7 +62,7 @@ Graph Translated(const Graph& graph) {
   return ImportOnnx(*model, options).value_or(graph);
 }
 
-bool HasSpecification(const Capabilities& can) {
+bool HasSpecification(const Description& can) {
   return !can.takes_onnx && std::ranges::any_of(can.comparisons, [&](const Comparison& c) {
     return c.expected && !c.bitwise && c.expected->settings == can.ladder[0].settings;
   });
@@ -70,15 +70,16 @@ bool HasSpecification(const Capabilities& can) {
 
 }  // namespace
 
-absl::StatusOr<Judge> JudgeFor(const Graph& graph, OutsideTarget& target,
-                               const Settings& settings) {
-  const Capabilities& can = target.capabilities();
-  const OpRunner plain = [&target, plainest = With(settings, can.ladder[0].settings)](
-                             const Graph& part) -> absl::StatusOr<std::vector<Tensor>> {
-    const absl::StatusOr<Observation> seen = target.Run({part, plainest, {part.InputData()}});
-    if (absl::IsInternal(seen.status())) return Unsupported(seen.status().message());
-    LS_RETURN_IF_ERROR(seen.status());
-    return seen->calls[0].outputs;
+absl::StatusOr<Judge> JudgeFor(const Graph& graph, Target& target, const Settings& settings) {
+  const Description& can = target.Describe();
+  const OpRunner plain =
+      [&target, plainest = With(settings, can.uncompiled.value_or(can.ladder[0].settings))](
+          const Graph& part) -> absl::StatusOr<std::vector<Tensor>> {
+    const absl::StatusOr<RunResult> run =
+        ResultOf(target.Run({part, plainest, {part.InputData()}}));
+    if (absl::IsInternal(run.status())) return Unsupported(run.status().message());
+    LS_RETURN_IF_ERROR(run.status());
+    return run->outputs;
   };
   Graph meaning = graph.Has(OpKind::kForeign) ? Translated(graph) : graph;
   if (std::ranges::any_of(meaning.nodes, IsRandom)) {
@@ -87,7 +88,8 @@ absl::StatusOr<Judge> JudgeFor(const Graph& graph, OutsideTarget& target,
     LS_ASSIGN_OR_RETURN(meaning, WithDraws(meaning, drawn));
   }
   return Judge::Create(graph, std::move(meaning),
-                       {.extrema_keep_nan = can.extrema_keep_nan,
+                       {.ops = target.ops(),
+                        .extrema_keep_nan = can.extrema_keep_nan,
                         .plain = plain,
                         .plain_is_specification = HasSpecification(can)});
 }

@@ -9,7 +9,7 @@ namespace lockstep {
 
 // Random draws are the target's own. ONNX nodes that are kept as they were written count as what
 // they translate to; those with no translation are run on the target's plainest form.
-absl::StatusOr<Judge> JudgeFor(const Graph& graph, OutsideTarget& target, const Settings& settings);
+absl::StatusOr<Judge> JudgeFor(const Graph& graph, Target& target, const Settings& settings);
 
 }  // namespace lockstep
 

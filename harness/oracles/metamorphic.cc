@@ -37,9 +37,12 @@ struct Variant {
 };
 
 // Each node's name decides what is done with it, so that a smaller case gets the same treatment.
-absl::StatusOr<Variant> MakeVariant(const Graph& graph, const OpRegistry& ops) {
+absl::StatusOr<Variant> MakeVariant(const Graph& graph, const Target& target) {
+  const auto takes = [&](const char* op) {
+    return target.Describe().Takes(*target.ops().Find(op));
+  };
   const Aliases aliases(graph);
-  Rewriter rewriter(graph, ops);
+  Rewriter rewriter(graph, target.ops());
   Variant variant;
   Exprs extra, rows;
   for (int i = 0; i < graph.size(); ++i) {
@@ -50,8 +53,9 @@ absl::StatusOr<Variant> MakeVariant(const Graph& graph, const OpRegistry& ops) {
     const Expr result = rewriter.Map({i, 0});
     const uint64_t pick = StableHash(node.name()) % 4;
     if (pick == 0) extra.push_back(result);
-    if (pick == 1) Apply("maximum", result, Apply("flip", result));
-    if (!WorksRowByRow(graph, node) || aliases.Mutable(i)) continue;
+    if (pick == 1 && takes("maximum") && takes("flip"))
+      Apply("maximum", result, Apply("flip", result));
+    if (!WorksRowByRow(graph, node) || aliases.Mutable(i) || !takes("slice")) continue;
     operands[0] = LastRow(operands[0]);
     rows.insert(rows.end(),
                 {LastRow(result), rewriter.builder().Add(*node.op, operands, node.attrs)[0]});
@@ -67,14 +71,19 @@ absl::StatusOr<Variant> MakeVariant(const Graph& graph, const OpRegistry& ops) {
 
 }  // namespace
 
+absl::StatusOr<Graph> VariantOf(const Graph& graph, const Target& target) {
+  LS_ASSIGN_OR_RETURN(Variant variant, MakeVariant(graph, target));
+  return std::move(variant.graph);
+}
+
 absl::StatusOr<Verdict> CheckMetamorphic(Trial& trial) {
-  LS_ASSIGN_OR_RETURN(const Variant variant, MakeVariant(trial.graph, trial.target.ops()));
-  LS_ASSIGN_OR_RETURN(const Observation* plain, trial.Run());
-  LS_ASSIGN_OR_RETURN(const Observation changed,
-                      trial.target.Run({variant.graph, trial.settings, {trial.inputs}}));
-  Verdict verdict = CompareResults(trial.graph, plain->calls[0], changed.calls[0],
-                                   {"as it is", "with extra outputs and dead code"});
-  auto pair = changed.calls[0].outputs.end() - 2 * std::ssize(variant.rows_of);
+  LS_ASSIGN_OR_RETURN(Variant variant, MakeVariant(trial.graph, trial.target));
+  if (!trial.variant) trial.variant = std::move(variant.graph);
+  const Sides sides = {"as it is", "with extra outputs and dead code"};
+  LS_ASSIGN_OR_RETURN(const Observation* changed, trial.Run({sides.actual}, Form::kVariant));
+  LS_ASSIGN_OR_RETURN(const Observation* plain, trial.Run({sides.expected}));
+  Verdict verdict = CompareResults(trial.graph, plain->calls[0], changed->calls[0], sides);
+  auto pair = changed->calls[0].outputs.end() - 2 * std::ssize(variant.rows_of);
   for (size_t i = 0; i < variant.rows_of.size() && verdict.passed(); ++i, pair += 2) {
     verdict = CompareTensors("the last row of " + Quoted(variant.rows_of[i]), pair[0], pair[1],
                              {"in its batch", "alone"});

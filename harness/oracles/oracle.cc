@@ -1,128 +1,163 @@
 #include "harness/oracles/oracle.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/ir/expr.h"
 #include "harness/oracles/checks.h"
-#include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
 namespace {
 
-// The first two parts of a message such as "sim: race: thread 3 ...", short of any name or number.
-std::string SignatureOf(absl::string_view message) {
-  message = message.substr(0, std::min(message.find_first_of("'0123456789\n,"),
-                                       message.find(':', message.find(':') + 1)));
-  return Join(Split(message, ':'), ": ");
+Oracle OracleOf(const Comparison& comparison) {
+  Oracle oracle = {.name = comparison.name,
+                   .help = comparison.help,
+                   .period = comparison.period,
+                   .checks_models = comparison.period > 0 && !comparison.once,
+                   .check = std::bind_front(CheckComparison, std::cref(comparison)),
+                   .draw = comparison.draw,
+                   .comparison = &comparison,
+                   .carrier = comparison.carrier};
+  if (comparison.once) oracle.transform = [](const Graph&) { return StandInGraph(); };
+  return oracle;
 }
 
-absl::Status CheckNames(const std::vector<std::string>& names,
-                        const std::vector<std::string>& known) {
+// The target's first comparison again, on other cases. A user's model is checked so only where that
+// is cheap and any change is a fault.
+Oracle LikePrimary(const Description& description, const char* name, const std::string& help,
+                   int period) {
+  Oracle oracle = OracleOf(description.Primary());
+  std::tie(oracle.name, oracle.help, oracle.period) = std::tie(name, help, period);
+  oracle.checks_models = description.exact;
+  return oracle;
+}
+
+}  // namespace
+
+std::vector<Oracle> AllOracles(const Target& target) {
+  const Description& can = target.Describe();
+  std::vector<Oracle> all;
+  for (const Comparison& comparison : can.comparisons) all.push_back(OracleOf(comparison));
+  const auto add = [&](Oracle oracle) {
+    if (std::ranges::count(all, oracle.name, &Oracle::name) == 0) all.push_back(std::move(oracle));
+  };
+  if (std::ranges::any_of(can.settings, [](const auto& s) { return !s.samples.empty(); })) {
+    Oracle config = LikePrimary(can, "config", "under random settings, " + can.Primary().help,
+                                can.config_period);
+    config.draw = std::bind_front(DrawConfig, std::cref(can));
+    add(std::move(config));
+  }
+  Oracle metamorphic =
+      LikePrimary(can, "metamorphic", "with extra outputs, dead code and a row alone", 8);
+  if (can.exact) {
+    metamorphic.check = CheckMetamorphic;
+    metamorphic.comparison = nullptr;
+  } else {
+    // More outputs may change the roundings, so the variant is judged as a graph of its own.
+    metamorphic.transform = [&target](const Graph& graph) { return VariantOf(graph, target); };
+    metamorphic.period = 64;
+  }
+  add(std::move(metamorphic));
+  if (!can.cache_switch.empty())
+    add({.name = "cache",
+         .help = "a warm cache against none, with one thing changed",
+         .period = 16,
+         .check = CheckCache,
+         .draw = std::bind_front(DrawOneSetting, std::cref(can)),
+         .carrier = can.cache_switch + "=false"});
+  if (can.has_stages)
+    add({.name = "stages",
+         .help = "the value after each pass against the reference",
+         .period = 32,
+         .check = CheckStages});
+  if (can.has_backends)
+    add({.name = "backends",
+         .help = "all backends that work here against each other",
+         .period = 512,
+         .check = CheckBackends,
+         .leaves_rung = true});
+  // The oracles that see most go first, so that a failure has the simplest one that shows it.
+  std::multimap<int, Oracle> ranked;
+  for (Oracle& oracle : all)
+    ranked.emplace(oracle.once() ? 0 : oracle.period == 0 ? INT_MAX : oracle.period, oracle);
+  all.clear();
+  for (auto& [rank, oracle] : ranked) all.push_back(std::move(oracle));
+  return all;
+}
+
+absl::StatusOr<std::vector<Oracle>> OraclesNamed(const Target& target,
+                                                 const std::vector<std::string>& names) {
+  std::vector<Oracle> found = AllOracles(target);
+  std::vector<std::string> known;
+  for (const Oracle& oracle : found) known.push_back(oracle.name);
   for (const std::string& name : names) {
     if (std::ranges::count(known, name) == 0)
       return Invalid("unknown oracle ", Quoted(name), " (there are ", Join(known), ")",
                      DidYouMean(name, known));
   }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
-const std::vector<Oracle>& AllOracles() {
-  static const auto* const oracles = new std::vector<Oracle>{
-      {"reference", "compiled against the reference evaluator", 1, nullptr, CheckReference},
-      {"reorder", "reorder_for_locality on against off", 1, nullptr, CheckReorder},
-      {"partition", "cut, captured and replayed against whole", 1, PreparePartition,
-       CheckPartition},
-      {"config", "random settings and gate decisions against the reference", 2, PrepareConfig,
-       CheckReference},
-      {"metamorphic", "with extra outputs, dead code and a row alone against without", 8, nullptr,
-       CheckMetamorphic},
-      {"determinism", "a repeat, falsified timings and the other wave size", 8, PrepareDeterminism,
-       CheckDeterminism},
-      {"stages", "the value after each pass against the reference", 32, nullptr, CheckStages},
-      {"subprocess", "compiled in a warm worker against in process", 32, PrepareSubprocess,
-       CheckSubprocess},
-      {"cache", "a warm cache against none, with one thing changed", 16, PrepareCache, CheckCache},
-      {"backends", "sim, host and the GPU against each other", 512, nullptr, CheckBackends},
-  };
-  return *oracles;
-}
-
-absl::StatusOr<std::vector<const Oracle*>> OraclesNamed(const std::vector<std::string>& names) {
-  std::vector<const Oracle*> found;
-  std::vector<std::string> known;
-  for (const Oracle& oracle : AllOracles()) {
-    known.emplace_back(oracle.name);
-    if (names.empty() || std::ranges::count(names, oracle.name) > 0) found.push_back(&oracle);
-  }
-  LS_RETURN_IF_ERROR(CheckNames(names, known));
+  std::erase_if(found, [&](const Oracle& oracle) {
+    return names.empty() ? !oracle.checks_models : std::ranges::count(names, oracle.name) == 0;
+  });
   return found;
 }
 
-absl::StatusOr<std::vector<Oracle>> OraclesOf(const Target& target,
-                                              const std::vector<std::string>& names) {
-  std::vector<Oracle> found;
-  if (target.outside() == nullptr) {
-    LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> own, OraclesNamed(names));
-    for (const Oracle* oracle : own) found.push_back(*oracle);
-    return found;
-  }
-  std::vector<std::string> known;
-  for (const Comparison& comparison : target.outside()->capabilities().comparisons) {
-    known.push_back(comparison.name);
-    if (names.empty() ? comparison.period > 0 && !comparison.once
-                      : std::ranges::count(names, comparison.name) > 0)
-      found.push_back({comparison.name.c_str(), comparison.help.c_str()});
-  }
-  LS_RETURN_IF_ERROR(CheckNames(names, known));
-  return found;
+absl::StatusOr<Oracle> OracleNamed(const Target& target, const std::string& name) {
+  LS_ASSIGN_OR_RETURN(std::vector<Oracle> found, OraclesNamed(target, {name}));
+  return std::move(found[0]);
 }
 
-Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, uint64_t seed,
-                   uint64_t index) {
+Conditions Prepare(const Oracle& oracle, const Case& c, uint64_t seed, uint64_t index) {
   Conditions conditions = c.conditions;
   if (conditions.oracle == oracle.name) return conditions;
   conditions.oracle = oracle.name;
-  conditions.signature.clear();
+  conditions.failure = {};
   conditions.culprits.clear();
   conditions.vary.clear();
   Choices choices = Choices::FromSeed(StableHash(oracle.name, seed), index);
-  if (oracle.prepare != nullptr) oracle.prepare(c.graph, target, choices, conditions);
+  if (oracle.draw) oracle.draw(c.graph, choices, conditions);
   return conditions;
 }
 
-absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
-  if (OutsideTarget* outside = trial.target.outside()) {
-    LS_ASSIGN_OR_RETURN(const Answer answer,
-                        AskAlone(*outside, {trial.graph, conditions, trial.expectations}));
-    return answer.verdict;
+absl::StatusOr<Case> PrepareCase(const Oracle& oracle, const Case& c, uint64_t seed,
+                                 uint64_t index) {
+  Case prepared = {c.graph, Prepare(oracle, c, seed, index), c.expectations};
+  if (oracle.transform && c.conditions.oracle != oracle.name) {
+    LS_ASSIGN_OR_RETURN(prepared.graph, oracle.transform(c.graph));
+    if (oracle.once()) prepared.expectations.clear();
   }
-  const auto oracle = std::ranges::find(AllOracles(), conditions.oracle, &Oracle::name);
-  if (oracle == AllOracles().end()) return OraclesNamed({conditions.oracle}).status();
+  return prepared;
+}
+
+absl::StatusOr<Verdict> Check(Trial& trial, const Oracle& oracle, const Conditions& conditions) {
   trial.settings = SettingsOf(conditions);
   trial.vary = conditions.vary;
-  if (trial.AllowsOtherBits() && oracle->check != CheckReference)
+  trial.tolerance = conditions.tolerance;
+  const Description& can = trial.target.Describe();
+  const bool primary = oracle.comparison == &can.Primary();
+  if (can.exact && !primary && !trial.target.IsExactUnder(trial.settings))
     return Verdict::Skip("the settings allow other bits");
-  absl::StatusOr<Verdict> verdict = CheckExpectations(trial);
-  if (verdict.ok() && verdict->passed()) verdict = oracle->check(trial);
-  // The other oracles may pass a target that is as far from the reference on both of their sides.
-  if (verdict.ok() && verdict->passed() && !trial.expectations.empty() &&
-      oracle->check != CheckReference)
-    verdict = CheckReference(trial);
-  const std::string message(verdict.status().message());
-  if (absl::IsInternal(verdict.status())) return Verdict::Fail(SignatureOf(message), message);
-  if (absl::IsUnimplemented(verdict.status()))
-    return Verdict{Verdict::Kind::kSkip, "unsupported", message};
-  if (verdict.ok() && verdict->passed() && trial.Setting("backend") == "reference" &&
-      trial.expectations.empty()) {
+  LS_ASSIGN_OR_RETURN(Verdict verdict, trial.Conclude(WithExpectations(trial, oracle)));
+  if (!can.exact || verdict.skipped()) return verdict;
+  if (verdict.passed() && can.uncompiled && can.Unmet(*can.uncompiled, trial.settings).empty() &&
+      trial.expectations.empty())
     return Verdict::Skip("the reference has nothing to be compared with");
-  }
   // A comparison of bits sees every element.
-  if (verdict.ok() && verdict->kind != Verdict::Kind::kSkip && verdict->judged.empty())
-    verdict->judged = AllJudged(trial.graph);
+  if (verdict.judged.empty()) verdict.judged = AllJudged(trial.graph);
   return verdict;
+}
+
+absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions) {
+  LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(trial.target, conditions.oracle));
+  return Check(trial, oracle, conditions);
+}
+
+Graph StandInGraph() {
+  Builder b;
+  const TensorType type = {DType::kF32, {2}};
+  const Expr x = b.Input("x", type, {}, Tensor::OfDoubles(type, {1, 2}));
+  return *b.Finish({x + x});
 }
 
 }  // namespace lockstep

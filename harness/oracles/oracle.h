@@ -3,42 +3,50 @@
 #ifndef LOCKSTEP_HARNESS_ORACLES_ORACLE_H_
 #define LOCKSTEP_HARNESS_ORACLES_ORACLE_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "harness/generator/choices.h"
 #include "harness/oracles/trial.h"
 
 namespace lockstep {
 
 struct Oracle {
-  const char* name;
-  const char* help;
-  // Unless it is asked for by name, it checks one generated case in this many.
-  int period;
-  // Writes the oracle's random choices into the conditions, so that a finding replays with no seed.
-  // May be null.
-  void (*prepare)(const Graph&, const Target&, Choices&, Conditions&);
-  absl::StatusOr<Verdict> (*check)(Trial&);
+  std::string name, help;
+  // Unless it is asked for by name, it checks one generated case in this many, or with 0 none.
+  int period = 1;
+  bool checks_models = true;  // Without being asked for.
+  std::function<absl::StatusOr<Verdict>(Trial&)> check;
+  Draw draw;  // May be null.
+  // Gives the graph that it checks in place of the case's. May be null.
+  std::function<absl::StatusOr<Graph>(const Graph&)> transform;
+  const Comparison* comparison = nullptr;  // In the target's description, if it makes one.
+  std::string carrier;                     // As in Comparison.
+  bool leaves_rung = false;                // It chooses its backends itself.
+
+  bool once() const { return comparison != nullptr && comparison->once; }
 };
 
-const std::vector<Oracle>& AllOracles();
-
-// No names mean all.
-absl::StatusOr<std::vector<const Oracle*>> OraclesNamed(const std::vector<std::string>& names);
-
-// The same for any target. Of an outside target's, only the name and help are filled in, and no
-// names mean all that check a model without being asked for.
-absl::StatusOr<std::vector<Oracle>> OraclesOf(const Target& target,
-                                              const std::vector<std::string>& names);
+// All that the target's description allows. They refer to the target.
+std::vector<Oracle> AllOracles(const Target& target);
+// No names mean those that check a model without being asked for.
+absl::StatusOr<std::vector<Oracle>> OraclesNamed(const Target& target,
+                                                 const std::vector<std::string>& names);
+absl::StatusOr<Oracle> OracleNamed(const Target& target, const std::string& name);
 
 // The conditions under which `oracle` checks case number `index` of a seed.
-Conditions Prepare(const Oracle& oracle, const Case& c, const Target& target, uint64_t seed,
-                   uint64_t index);
+Conditions Prepare(const Oracle& oracle, const Case& c, uint64_t seed, uint64_t index);
+// The same with the graph that it checks. A case that names the oracle stays as it is.
+absl::StatusOr<Case> PrepareCase(const Oracle& oracle, const Case& c, uint64_t seed,
+                                 uint64_t index);
 
-// Runs the oracle that the conditions name, in this process. The target's own errors become
-// verdicts.
+// Runs the oracle in this process.
+absl::StatusOr<Verdict> Check(Trial& trial, const Oracle& oracle, const Conditions& conditions);
+// The one that the conditions name.
 absl::StatusOr<Verdict> Check(Trial& trial, const Conditions& conditions);
+
+// What a check of the target itself is made on.
+Graph StandInGraph();
 
 }  // namespace lockstep
 

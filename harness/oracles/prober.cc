@@ -6,38 +6,41 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "compiler/base/names.h"
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
 #include "harness/oracles/batch.h"
-#include "harness/oracles/outside_trials.h"
 
 namespace lockstep {
 namespace {
 
 constexpr size_t kMostLastWords = 2000;
-
-std::vector<absl::StatusOr<Verdict>> CheckOutside(OutsideTarget& target, const Case* cases,
-                                                  size_t count) {
-  std::vector<Question> questions;
-  std::vector<absl::StatusOr<Answer>> answers;
-  const bool have_batches = std::any_of(
-      cases, cases + count, [](const Case& c) { return c.conditions.batch.others() > 0; });
-  for (size_t i = 0; i < count; ++i) {
-    const absl::StatusOr<Question> question = QuestionOf(cases[i], target);
-    if (!question.ok()) return {count, question.status()};
-    questions.push_back(*question);
-    if (have_batches) answers.push_back(AskAlone(target, cases[i]));
-  }
-  if (!have_batches) answers = AskTogether(target, questions);
-  std::vector<absl::StatusOr<Verdict>> verdicts;
-  for (const absl::StatusOr<Answer>& answer : answers)
-    answer.ok() ? verdicts.emplace_back(answer->verdict) : verdicts.emplace_back(answer.status());
-  return verdicts;
-}
+constexpr uintmax_t kLeastScratchBytes = 8 << 20;
 
 }  // namespace
+
+std::optional<Verdict> VerdictOnLostProcess(const absl::Status& status) {
+  const std::string how(status.message());
+  if (absl::IsDeadlineExceeded(status)) return Verdict::Fail(Failure::Kind::kHang, how);
+  if (absl::IsResourceExhausted(status))
+    return Verdict::Fail(Failure::Kind::kOutOfMemory, how + "; --memory sets the limit");
+  if (absl::IsDataLoss(status))
+    return Verdict{.failure = {Failure::Kind::kCrash, how}, .detail = how};
+  if (!absl::IsAborted(status)) return std::nullopt;
+  return Verdict{.failure = {Failure::Kind::kCrash, how},
+                 .detail = "the process ended with " + how};
+}
+
+absl::Status Prober::CheckRoom() const {
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(scratch(), error);
+  if (error || space.capacity == 0 || space.available >= kLeastScratchBytes)
+    return absl::OkStatus();
+  return Unavailable("no space is left for temporary files in ", FolderOf(scratch()),
+                     "; TMPDIR chooses the folder");
+}
 
 absl::StatusOr<Prober> Prober::Create(Target& target, ProberOptions options) {
   LS_ASSIGN_OR_RETURN(TemporaryFolder scratch, TemporaryFolder::Create());
@@ -81,30 +84,33 @@ std::vector<absl::StatusOr<std::string>> Prober::Fork(
   return answers;
 }
 
+absl::StatusOr<Verdict> Prober::Received(const absl::StatusOr<std::string>& answer) const {
+  if (answer.ok()) return DecodeResult<Verdict>(*answer);
+  std::optional<Verdict> lost = VerdictOnLostProcess(answer.status());
+  if (!lost) return answer.status();
+  const std::string said = ReadFile(scratch() + "/stderr").value_or("").substr(0, kMostLastWords);
+  if (lost->failure.kind == Failure::Kind::kCrash && !said.empty()) lost->detail += ":\n" + said;
+  return *std::move(lost);
+}
+
 std::vector<absl::StatusOr<Verdict>> Prober::CheckEach(const Case* cases, size_t count,
                                                        bool explain) {
-  if (target_.outside() != nullptr) return CheckOutside(*target_.outside(), cases, count);
-  const auto check = [&](size_t i) {
-    return EncodeResult(CheckInBatch(cases[i], target_, explain));
-  };
+  ++calls_;
+  const auto check = [&](size_t i) { return CheckInBatch(cases[i], target_, explain); };
   std::vector<absl::StatusOr<Verdict>> verdicts;
-  for (const absl::StatusOr<std::string>& answer : Fork(count, check)) {
-    const std::string how(answer.status().message());
-    if (answer.ok()) {
-      verdicts.push_back(DecodeResult<Verdict>(*answer));
-    } else if (absl::IsDeadlineExceeded(answer.status())) {
-      verdicts.push_back(Verdict::Fail("hang", how));
-    } else if (absl::IsResourceExhausted(answer.status())) {
-      verdicts.push_back(Verdict::Fail("crash: out of memory", how + "; --memory sets the limit"));
-    } else if (absl::IsAborted(answer.status()) || absl::IsDataLoss(answer.status())) {
-      const std::string said =
-          ReadFile(scratch() + "/stderr").value_or("").substr(0, kMostLastWords);
-      verdicts.push_back(Verdict::Fail(
-          "crash: " + how,
-          absl::StrCat("the process ended with ", how, said.empty() ? "" : ":\n", said)));
-    } else {
-      verdicts.push_back(answer.status());
-    }
+  if (!target_.Describe().isolated) {
+    for (const auto& answer : Fork(count, [&](size_t i) { return EncodeResult(check(i)); }))
+      verdicts.push_back(Received(answer));
+  } else if (count == 1 || cases[0].conditions.batch.others() > 0) {
+    for (size_t i = 0; i < count; ++i) verdicts.push_back(check(i));
+  } else if (const auto all = CheckTogether({cases, cases + count}, target_); all.ok()) {
+    verdicts.assign(all->begin(), all->end());
+  } else {
+    verdicts.assign(count, all.status());
+  }
+  for (absl::StatusOr<Verdict>& verdict : verdicts) {
+    if (!verdict.ok() || verdict->passed()) continue;
+    if (absl::Status room = CheckRoom(); !room.ok()) verdict = std::move(room);
   }
   return verdicts;
 }
@@ -115,23 +121,27 @@ std::vector<absl::StatusOr<Verdict>> Prober::CheckAll(const std::vector<Case>& c
 
 absl::StatusOr<Verdict> Prober::Check(const Case& c, bool explain) {
   absl::StatusOr<Verdict> verdict = CheckEach(&c, 1, false)[0];
-  if (!explain || target_.outside() != nullptr || !verdict.ok() || !verdict->failed())
+  if (!explain || !verdict.ok() || verdict->failure.kind != Failure::Kind::kWrongBits)
     return verdict;
   // The runs that explain a failure may themselves crash.
   const absl::StatusOr<Verdict> explained = CheckEach(&c, 1, true)[0];
-  return explained.ok() && explained->signature == verdict->signature ? explained : verdict;
+  return explained.ok() && explained->failure == verdict->failure ? explained : verdict;
 }
 
-absl::StatusOr<Probe> Prober::CheckWithSites(Case c) {
+absl::StatusOr<Probed> Prober::CheckWithSites(const Case& c) {
   const std::string log = scratch() + "/sites";
   unlink(log.c_str());
-  c.conditions.settings["site_log"] = log;
-  LS_ASSIGN_OR_RETURN(Verdict verdict, Check(c));
-  return Probe{std::move(verdict), Split(ReadFile(log).value_or(""), '\n')};
+  unlink(IrLogBeside(log).c_str());
+  target_.site_log = log;
+  absl::StatusOr<Verdict> verdict = Check(c);
+  target_.site_log.clear();
+  LS_RETURN_IF_ERROR(verdict.status());
+  return Probed{*std::move(verdict), Split(ReadFile(log).value_or(""), '\n')};
 }
 
 absl::StatusOr<std::string> Prober::Isolated(
     const std::function<absl::StatusOr<std::string>()>& body) {
+  if (target_.Describe().isolated) return body();
   LS_ASSIGN_OR_RETURN(const std::string answer,
                       Fork(1, [&](size_t) { return EncodeResult(body()); })[0]);
   return DecodeResult<std::string>(answer);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/base/status.h"
+#include "harness/target/target.h"
 
 namespace lockstep {
 
@@ -35,26 +35,34 @@ inline void MergeJudged(const std::vector<Judged>& more, std::vector<Judged>& al
     all[i] = std::ranges::max(all[i], more[i], {}, weight);
 }
 
+// It has a failure, or a reason for a skip, or else it is a pass.
 struct Verdict {
-  enum class Kind : uint8_t { kPass, kFail, kSkip };
-
-  Kind kind = Kind::kPass;
-  // How it failed, or why it was skipped. It holds no name, shape or value of the case.
-  std::string signature;
+  Failure failure;
+  std::string skip;    // It holds no name, shape or value of the case.
   std::string detail;  // For people.
   // For outputs, then mutated inputs, then gradients. Empty if the target gave no results.
   std::vector<Judged> judged;
+  bool no_effect = false;  // It was skipped since a setting under test had nothing to act on.
+  std::optional<Repro> repro;
+  // It is the expected side that crashed or gave an error, so not what the oracle varies.
+  bool on_expected_side = false;
 
-  bool failed() const { return kind == Kind::kFail; }
-  bool passed() const { return kind == Kind::kPass; }
-  static Verdict Fail(std::string signature, std::string detail) {
-    return {Kind::kFail, std::move(signature), std::move(detail)};
+  bool failed() const { return static_cast<bool>(failure); }
+  bool skipped() const { return !skip.empty(); }
+  bool passed() const { return !failed() && !skipped(); }
+  // Its signature or its reason.
+  std::string summary() const { return failed() ? failure.signature() : skip; }
+
+  static Verdict Fail(Failure::Kind kind, std::string detail) {
+    return {.failure = {kind}, .detail = std::move(detail)};
   }
-  static Verdict Skip(std::string reason) { return {Kind::kSkip, std::move(reason)}; }
+  static Verdict Skip(std::string reason, std::string detail = "") {
+    return {.skip = std::move(reason), .detail = std::move(detail)};
+  }
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(kind, signature, detail, judged);
+    archive(failure, skip, detail, judged, no_effect, repro, on_expected_side);
   }
 };
 

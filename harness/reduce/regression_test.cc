@@ -32,13 +32,14 @@ TEST(RegressionTest, AnyNameGivesAnIdentifier) {
 }
 
 TEST(RegressionTest, TextCannotEndTheLiteral) {
-  const Case c = {.conditions = {.oracle = "# a)case0", .signature = "# f(x)"}};
+  const Case c = {.conditions = {.oracle = "# a)case0", .failure = Failure::Parse("# f(x)")}};
   const std::string source = RegressionTestSource(c, "t");
   EXPECT_THAT(source, HasSubstr("R\"case1(" + PrintCase(c) + ")case1\"));"));
 }
 
 TEST(RegressionTest, TheSourceIsAscii) {
-  const std::string source = RegressionTestSource({.conditions = {.signature = "caf\xe9"}}, "t");
+  const std::string source =
+      RegressionTestSource({.conditions = {.failure = Failure::Parse("caf\xe9")}}, "t");
   EXPECT_THAT(source, Not(HasSubstr("\xe9")));
   EXPECT_THAT(source, HasSubstr("caf\\"));
 }

@@ -40,11 +40,11 @@ lockstep_library(
     deps = [
         "//compiler/base",
         "//compiler/gate",
-        "//compiler/passes",
         "//compiler/process",
         "//compiler/text",
         "//harness/campaign",
         "//harness/oracles",
+        "//harness/target:lockstep",
     ],
 )
 

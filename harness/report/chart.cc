@@ -107,15 +107,15 @@ Markup FindingsChart(const FuzzRun& run, const std::vector<Finding>& findings) {
   for (const size_t i : order) {
     const double seconds = findings[i].found_after_seconds;
     absl::StrAppend(&points, axes.Point(seconds, count), axes.Point(seconds, count + 1));
-    dots += Element(
-        "a", {{"href", absl::StrCat("#finding-", i + 1)}},
-        {Element("circle",
-                 {{"cx", axes.X(seconds)},
-                  {"cy", axes.Y(++count)},
-                  {"r", 4},
-                  {"class", findings[i].muted_by.empty() ? "live" : "muted"}},
-                 {Tag("title", "",
-                      {i + 1, ". ", findings[i].signature, ", after ", ShortDuration(seconds)})})});
+    dots += Element("a", {{"href", absl::StrCat("#finding-", i + 1)}},
+                    {Element("circle",
+                             {{"cx", axes.X(seconds)},
+                              {"cy", axes.Y(++count)},
+                              {"r", 4},
+                              {"class", findings[i].muted_by.empty() ? "live" : "muted"}},
+                             {Tag("title", "",
+                                  {i + 1, ". ", findings[i].failure.signature(), ", after ",
+                                   ShortDuration(seconds)})})});
   }
   return axes.Draw("Findings over time", points + axes.Point(axes.seconds(), count), dots);
 }

@@ -63,7 +63,7 @@ Markup Picture(const Finding& finding, const Graph& graph, size_t number) {
   for (const Culprit& culprit : finding.culprits) {
     if (const int node = NodeAt(culprit.site, graph); node >= 0) options.classes[node] = "culprit";
   }
-  // An outside target names no site, but a case that is down to one op leaves no choice.
+  // A culprit may name no site, but a case that is down to one op leaves no choice.
   if (options.classes.empty() && graph.CountOps() == 1) {
     const auto op =
         std::ranges::find_if(graph.nodes, [](const Node& node) { return !node.op->is_leaf(); });
@@ -138,7 +138,7 @@ Markup Facts(const Finding& finding) {
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) facts += Tag("div", "", {Tag("dt", "", {name}), Tag("dd", "", {value})});
   };
-  add("Signature", finding.signature);
+  add("Signature", finding.failure.signature());
   add("Oracle", finding.oracle);
   add("Batch", DescribeBatch(finding));
   add("Rate", DescribeRate(finding));
@@ -167,9 +167,10 @@ Markup Copyable(const std::string& text) {
 }
 
 Markup Badges(const Finding& finding) {
-  Markup badges =
-      Element("span", {{"class", "badge"}, {"data-label", LabelOf(finding)}}, {LabelOf(finding)});
-  if (finding.flaky) badges += Tag("span", "badge", {"flaky"});
+  Markup badges = Element("span", {{"class", "badge"}, {"data-label", finding.failure.label()}},
+                          {finding.failure.label()});
+  if (finding.failure.flaky) badges += Tag("span", "badge", {"flaky"});
+  if (finding.queued) badges += Tag("span", "badge", {"not yet triaged"});
   if (finding.batch > 0) badges += Tag("span", "badge", {"in a batch"});
   if (!finding.muted_by.empty()) badges += Tag("span", "badge", {"muted"});
   return badges;
@@ -180,7 +181,7 @@ std::string Headline(const Finding& finding) {
   for (const Culprit& culprit : finding.culprits)
     names.push_back(absl::StrCat(culprit.subsystem, "/", culprit.pass,
                                  culprit.site.empty() ? "" : "/" + SplitSite(culprit.site).rule));
-  return names.empty() ? finding.signature : Join(names, " + ");
+  return names.empty() ? finding.failure.signature() : Join(names, " + ");
 }
 
 Markup FindingCard(const Finding& finding, size_t number, const ReportInput& input) {

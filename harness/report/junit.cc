@@ -63,7 +63,7 @@ std::string JUnitReport(const ReportInput& input) {
     // A group is the same from run to run, so a CI system can follow a bug's history.
     if (finding.muted_by.empty()) {
       suite.Add(finding.groups[0], "failure",
-                {{"type", LabelOf(finding)}, {"message", finding.signature}},
+                {{"type", finding.failure.label()}, {"message", finding.failure.signature()}},
                 Explain(finding, input));
     } else {
       suite.Add(finding.groups[0], "skipped", {{"message", "muted by " + finding.muted_by}});

@@ -40,8 +40,9 @@ std::string Title(const ReportInput& input) {
 
 // The flags that decided the cases.
 std::string DescribeSpec(const RunSpec& spec) {
-  std::vector<std::string> parts = {"target " + (spec.target.empty() ? "lockstep" : spec.target),
-                                    absl::StrCat("seed ", spec.seed)};
+  std::vector<std::string> parts = {
+      "target " + (spec.target.empty() ? kLockstepTarget : spec.target),
+      absl::StrCat("seed ", spec.seed)};
   if (spec.nodes > 0) parts.push_back(absl::StrCat("nodes ", spec.nodes));
   if (!spec.ops.empty()) parts.push_back("ops " + Join(spec.ops, ","));
   if (!spec.dtypes.empty()) parts.push_back("dtypes " + Join(spec.dtypes, ","));

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/passes/rules.h"
 #include "harness/oracles/oracle.h"
+#include "harness/target/lockstep_target.h"
 
 namespace lockstep {
 namespace {
@@ -20,7 +20,7 @@ Counters Under(const Shard& total, const std::string& prefix) {
 }  // namespace
 
 Reach ReachOf(const Shard& total, const std::string& target) {
-  Reach reach = {Under(total, "oracle/"), Under(total, "skip/"), Under(total, "rule/")};
+  Reach reach = {Under(total, "oracle/"), Under(total, "skip/"), Under(total, "note/")};
   for (const auto& [name, count] : Under(total, "op/")) {
     const size_t slash = name.rfind('/');
     reach.ops[name.substr(0, slash)][name.substr(slash + 1)] = count;
@@ -30,12 +30,15 @@ Reach ReachOf(const Shard& total, const std::string& target) {
       reach.unreached_ops.push_back(op.name);
   }
   std::ranges::sort(reach.unreached_ops);
-  if (!target.empty()) return reach;
-  for (const Oracle& oracle : AllOracles()) {
-    if (!reach.oracles.contains(oracle.name)) reach.idle_oracles.emplace_back(oracle.name);
+  // A report starts no compiler.
+  const std::unique_ptr<Target> known = BuiltInTarget(target);
+  if (known == nullptr) return reach;
+  reach.rules = Under(total, "rule/");
+  for (const Oracle& oracle : AllOracles(*known)) {
+    if (!reach.oracles.contains(oracle.name)) reach.idle_oracles.push_back(oracle.name);
   }
-  for (const PassInfo& pass : BuiltinPasses()) {
-    for (const std::string& rule : RuleNames(pass)) {
+  for (const TargetPass& pass : known->Describe().passes) {
+    for (const std::string& rule : pass.rules) {
       if (!reach.rules.contains(rule)) reach.unfired_rules.push_back(rule);
     }
   }

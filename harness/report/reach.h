@@ -13,11 +13,11 @@ namespace lockstep {
 
 struct Reach {
   // Each counts cases.
-  Counters oracles, skips, rules;
+  Counters oracles, skips, notes, rules;
   std::map<std::string, Counters> ops;  // By dtype.
 
   std::vector<std::string> unreached_ops;
-  std::vector<std::string> unfired_rules, idle_oracles;  // Only for Lockstep's own compiler.
+  std::vector<std::string> unfired_rules, idle_oracles;  // Only for a built-in target.
 };
 
 // An empty `target` is Lockstep's own compiler.

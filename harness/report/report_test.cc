@@ -22,10 +22,10 @@ TEST(Report, OrdersFindingsBySeverity) {
   const std::vector<std::string> worst_first = {
       "crash: SIGSEGV", "hang",         "verifier: bad edge",           "wrong bits",
       "wrong type",     "sign of zero", "bits changed within rounding", "flaky: crash: SIGBUS"};
-  Shard shard = {.cases = 9, .findings = {{.signature = "crash: muted", .muted_by = "f:2"}}};
+  Shard shard = {.cases = 9,
+                 .findings = {{.failure = Failure::Parse("crash: muted"), .muted_by = "f:2"}}};
   for (const std::string& signature : worst_first)
-    shard.findings.insert(shard.findings.begin(),
-                          {.signature = signature, .flaky = signature.starts_with("flaky")});
+    shard.findings.insert(shard.findings.begin(), {.failure = Failure::Parse(signature)});
   const std::string page = HtmlReport(InputOf(shard));
   for (size_t i = 0; i < worst_first.size(); ++i)
     EXPECT_THAT(page, HasSubstr(absl::StrCat("<h3>", i + 1, ". ", worst_first[i], "</h3>")));

@@ -5,14 +5,19 @@ package(default_visibility = ["//:harness_users"])
 lockstep_library(
     name = "target",
     srcs = [
-        "outside.cc",
+        "description.cc",
         "target.cc",
     ],
     hdrs = [
-        "outside.h",
+        "description.h",
         "target.h",
     ],
-    deps = ["//harness/case"],
+    deps = [
+        "//compiler/config",
+        "//harness/bisect:sites",
+        "//harness/case",
+        "//harness/generator:choices",
+    ],
 )
 
 lockstep_library(
@@ -36,6 +41,8 @@ lockstep_library(
         "//compiler/base",
         "//compiler/lowering:plan",
         "//compiler/passes",
-        "//compiler/reference",
+        "//compiler/passes:site_names",
+        "//harness/lockstep:anatomy",
+        "//harness/lockstep:description",
     ],
 )

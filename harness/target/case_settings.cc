@@ -1,57 +1,23 @@
 #include "harness/target/case_settings.h"
 
-#include <algorithm>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "compiler/base/names.h"
 #include "compiler/base/shell.h"
 
 namespace lockstep {
-namespace {
 
-bool OwnNeedsConsent(const std::string& name, const std::string& value) {
-  if (name == "gate")
-    return std::ranges::any_of(Split(value), [](const std::string& t) { return t[0] == '@'; });
-  return !value.empty() && (name == "gpu_library" || name == "site_log" || name == "cache_dir");
-}
-
-bool IsNumberOrFlag(const std::string& value) {
-  const std::string word = absl::AsciiStrToLower(value);
-  double number = 0;
-  return word == "true" || word == "false" || word == "none" || absl::SimpleAtod(word, &number);
-}
-
-bool OutsideNeedsConsent(const std::string& name, const std::string& value,
-                         const OutsideTarget& target) {
-  const auto setting = std::ranges::find(target.settings(), name, &TargetSetting::name);
-  // Normalize refuses a name that is not known, and a value that is not among the choices.
-  if (setting == target.settings().end() || value == setting->fallback) return false;
-  const auto& declared = target.capabilities().case_values;
-  if (const auto values = declared.find(name); values != declared.end())
-    return !values->second.any && std::ranges::count(values->second.listed, value) == 0;
-  return setting->samples.empty() && !(IsNumberOrFlag(setting->fallback) && IsNumberOrFlag(value));
-}
-
-}  // namespace
-
-Settings NeedingConsent(const Settings& settings, const OutsideTarget* outside) {
-  Settings needing;
-  for (const auto& [name, value] : settings) {
-    if (outside != nullptr ? OutsideNeedsConsent(name, value, *outside)
-                           : OwnNeedsConsent(name, value))
-      needing[name] = value;
-  }
+Settings NeedingConsent(const Settings& settings, const Target& target) {
+  Settings needing = settings;
+  std::erase_if(needing, [&](const auto& s) { return !target.NeedsConsent(s.first, s.second); });
   return needing;
 }
 
 absl::Status CheckConsent(const Conditions& conditions, const Settings& given,
-                          const Settings& overriding, const OutsideTarget* outside) {
+                          const Settings& overriding, const Target& target) {
   Settings used = SettingsOf(conditions);
   for (const auto& [name, value] : overriding) used.erase(name);
   std::vector<std::string> flags;
   for (const Settings& settings : {used, conditions.vary}) {
-    for (const auto& [name, value] : NeedingConsent(settings, outside)) {
+    for (const auto& [name, value] : NeedingConsent(settings, target)) {
       if (!given.contains(name) || given.at(name) != value)
         flags.push_back("--set " + ShellQuoted(name + "=" + value));
     }
@@ -61,10 +27,11 @@ absl::Status CheckConsent(const Conditions& conditions, const Settings& given,
                  Join(flags, " "));
 }
 
-Case WithoutLocalPaths(Case c) {
-  if (!c.conditions.target.empty() && c.conditions.target != "lockstep") return c;
-  for (const char* name : {"site_log", "cache_dir"}) c.conditions.settings.erase(name);
-  return c;
+Conditions WithoutLocalPaths(Conditions conditions, const Target& target) {
+  for (const TargetSetting& setting : target.Describe().settings) {
+    if (setting.local) conditions.settings.erase(setting.name);
+  }
+  return conditions;
 }
 
 }  // namespace lockstep

@@ -4,21 +4,21 @@
 #ifndef LOCKSTEP_HARNESS_TARGET_CASE_SETTINGS_H_
 #define LOCKSTEP_HARNESS_TARGET_CASE_SETTINGS_H_
 
-#include "harness/target/outside.h"
+#include "harness/target/target.h"
 
 namespace lockstep {
 
-// Those of `settings` that a case cannot give by itself. `outside` is null for Lockstep's compiler.
-// This opens no file, so it comes before Target::Normalize, which may.
-Settings NeedingConsent(const Settings& settings, const OutsideTarget* outside);
+// Those of `settings` that a case cannot give by itself. This opens no file, so it comes before
+// Target::Normalize, which may.
+Settings NeedingConsent(const Settings& settings, const Target& target);
 
 // An error that names the flags to pass, if the case holds such settings and `given` does not.
 // `overriding` are those that take the place of the case's own, which are then not used.
 absl::Status CheckConsent(const Conditions& conditions, const Settings& given,
-                          const Settings& overriding, const OutsideTarget* outside);
+                          const Settings& overriding, const Target& target);
 
-// The case without the places of this machine's log and cache, so that it replays on another.
-Case WithoutLocalPaths(Case c);
+// Without the places of this machine's logs and caches, so that a case replays on another.
+Conditions WithoutLocalPaths(Conditions conditions, const Target& target);
 
 }  // namespace lockstep
 

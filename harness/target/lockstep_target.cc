@@ -7,11 +7,16 @@
 #include "compiler/base/wire.h"
 #include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
-#include "compiler/reference/evaluate.h"
+#include "compiler/passes/site_names.h"
 #include "compiler/toolchain/library.h"
+#include "harness/lockstep/anatomy.h"
+#include "harness/lockstep/description.h"
 
 namespace lockstep {
 namespace {
+
+// Beyond this a compiler's start no longer counts.
+constexpr int kOpsPerModule = 160, kMostCasesPerModule = 16;
 
 uint64_t HashPlan(const Plan& plan, uint64_t hash) {
   for (const Step& step : plan.steps) {
@@ -48,13 +53,13 @@ class LockstepTarget : public Target {
     // A worker that looked at its own environment would find every setting changed.
     Environment contradicting;
     for (const Setting& setting : AllSettings()) {
-      settings_.push_back({setting.name, setting.get(Config()), setting.samples});
       if (!setting.samples.empty()) contradicting[setting.variable()] = setting.samples[0];
     }
     compiler_.module_builder().set_worker_environment(std::move(contradicting));
   }
 
-  const std::vector<TargetSetting>& settings() const override { return settings_; }
+  const Description& Describe() const override { return description_; }
+  const Anatomy& anatomy() const override { return anatomy_; }
   const OpRegistry& ops() const override { return ops_; }
 
   absl::StatusOr<Settings> Normalize(const Settings& settings) const override {
@@ -67,49 +72,67 @@ class LockstepTarget : public Target {
     return normal;
   }
 
-  absl::StatusOr<Observation> Run(const RunRequest& request) override {
-    LS_RETURN_IF_ERROR(Configure(request.settings));
-    if (rehearsing_) return Pretend(request);
-    Observation seen;
-    Trace trace;
-    bool across_waves = false;
-    const auto on_module = [&](const Module& module) {
-      across_waves |= std::ranges::any_of(module.kernels, ReducesAcrossWaves);
-      if (!request.want_artifact) return;
-      seen.artifact = Fingerprint(seen.artifact + Encode(module.kernels) + module.binary);
-      seen.config = Fingerprint(seen.config + Encode(module.config));
-    };
-    const BuildCounts before = compiler_.module_builder().counts();
-    LS_ASSIGN_OR_RETURN(
-        const auto program,
-        compiler_.Compile(
-            request.graph,
-            {.name = Name(),
-             .trace = &trace,
-             .on_plan = [&](const Plan& plan) { seen.plan = HashPlan(plan, seen.plan); },
-             .on_module = on_module,
-             // A joint binary also holds the code of other graphs.
-             .joint = request.want_artifact ? nullptr : &joint_}));
-    const BuildCounts after = compiler_.module_builder().counts();
-    const bool jointly = after.jobs_from_joint > before.jobs_from_joint;
-    seen.from_cache = !jointly && after.jobs_in_process + after.jobs_in_workers ==
-                                      before.jobs_in_process + before.jobs_in_workers;
-    if (request.reached != nullptr) {
-      CountRules(trace, *request.reached);
-      if (jointly) (*request.reached)["joint_module"] = 1;
-      if (across_waves) (*request.reached)["reduction_across_waves"] = 1;
-    }
-    for (const std::vector<Tensor>& inputs : request.calls) {
-      LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), program->Run(inputs));
-    }
-    return seen;
+  bool NeedsConsent(const std::string& name, const std::string& value) const override {
+    if (name == "gate")
+      return std::ranges::any_of(Split(value), [](const std::string& t) { return t[0] == '@'; });
+    return !value.empty() && (name == "gpu_library" || name == "site_log" || name == "cache_dir");
   }
 
-  void Rehearse(const std::function<void()>& requests) override {
-    rehearsing_ = true;
-    requests();
-    rehearsing_ = false;
-    joint_.Build();
+  absl::StatusOr<Settings> EnvironmentSettings() const override {
+    LS_RETURN_IF_ERROR(ConfigFromEnvironment().status());
+    return SettingsInEnvironment();
+  }
+
+  absl::Status CheckNames(const Settings& settings, const Graph& graph) const override {
+    return settings.contains("gate") ? CheckGateNodes(settings.at("gate"), graph)
+                                     : absl::OkStatus();
+  }
+
+  bool IsExactUnder(const Settings& settings) const override {
+    return description_.ValueOf(settings, "deterministic") != "false" ||
+           description_.ValueOf(settings, "autotune") != "true";
+  }
+
+  void DropIdle(const Graph& graph, const Settings& given, Settings& changes) const override {
+    if (changes.empty()) return;
+    const Settings all = With(given, changes);
+    if (graph.GradientInputs().empty()) {
+      changes.erase("reorder_for_locality_in_training");
+    } else if (description_.ValueOf(all, "reorder_for_locality_in_training") == "false") {
+      changes.erase("reorder_for_locality");
+    }
+    if (!graph.Has(OpKind::kCustom) &&
+        description_.ValueOf(all, "custom_should_partition_ops").empty())
+      changes.erase("graph_partition");
+  }
+
+  int BatchSize(const Settings& settings, int ops) const override {
+    const std::string backend = description_.ValueOf(settings, "backend");
+    if (backend == "sim" || backend == "reference") return 0;
+    return std::clamp(kOpsPerModule / std::max(ops, 1), 1, kMostCasesPerModule);
+  }
+
+  std::vector<absl::StatusOr<Observation>> RunAll(
+      const std::vector<RunRequest>& requests) override {
+    if (requests.size() > 1) BuildTogether(requests);
+    std::vector<absl::StatusOr<Observation>> all;
+    for (const RunRequest& request : requests) {
+      absl::StatusOr<Observation>& seen = all.emplace_back(RunOne(request));
+      if (!absl::IsInternal(seen.status())) continue;
+      const std::string message(seen.status().message());
+      seen = Observation{.failure = Failure::OfError(message), .detail = message};
+    }
+    return all;
+  }
+
+  absl::StatusOr<PlainRun> RunPlainly(const Graph& graph, const Settings& settings) override {
+    LS_ASSIGN_OR_RETURN(compiler_.options().config, ConfigOf(settings));
+    const std::string& backend = compiler_.options().config.backend;
+    LS_ASSIGN_OR_RETURN(const auto program, compiler_.Compile(graph, {.name = Name()}));
+    LS_ASSIGN_OR_RETURN(RunResult result, program->Run(graph.InputData()));
+    return PlainRun{std::move(result), backend == "reference"
+                                           ? backend
+                                           : compiler_.OpenDevice(backend).value()->Describe()};
   }
 
   std::vector<std::string> Backends(const Settings& settings) override {
@@ -149,9 +172,9 @@ class LockstepTarget : public Target {
     return wrong;
   }
 
-  absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) override {
+  absl::StatusOr<std::string> Dump(const RunRequest& request, const Culprit& pass) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
-    const std::string shown = ShownBy(pass);
+    const std::string shown = ShownBy(pass.pass);
     Trace trace = {.dump = [&](absl::string_view name) { return name == shown; }};
     const CompileHooks hooks = {.name = Name(), .trace = &trace};
     const absl::Status status = shown == "autotune"
@@ -167,17 +190,54 @@ class LockstepTarget : public Target {
   // The same in every compile, so that one gate pattern reaches all sides of a comparison.
   static std::string Name() { return "main"; }
 
-  // The reference's results, so that an oracle goes on to its next request.
-  absl::StatusOr<Observation> Pretend(const RunRequest& request) {
-    const Config& config = compiler_.options().config;
-    if (request.want_artifact || !config.site_log.empty() || !config.dump_pass.empty())
-      return Unsupported("this compile is watched, and must happen once");
-    LS_RETURN_IF_ERROR(compiler_.Anticipate(request.graph, {.name = Name()}, joint_));
+  absl::StatusOr<Observation> RunOne(const RunRequest& request) {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    // Code that is compared must not depend on timings.
+    if (request.want_artifact && !request.settings.contains("autotune_seed"))
+      compiler_.options().config.autotune_seed = 1;
     Observation seen;
+    Trace trace;
+    bool across_waves = false;
+    const auto on_module = [&](const Module& module) {
+      across_waves |= std::ranges::any_of(module.kernels, ReducesAcrossWaves);
+      if (!request.want_artifact) return;
+      seen.artifact = Fingerprint(seen.artifact + Encode(module.kernels) + module.binary);
+      seen.config = Fingerprint(seen.config + Encode(module.config));
+    };
+    const BuildCounts before = compiler_.module_builder().counts();
+    LS_ASSIGN_OR_RETURN(
+        const auto program,
+        compiler_.Compile(
+            request.graph,
+            {.name = Name(),
+             .trace = &trace,
+             .on_plan = [&](const Plan& plan) { seen.plan = HashPlan(plan, seen.plan); },
+             .on_module = on_module,
+             // A joint binary also holds the code of other graphs.
+             .joint = request.want_artifact ? nullptr : &joint_}));
+    const BuildCounts after = compiler_.module_builder().counts();
+    const bool jointly = after.jobs_from_joint > before.jobs_from_joint;
+    seen.from_cache = !jointly && after.jobs_in_process + after.jobs_in_workers ==
+                                      before.jobs_in_process + before.jobs_in_workers;
+    if (request.reached != nullptr) {
+      CountRules(trace, *request.reached);
+      if (jointly) (*request.reached)["joint_module"] = 1;
+      if (across_waves) (*request.reached)["reduction_across_waves"] = 1;
+    }
     for (const std::vector<Tensor>& inputs : request.calls) {
-      LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), Evaluate(request.graph, inputs, ops_));
+      LS_ASSIGN_OR_RETURN(seen.calls.emplace_back(), program->Run(inputs));
     }
     return seen;
+  }
+
+  void BuildTogether(const std::vector<RunRequest>& requests) {
+    const Config& config = compiler_.options().config;
+    for (const RunRequest& request : requests) {
+      // A compile that is watched must happen once.
+      if (Configure(request.settings).ok() && config.site_log.empty() && config.dump_pass.empty())
+        compiler_.Anticipate(request.graph, {.name = Name()}, joint_).IgnoreError();
+    }
+    joint_.Build();
   }
 
   absl::Status Configure(const Settings& settings) {
@@ -189,6 +249,7 @@ class LockstepTarget : public Target {
     // The harness runs cases in parallel itself.
     if (!settings.contains("compile_workers")) config.compile_workers = 0;
     if (config.cache_dir.empty()) config.cache = false;
+    if (!site_log.empty()) config.site_log = site_log;
     compiler_.options().config = std::move(config);
     return absl::OkStatus();
   }
@@ -196,10 +257,10 @@ class LockstepTarget : public Target {
   Compiler compiler_;
   const OpRegistry ops_;
   const std::vector<CustomPass> passes_;
-  std::vector<TargetSetting> settings_;
+  const Description description_ = DescribeLockstep();
+  const GateAnatomy anatomy_{};
   std::vector<std::string> backends_;
   JointBuild joint_;
-  bool rehearsing_ = false;
 };
 
 }  // namespace
@@ -208,6 +269,10 @@ absl::StatusOr<Config> ConfigOf(const Settings& settings) {
   Config config;
   for (const auto& [name, value] : settings) LS_RETURN_IF_ERROR(config.Set(name, value));
   return config;
+}
+
+std::unique_ptr<Target> BuiltInTarget(const std::string& name) {
+  return name.empty() || name == kLockstepTarget ? MakeLockstepTarget() : nullptr;
 }
 
 std::unique_ptr<Target> MakeLockstepTarget(CompilerOptions options) {

@@ -15,6 +15,10 @@ namespace lockstep {
 // folder.
 std::unique_ptr<Target> MakeLockstepTarget(CompilerOptions options = {});
 
+// The target that a case or a run names, if it is built in, and otherwise null. No name is
+// Lockstep.
+std::unique_ptr<Target> BuiltInTarget(const std::string& name);
+
 // The defaults with `settings` on top.
 absl::StatusOr<Config> ConfigOf(const Settings& settings);
 

@@ -2,17 +2,16 @@
 
 namespace lockstep {
 
-Settings SettingsOf(const Conditions& conditions) {
-  Settings settings = conditions.settings;
-  if (!conditions.backend.empty()) settings["backend"] = conditions.backend;
-  if (!conditions.gate.empty()) settings["gate"] = conditions.gate;
-  if (!conditions.inject.empty()) settings["inject"] = conditions.inject;
-  return settings;
+absl::StatusOr<PlainRun> Target::RunPlainly(const Graph& graph, const Settings& settings) {
+  LS_ASSIGN_OR_RETURN(RunResult result, ResultOf(Run({graph, settings, {graph.InputData()}})));
+  return PlainRun{std::move(result), Describe().version};
 }
 
-Settings With(Settings settings, const Settings& changes) {
-  for (const auto& [name, value] : changes) settings[name] = value;
-  return settings;
+absl::StatusOr<RunResult> ResultOf(const absl::StatusOr<Observation>& seen) {
+  LS_RETURN_IF_ERROR(seen.status());
+  if (seen->failure) return Internal(seen->failure.signature(), "\n", seen->detail);
+  if (seen->calls.empty()) return Unsupported("no effect: ", seen->detail);
+  return seen->calls[0];
 }
 
 std::vector<Tensor> Flatten(const RunResult& result) {

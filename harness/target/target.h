@@ -1,7 +1,7 @@
-// A compiler under test, as oracles, the bisector and the reducer see it.
+// A compiler under test, as the generator, the oracles, the bisector and the reducer see it.
 //
-// An Internal error is the compiler's failure, and so a finding. Unimplemented is a skip. Any other
-// error is the user's or the machine's, and ends the command.
+// What the compiler does wrong is a value. Unimplemented is a skip. Any other error is the user's
+// or the machine's, and ends the command.
 
 #ifndef LOCKSTEP_HARNESS_TARGET_TARGET_H_
 #define LOCKSTEP_HARNESS_TARGET_TARGET_H_
@@ -13,18 +13,13 @@
 #include <string>
 #include <vector>
 
-#include "harness/case/case.h"
+#include "harness/bisect/anatomy.h"
+#include "harness/target/description.h"
 
 namespace lockstep {
 
 // How often each thing was reached, by names such as "rule/cse/merge".
 using Counters = std::map<std::string, int64_t>;
-
-struct TargetSetting {
-  std::string name;
-  std::string fallback;
-  std::vector<std::string> samples;  // Other values that any graph can take.
-};
 
 struct RunRequest {
   const Graph& graph;
@@ -36,54 +31,116 @@ struct RunRequest {
   bool alone = false;  // It may well crash, so it should not be compiled together with others.
 };
 
+// It has results, or a failure, or neither because a setting had nothing to act on.
 struct Observation {
   std::vector<RunResult> calls;
+  Failure failure;
+  std::string detail;  // Of the failure, or of why a setting had no effect.
+
   uint64_t plan = 0;  // Differs if the kernels, their order or the partitions do.
   // Fingerprints of the generated code and of the settings that it was generated under.
   std::string artifact, config;
   bool from_cache = false;
-  // What an outside target could have turned off, as "subsystem/pass", in the order to blame them.
-  std::vector<std::string> switches;
 };
 
-class OutsideTarget;
+// The element at which a comparison failed.
+struct Mismatch {
+  int result = 0;  // Among outputs, mutated inputs and gradients.
+  int64_t element = 0;
+  double tolerance = 0;        // 0: the bits must be equal.
+  std::string baseline;        // Its value in f64, or empty if that is not known.
+  bool all_exact = false;      // Whether that goes for every element of the result.
+  std::optional<DType> dtype;  // With `shape`, the right type, if that is what is wrong.
+  std::vector<int64_t> shape;
+  bool is_nan = false;  // The wrong value.
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(result, element, tolerance, baseline, all_exact, dtype, shape, is_nan);
+  }
+};
+
+// The runs that show a failure. Without a mismatch, running `actual` is what fails.
+struct Repro {
+  std::optional<Settings> expected;
+  Settings actual;
+  std::optional<Mismatch> mismatch;
+
+  template <typename Archive>
+  void Fields(Archive& archive) {
+    archive(expected, actual, mismatch);
+  }
+};
+
+struct Script {
+  std::string text;
+  std::vector<std::string> interpreter;  // The command that runs it, given its path.
+};
+
+struct PlainRun {
+  RunResult result;
+  std::string device;
+};
 
 class Target {
  public:
   virtual ~Target() = default;
 
-  // These two start nothing, so the process may still fork after them.
-  virtual const std::vector<TargetSetting>& settings() const = 0;
+  // The const functions run no compiler in this process, so it may still fork after them.
+  virtual const Description& Describe() const = 0;
+  virtual const Anatomy& anatomy() const = 0;
   // The same settings as the target would print them, or why it refuses them.
   virtual absl::StatusOr<Settings> Normalize(const Settings& settings) const = 0;
+  // Whether the value could name a file, a program or code. This opens no file.
+  virtual bool NeedsConsent(const std::string& name, const std::string& value) const = 0;
+  // The most graphs of so many ops to compile together. 0: none affects another, so any number.
+  virtual int BatchSize(const Settings& settings, int ops) const = 0;
 
-  virtual absl::StatusOr<Observation> Run(const RunRequest& request) = 0;
-  // The values of the `backend` setting that work on this machine.
-  virtual std::vector<std::string> Backends(const Settings& settings) = 0;
+  // The requests may be compiled together, so a failure needs confirming by itself.
+  virtual std::vector<absl::StatusOr<Observation>> RunAll(
+      const std::vector<RunRequest>& requests) = 0;
+  // The IR that shows what a pass decided. Empty if the target has none to show.
+  virtual absl::StatusOr<std::string> Dump(const RunRequest& request, const Culprit& pass) = 0;
+
+  // While this is not empty, each run appends the sites that it asks about to the file, even if it
+  // then crashes.
+  std::string site_log;
+  // While this is set, runs only guide a search whose answer is checked later. So one may take the
+  // short cuts that a batch takes.
+  bool draft = false;
+
+  // The rest have defaults.
+
+  virtual const OpRegistry& ops() const { return no_ops_; }
+  // Those that the user has set by variables.
+  virtual absl::StatusOr<Settings> EnvironmentSettings() const { return Settings(); }
+  // An error if the settings name a part of the graph that it lacks.
+  virtual absl::Status CheckNames(const Settings&, const Graph&) const { return absl::OkStatus(); }
+  virtual bool IsExactUnder(const Settings&) const { return Describe().exact; }
+  // Takes out changes that cannot act on this graph, so that equal compiles are made once.
+  virtual void DropIdle(const Graph&, const Settings& /*given*/, Settings& /*changes*/) const {}
+  // The values of the `backend` setting that work on this machine and give the same bits.
+  virtual std::vector<std::string> Backends(const Settings&) { return {}; }
   // The first stage after which the program no longer computes `expected` in its first call.
-  virtual absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest& request,
-                                                                 const RunResult& expected) = 0;
-  // The IR after a pass.
-  virtual absl::StatusOr<std::string> Dump(const RunRequest& request, const std::string& pass) = 0;
-  virtual const OpRegistry& ops() const = 0;
+  virtual absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest&,
+                                                                 const RunResult& /*expected*/) {
+    return std::nullopt;
+  }
+  // A program that shows a failure without Lockstep, and exits with 0 once it is fixed.
+  virtual absl::StatusOr<Script> WriteScript(const Graph&, const Repro&) {
+    return Unsupported("the target writes no script");
+  }
+  // With the defaults of the compiler's users, where testing has others.
+  virtual absl::StatusOr<PlainRun> RunPlainly(const Graph& graph, const Settings& settings);
 
-  // A target may call `requests` to learn what it will be asked next, and build all that at once.
-  // What it answers meanwhile means nothing.
-  virtual void Rehearse(const std::function<void()>& /*requests*/) {}
+  absl::StatusOr<Observation> Run(const RunRequest& request) { return RunAll({request})[0]; }
 
-  // How many cases it compiles at once, or 0 if it takes them one by one. A target that takes
-  // batches works in a process of its own, and keeps to the time limit itself.
-  virtual int batch_size() const { return 0; }
-  // Null for a compiler that keeps Lockstep's promise of exact bits.
-  virtual OutsideTarget* outside() { return nullptr; }
-  virtual const OutsideTarget* outside() const { return nullptr; }
+ private:
+  OpRegistry no_ops_;
 };
 
-// A case's settings, with its backend, gate pattern and planted fault among them.
-Settings SettingsOf(const Conditions& conditions);
-
-// `settings` with `changes` on top.
-Settings With(Settings settings, const Settings& changes);
+// For a caller with no use for a failure, which becomes an Internal error.
+absl::StatusOr<RunResult> ResultOf(const absl::StatusOr<Observation>& seen);
 
 // Outputs, then mutated inputs, then gradients.
 std::vector<Tensor> Flatten(const RunResult& result);

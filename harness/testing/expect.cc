@@ -13,18 +13,16 @@ namespace {
 // Empty if the case passes.
 absl::StatusOr<std::string> DescribeFailure(const Case& c, const std::vector<std::string>& names,
                                             Target& target) {
-  LS_ASSIGN_OR_RETURN(const std::vector<const Oracle*> oracles, OraclesNamed(names));
   LS_ASSIGN_OR_RETURN(Prober prober, Prober::Create(target));
-  LS_ASSIGN_OR_RETURN(const Checked checked, CheckWithOracles(c, oracles, prober));
+  LS_ASSIGN_OR_RETURN(const Checked checked, CheckByName(c, names, prober));
   if (checked.verdict.passed() && c.conditions.rate && !c.conditions.oracle.empty()) {
     LS_ASSIGN_OR_RETURN(const Verdict again, Replay(c, ReplaysFor(c.conditions).runs, prober));
     return again.passed() ? ""
-                          : absl::StrCat("a replay gives ", again.signature, ": ", again.detail);
+                          : absl::StrCat("a replay gives ", again.summary(), ": ", again.detail);
   }
   if (checked.verdict.passed()) return "";
   if (!checked.verdict.failed())
-    return absl::StrCat("nothing was checked: ", checked.verdict.signature, " ",
-                        checked.verdict.detail);
+    return absl::StrCat("nothing was checked: ", checked.verdict.skip, " ", checked.verdict.detail);
   LS_ASSIGN_OR_RETURN(const Bisection bisection,
                       BisectCase(checked.c, prober, {.assume_deterministic = true}));
   LS_ASSIGN_OR_RETURN(const Triaged triaged, Triage(checked.c, bisection, prober));
@@ -45,10 +43,11 @@ absl::StatusOr<std::string> DescribeFailure(const Case& c, const std::vector<std
 
 testing::AssertionResult PassesOracles(const Case& c, const std::vector<std::string>& oracles,
                                        Target* target) {
-  if (target == nullptr && !c.conditions.target.empty() && c.conditions.target != "lockstep")
+  const std::unique_ptr<Target> own =
+      target == nullptr ? BuiltInTarget(c.conditions.target) : nullptr;
+  if (target == nullptr && own == nullptr)
     return testing::AssertionFailure()
            << "the case is for " << c.conditions.target << ", which only `lockstep check` runs";
-  const std::unique_ptr<Target> own = target == nullptr ? MakeLockstepTarget() : nullptr;
   const absl::StatusOr<std::string> failure =
       DescribeFailure(c, oracles, target == nullptr ? *own : *target);
   if (failure.ok() && failure->empty()) return testing::AssertionSuccess();

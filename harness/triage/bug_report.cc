@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
-#include "harness/oracles/outside_trials.h"
 #include "harness/triage/markdown.h"
 #include "harness/triage/sealed.h"
 #include "harness/triage/triage.h"
@@ -16,17 +16,17 @@ constexpr size_t kMostOutputBytes = 3000;
 constexpr size_t kMostInlinedBytes = 20'000;
 constexpr double kLeastScriptSeconds = 600;
 
-absl::StatusOr<std::string> DescribeScript(const std::string& path, const Script& script,
-                                           bool hangs, Prober& prober) {
+absl::StatusOr<std::string> DescribeScript(const Script& script, bool hangs, Prober& prober) {
+  LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create(prober.scratch()));
   std::vector<std::string> command = script.interpreter;
-  command.push_back(AbsolutePath(path));
+  command.push_back(folder.path() + "/repro.py");
+  LS_RETURN_IF_ERROR(WriteFile(command.back(), script.text));
   const double timeout = prober.options().timeout_seconds;
-  LS_ASSIGN_OR_RETURN(const CommandResult run,
+  LS_ASSIGN_OR_RETURN(CommandResult run,
                       RunCommand(command, CurrentEnvironment(),
-                                 hangs ? timeout : std::max(timeout, kLeastScriptSeconds), [&] {
-                                   prober.target().outside()->Idle();
-                                   return prober.stopped();
-                                 }));
+                                 hangs ? timeout : std::max(timeout, kLeastScriptSeconds),
+                                 prober.options().should_stop));
+  absl::StrReplaceAll({{folder.path() + "/", ""}}, &run.output);
   if (prober.stopped()) return absl::CancelledError("interrupted");
   const std::string shown =
       script.text.size() <= kMostInlinedBytes ? MarkdownFence(script.text, "python") : "";
@@ -43,58 +43,61 @@ absl::StatusOr<std::string> DescribeScript(const std::string& path, const Script
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
-                                                        const Case& failing,
-                                                        const std::string& workaround,
-                                                        Prober& prober) {
-  OutsideTarget& target = *prober.target().outside();
+absl::StatusOr<BugReport> ComposeBugReport(const Case& failing, const std::string& workaround,
+                                           const std::string& change, Prober& prober) {
+  Target& target = prober.target();
+  const Description& can = target.Describe();
+  if (!can.wants_reports) return BugReport();
   const Conditions& conditions = failing.conditions;
-  LS_ASSIGN_OR_RETURN(const Question question, QuestionOf(failing, target));
-  LS_ASSIGN_OR_RETURN(const Answer answer, AskAlone(target, failing));
-  const Comparison& comparison = *question.comparison;
-  std::vector<std::string> culprits, files;
+  LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(target, conditions.oracle));
+  LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(failing));
+  std::vector<std::string> culprits;
   for (const Culprit& culprit : conditions.culprits)
     culprits.push_back(MarkdownCode(Describe(culprit)));
   const std::string title =
-      absl::StrCat(target.capabilities().name, ": ", conditions.signature,
-                   comparison.once || conditions.signature.starts_with("error")
+      absl::StrCat(can.name, ": ", conditions.failure.signature(),
+                   oracle.once() || conditions.failure.kind == Failure::Kind::kError
                        ? ""
                        : " in " + Join(OpsIn(failing.graph)));
-  std::string text =
-      absl::StrCat("# ", MarkdownText(title), "\n\n", MarkdownFence(answer.verdict.detail),
-                   "- Version: ", MarkdownText(target.capabilities().version),
-                   "\n- Check: ", MarkdownText(comparison.help), "\n");
+  std::string text = absl::StrCat("# ", MarkdownText(title), "\n\n", MarkdownFence(verdict.detail),
+                                  "- Version: ", MarkdownText(can.version),
+                                  "\n- Check: ", MarkdownText(oracle.help), "\n");
+  for (const auto& [name, value] : conditions.settings)
+    absl::StrAppend(&text, "- Setting: ", MarkdownCode(absl::StrCat(name, "=", value)), "\n");
   if (!culprits.empty())
     absl::StrAppend(&text, "- Culprit: ", Join(culprits, " together with "), "\n");
   if (!workaround.empty())
     absl::StrAppend(&text, "- It goes away without ",
                     MarkdownCode(workaround.substr(workaround.find('=') + 1)), "\n");
   text += "\n";
+  if (!change.empty())
+    absl::StrAppend(&text, "## What the culprit changes\n\n", MarkdownFence(change, "diff"));
 
-  ScriptRequest request = {
-      failing.graph, std::nullopt,
-      answer.failed_run.value_or(With(question.settings, comparison.actual.settings)),
-      answer.mismatch};
-  if (comparison.expected && answer.mismatch)
-    request.expected = With(question.settings, comparison.expected->settings);
   // A script compares two runs, or one with the baseline, and knows nothing of `expect` lines.
-  const absl::StatusOr<Script> script = conditions.signature == kNotAsExpected
-                                            ? absl::StatusOr<Script>(Unsupported("no script"))
-                                            : target.WriteScript(request);
+  const absl::StatusOr<Script> script =
+      verdict.repro ? target.WriteScript(failing.graph, *verdict.repro) : Unsupported("no script");
   if (absl::IsCancelled(script.status())) return script.status();
   if (script.ok()) {
-    LS_ASSIGN_OR_RETURN(files.emplace_back(), WriteSealed(stem, ".repro.py", script->text));
     LS_ASSIGN_OR_RETURN(
         const std::string shown,
-        DescribeScript(files.back(), *script, conditions.signature == "hang", prober));
+        DescribeScript(*script, conditions.failure.kind == Failure::Kind::kHang, prober));
     absl::StrAppend(&text, "## To reproduce\n\n", shown);
   } else if (const std::string listing =
                  PrintCase({.graph = failing.graph, .expectations = failing.expectations});
              listing.size() <= kMostInlinedBytes) {
     absl::StrAppend(&text, "## The graph\n\n", MarkdownFence(listing));
   }
-  LS_ASSIGN_OR_RETURN(files.emplace_back(),
-                      WriteSealed(stem, ".issue.md", text + "Found and reduced by Lockstep.\n"));
+  return BugReport{script.ok() ? script->text : "", text + "Found and reduced by Lockstep.\n"};
+}
+
+absl::StatusOr<std::vector<std::string>> WriteBugReport(const std::string& stem,
+                                                        const BugReport& report) {
+  std::vector<std::string> files;
+  for (const auto& [extension, text] :
+       {std::pair(".repro.py", &report.script), {".issue.md", &report.text}}) {
+    if (text->empty()) continue;
+    LS_ASSIGN_OR_RETURN(files.emplace_back(), WriteSealed(stem, extension, *text));
+  }
   return files;
 }
 

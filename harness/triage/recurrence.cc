@@ -31,7 +31,7 @@ RestOfBatch Without(const RestOfBatch& batch, int64_t begin, int64_t end) {
 
 absl::StatusOr<bool> Recurs(const Case& failing, Prober& prober) {
   LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(failing));
-  return verdict.failed() && verdict.signature == failing.conditions.signature;
+  return verdict.failed() && verdict.failure == failing.conditions.failure;
 }
 
 absl::StatusOr<bool> AlwaysRecurs(const Case& failing, Prober& prober) {
@@ -78,8 +78,7 @@ absl::StatusOr<RestOfBatch> ShrinkBatch(Case failing, Prober& prober) {
 
 Replays ReplaysFor(const Conditions& recorded) {
   if (!recorded.rate)
-    return recorded.signature.starts_with(kFlaky) ? Replays{kRunsWithoutRate, false}
-                                                  : Replays{kSteadyRuns, true};
+    return recorded.failure.flaky ? Replays{kRunsWithoutRate, false} : Replays{kSteadyRuns, true};
   const auto [failures, runs] = *recorded.rate;
   if (failures < 2) return {runs, false};
   // The rate is itself an estimate. With a flat prior, after k failures in n runs, m more all pass

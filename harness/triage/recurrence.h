@@ -8,10 +8,7 @@
 
 namespace lockstep {
 
-// Before the signature of a finding that has a rate.
-inline constexpr char kFlaky[] = "flaky: ";
-
-// Each of these four takes a case with the signature of its failure.
+// Each of these four takes a case with its failure.
 
 // Whether one replay shows it.
 absl::StatusOr<bool> Recurs(const Case& failing, Prober& prober);

@@ -2,119 +2,85 @@
 
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "compiler/base/printable.h"
 #include "compiler/gate/pattern.h"
-#include "harness/oracles/judge.h"
-#include "harness/oracles/outside_trials.h"
 #include "harness/reduce/windows.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int kCandidatesInBatch = 4, kMostOpsToGuessAt = 48;
-
-std::string OnlyBlamedPasses(const Blame& blame) {
-  std::vector<std::string> sites = blame.with;
-  if (!blame.culprit.site.empty()) sites.push_back(blame.culprit.site);
-  std::string pattern = "-*";
-  for (const std::string& site : sites) {
-    const std::string term = absl::StrCat(",+*/", SplitSite(site).pass, "/*");
-    if (pattern.find(term) == pattern.npos) pattern += term;
-  }
-  return pattern;
-}
+// On a slow target, triage stops reducing after so many probes in which no op went, and as many
+// more for each op that is left.
+constexpr int kIdleProbes = 5, kIdleProbesPerOp = 2;
 
 bool FailsAs(const Case& failing, const absl::StatusOr<Verdict>& verdict) {
-  return verdict.ok() && verdict->failed() && verdict->signature == failing.conditions.signature;
+  return verdict.ok() && verdict->failed() && verdict->failure == failing.conditions.failure;
 }
 
-// Candidates that only give other values can be compiled together. One that crashes spoils a batch.
-ReduceResult ReduceOutside(const Case& failing, Prober& prober, ReduceOptions options) {
-  const std::string& signature = failing.conditions.signature;
-  const bool of_values =
-      signature == kWrongValue || signature == kSignOfZero || signature == kWithinRounding;
-  const Capabilities& can = prober.target().outside()->capabilities();
-  options.jobs = can.slow && of_values ? std::min(can.batch, kCandidatesInBatch) : 1;
-  const auto test = [&](const std::vector<Case>& candidates) {
-    const std::vector<absl::StatusOr<Verdict>> verdicts = prober.CheckAll(candidates);
-    std::vector<bool> fails(candidates.size());
-    for (size_t i = 0; i < fails.size() && std::count(fails.begin(), fails.end(), true) == 0; ++i)
-      fails[i] = FailsAs(failing, verdicts[i]) &&
-                 (fails.size() == 1 || FailsAs(failing, prober.Check(candidates[i])));
-    return fails;
-  };
-  Case start = failing;
-  int guesses = 0;
-  const auto guess = [&](const std::vector<Case>& candidates) {
-    const std::vector<bool> fails = test(candidates);
-    guesses += static_cast<int>(fails.size());
-    if (const auto found = std::ranges::find(fails, true); found != fails.end())
-      start = candidates[found - fails.begin()];
-  };
-  if (can.slow && of_values) {
-    const absl::StatusOr<Answer> answer = AskAlone(*prober.target().outside(), failing);
-    if (const auto part = answer.ok() && answer->mismatch
-                              ? OnlyOutput(failing, answer->mismatch->result)
-                              : std::nullopt)
-      guess({*part});
+// A crash or an error on the side that an oracle leaves alone is not about what the oracle varies.
+// It goes to the plainest check that shows it.
+absl::Status Rehome(Checked& checked, const Oracle& oracle, Prober& prober) {
+  const Comparison& primary = prober.target().Describe().Primary();
+  if (!checked.verdict.on_expected_side || oracle.comparison == nullptr ||
+      oracle.comparison == &primary)
+    return absl::OkStatus();
+  Case plain = checked.c;
+  plain.conditions.oracle = primary.name;
+  plain.conditions.vary.clear();
+  for (const Settings& changes : {Settings(), oracle.comparison->expected->settings}) {
+    ApplySettings(changes, plain.conditions);
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(plain));
+    if (!FailsAs(plain, verdict)) continue;
+    checked.c = std::move(plain);
+    checked.verdict.detail = verdict.detail;
+    break;
   }
-  for (int depth : {1, 2}) {
-    if (can.slow && start.graph.CountOps() <= kMostOpsToGuessAt) guess(WindowsOf(start, depth));
-  }
-  ReduceResult result = ReduceCase(start, test, options);
-  result.probes += guesses;
-  return result;
+  return absl::OkStatus();
 }
 
-ReduceResult ReduceWithinPasses(const Case& failing, const Bisection* bisection, Prober& prober,
-                                ReduceOptions options) {
-  std::string only = bisection != nullptr && !bisection->blames.empty()
-                         ? OnlyBlamedPasses(bisection->blames[0])
-                         : "";
-  const auto test = [&](const std::vector<Case>& candidates) {
-    std::vector<Case> narrowed = only.empty() ? std::vector<Case>{} : candidates;
-    for (Case& c : narrowed) {
-      c.conditions.gate = only;
-      if (!bisection->backend.empty()) c.conditions.backend = bisection->backend;
-    }
-    std::vector<bool> fails;
-    for (const auto& verdict : prober.CheckAll(only.empty() ? candidates : narrowed))
-      fails.push_back(FailsAs(failing, verdict));
-    // What is left must also fail as it is written.
-    for (size_t i = 0; i < candidates.size(); ++i)
-      fails[i] = fails[i] && (only.empty() || FailsAs(failing, prober.Check(candidates[i])));
-    return fails;
-  };
-  if (!only.empty() && !test({failing})[0]) only.clear();
-  options.jobs = prober.options().jobs;
-  return ReduceCase(failing, test, options);
+// The settings under which a case with the same bug still fails, and those under which it does not.
+// Either may be empty.
+std::pair<Settings, Settings> BoundsOf(const Bisection* bisection, const Target& target) {
+  if (bisection == nullptr || bisection->blames.empty()) return {};
+  const Blame& blame = bisection->blames[0];
+  const std::string setting = target.anatomy().setting();
+  Settings narrowing = bisection->on_rung, mending;
+  std::vector<std::string> sites = blame.with;
+  if (!blame.site.empty()) sites.push_back(blame.site);
+  if (const std::string only = target.anatomy().OnlyPassesOf(sites); !only.empty())
+    narrowing[setting] = only;
+  // Where culprits are narrow, to allow only their passes is enough.
+  if (!target.Describe().narrow_culprits && !blame.site.empty())
+    mending[setting] = blame.workaround.substr(setting.size() + 1);
+  return {narrowing, mending};
 }
 
 }  // namespace
 
 absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
                                     Prober& prober, uint64_t seed) {
-  LS_ASSIGN_OR_RETURN(const std::vector<Oracle> found, OraclesOf(prober.target(), oracles));
-  std::vector<const Oracle*> pointers;
-  for (const Oracle& oracle : found) pointers.push_back(&oracle);
-  return CheckWithOracles(c, pointers, prober, seed);
+  LS_ASSIGN_OR_RETURN(const std::vector<Oracle> found, OraclesNamed(prober.target(), oracles));
+  return CheckWithOracles(c, found, prober, seed);
 }
 
-absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
-                                         Prober& prober, uint64_t seed, uint64_t index) {
+absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle>& oracles,
+                                         Prober& prober, uint64_t seed, uint64_t index,
+                                         bool explain) {
   Checked checked = {c, Verdict::Skip("no oracle applies")};
-  for (const Oracle* oracle : oracles) {
-    checked.c.conditions = Prepare(*oracle, c, prober.target(), seed, index);
-    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, /*explain=*/true));
-    if (verdict.kind == Verdict::Kind::kSkip) checked.skips[oracle->name] = verdict.signature;
+  for (const Oracle& oracle : oracles) {
+    LS_ASSIGN_OR_RETURN(checked.c, PrepareCase(oracle, c, seed, index));
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(checked.c, explain));
+    if (verdict.skipped()) checked.skips[oracle.name] = verdict;
     std::vector<Judged> judged = std::move(checked.verdict.judged);
-    MergeJudged(verdict.judged, judged);
-    if (verdict.kind != Verdict::Kind::kSkip || !checked.verdict.passed())
-      checked.verdict = verdict;
+    if (!oracle.transform || judged.empty()) MergeJudged(verdict.judged, judged);
+    if (!verdict.skipped() || !checked.verdict.passed()) checked.verdict = verdict;
     checked.verdict.judged = std::move(judged);
     if (!verdict.failed()) continue;
-    if (checked.c.conditions.signature != verdict.signature) checked.c.conditions.culprits.clear();
-    checked.c.conditions.signature = verdict.signature;
+    if (checked.c.conditions.failure != verdict.failure) checked.c.conditions.culprits.clear();
+    checked.c.conditions.failure = verdict.failure;
+    LS_RETURN_IF_ERROR(Rehome(checked, oracle, prober));
     break;
   }
   return checked;
@@ -122,33 +88,98 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const 
 
 ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
                            ReduceOptions options) {
-  options.ops = prober.target().ops();
+  const Target& target = prober.target();
+  const Description& can = target.Describe();
+  options.ops = target.ops();
   if (!options.should_stop) options.should_stop = prober.options().should_stop;
-  ReduceResult result = prober.target().outside() != nullptr
-                            ? ReduceOutside(failing, prober, options)
-                            : ReduceWithinPasses(failing, bisection, prober, options);
+  // Candidates that only give other values can be compiled together. One that crashes spoils that.
+  const bool of_values = failing.conditions.failure.of_values(), together = can.slow && of_values;
+  options.jobs = together       ? std::clamp(target.BatchSize({}, 1), 1, kCandidatesInBatch)
+                 : can.isolated ? 1
+                                : prober.options().jobs;
+  auto [narrowing, mending] = BoundsOf(bisection, target);
+  const auto under = [](Case c, const Settings& changes) {
+    ApplySettings(changes, c.conditions);
+    return c;
+  };
+  const auto fails = [&](const Case& c) { return FailsAs(failing, prober.Check(c)); };
+  if (!narrowing.empty() && !fails(under(failing, narrowing))) narrowing.clear();
+  if (!mending.empty() && fails(under(failing, mending))) mending.clear();
+  const auto test = [&](const std::vector<Case>& candidates) {
+    std::vector<Case> narrowed = narrowing.empty() ? std::vector<Case>{} : candidates;
+    for (Case& c : narrowed) ApplySettings(narrowing, c.conditions);
+    const auto verdicts = prober.CheckAll(narrowing.empty() ? candidates : narrowed);
+    // What is left must also fail as it is written, and by itself.
+    const bool shared = together && candidates.size() > 1 && !target.draft;
+    std::vector<bool> kept(candidates.size());
+    for (size_t i = 0; i < kept.size(); ++i) {
+      kept[i] = FailsAs(failing, verdicts[i]) &&
+                ((narrowing.empty() && !shared) || fails(candidates[i])) &&
+                (mending.empty() || !fails(under(candidates[i], mending)));
+      if (kept[i] && shared) break;
+    }
+    return kept;
+  };
+
+  Case start = failing;
+  int guesses = 0;
+  const auto guess = [&](const std::vector<Case>& candidates) {
+    if (candidates.empty()) return;
+    const std::vector<bool> kept = test(candidates);
+    guesses += static_cast<int>(kept.size());
+    if (const auto found = std::ranges::find(kept, true); found != kept.end())
+      start = candidates[found - kept.begin()];
+  };
+  if (const auto verdict = together ? prober.Check(failing) : Verdict();
+      verdict.ok() && verdict->repro && verdict->repro->mismatch) {
+    if (const auto part = OnlyOutput(failing, verdict->repro->mismatch->result)) guess({*part});
+  }
+  for (int depth : {1, 2}) {
+    if (can.slow && start.graph.CountOps() <= kMostOpsToGuessAt) guess(WindowsOf(start, depth));
+  }
+  ReduceResult result = ReduceCase(start, test, options);
+  result.probes += guesses;
   result.best.conditions.culprits.clear();
   return result;
 }
 
+absl::StatusOr<Bisection> BisectBeforeReducing(const Case& failing, Prober& prober) {
+  if (prober.target().Describe().slow) return Bisection();
+  return BisectCase(failing, prober, {.assume_deterministic = true, .max_causes = 1});
+}
+
 absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober) {
-  ReduceResult reduced = ReduceFailure(failing, &bisection, prober);
-  Triaged triaged = {.c = std::move(reduced.best), .reduce_probes = reduced.probes};
+  std::optional<int64_t> last_gain;
+  int ops = failing.graph.CountOps();
+  ReduceOptions options;
+  options.on_improved = [&](const Case& best, int) {
+    if (std::exchange(ops, best.graph.CountOps()) > best.graph.CountOps())
+      last_gain = prober.calls();
+  };
+  options.should_stop = [&] {
+    if (!last_gain) last_gain = prober.calls();
+    return prober.stopped() || (prober.target().Describe().slow &&
+                                prober.calls() - *last_gain > kIdleProbes + kIdleProbesPerOp * ops);
+  };
+  ReduceResult reduced = ReduceFailure(failing, &bisection, prober, options);
+  Triaged triaged = {.c = std::move(reduced.best),
+                     .bisection = {Bisection::Verdict::kFlaky},
+                     .reduce_probes = reduced.probes};
+  if (!reduced.input_fails) return triaged;
   LS_ASSIGN_OR_RETURN(
       triaged.bisection,
       BisectCase(triaged.c, prober, {.assume_deterministic = true, .max_causes = 1}));
+  if (triaged.bisection.verdict == Bisection::Verdict::kDoesNotFail)
+    triaged.bisection.verdict = Bisection::Verdict::kFlaky;
   triaged.c.conditions.culprits = triaged.bisection.culprits();
-  LS_ASSIGN_OR_RETURN(const Verdict verdict, prober.Check(triaged.c, /*explain=*/true));
-  triaged.detail = verdict.detail;
+  LS_ASSIGN_OR_RETURN(triaged.verdict, prober.Check(triaged.c, /*explain=*/true));
+  // Of those that the oracle drew, the reducer has left the ones that the failure needs.
+  const Settings& left = triaged.c.conditions.settings;
+  LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(prober.target(), failing.conditions.oracle));
+  if (!left.empty() && oracle.draw)
+    absl::StrAppend(&triaged.verdict.detail, "\nunder ",
+                    absl::StrJoin(left, " ", absl::PairFormatter("=")));
   return triaged;
-}
-
-std::string GroupOf(const Conditions& conditions) {
-  if (conditions.culprits.empty()) return conditions.oracle + ": " + conditions.signature;
-  const Culprit& culprit = conditions.culprits[0];
-  // Mandatory code is large, so its failures are also told apart by how they show.
-  return absl::StrCat(culprit.subsystem, "/", culprit.pass, "/",
-                      culprit.site.empty() ? conditions.signature : SplitSite(culprit.site).rule);
 }
 
 std::vector<std::string> OpsIn(const Graph& graph) {

@@ -13,38 +13,42 @@
 
 namespace lockstep {
 
-// Prepares and runs the oracles in turn. Gives the case under the conditions of the first that
-// fails, with its signature, or else the last verdict that is not a skip. Its `judged` is
-// what they judged together.
+// The case under the conditions of the first oracle that fails, with its failure, or else the last
+// verdict that is not a skip. Its `judged` is what the oracles judged together.
 struct Checked {
   Case c;
   Verdict verdict;
-  std::map<std::string, std::string> skips;  // Why, for each oracle that judged nothing.
+  std::map<std::string, Verdict> skips;  // For each oracle that judged nothing.
 };
-absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<const Oracle*>& oracles,
-                                         Prober& prober, uint64_t seed = 0, uint64_t index = 0);
 
-// The same by the names that the prober's target has for its oracles. No names mean all.
+// Prepares and runs the oracles in turn.
+absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle>& oracles,
+                                         Prober& prober, uint64_t seed = 0, uint64_t index = 0,
+                                         bool explain = true);
+// No names mean all that check a model.
 absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
                                     Prober& prober, uint64_t seed = 0);
 
-// Keeps the case's signature. With a `bisection` of it, candidates must fail with only the passes
-// that it blames allowed, so that the search cannot drift to another bug.
+// Keeps the case's failure. With a `bisection` of it, candidates must fail with only the passes
+// that it blames allowed, and not without a broad culprit, so that the search cannot drift to
+// another bug.
 ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
                            ReduceOptions options = {});
 
+// A bisection to steer ReduceFailure by. It is empty where a compile takes seconds, and a small
+// case is so much cheaper to bisect.
+absl::StatusOr<Bisection> BisectBeforeReducing(const Case& failing, Prober& prober);
+
 struct Triaged {
   Case c;  // With its culprits.
-  std::string detail;
-  Bisection bisection;
+  Verdict verdict;
+  Bisection bisection;  // kFlaky if the case did not fail again.
   int reduce_probes = 0;
 };
 
-// Reduces a case that has been bisected, and bisects the result so that its sites are its own.
+// Reduces a case, and bisects the result so that its sites are its own. Where a compile takes
+// seconds, reduction ends soon after the last op has gone.
 absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober);
-
-// The same for all cases with one cause, whatever their names, shapes and values.
-std::string GroupOf(const Conditions& conditions);
 
 // The names of its ops, sorted, each once. A foreign op goes by its own.
 std::vector<std::string> OpsIn(const Graph& graph);

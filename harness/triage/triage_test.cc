@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "compiler/base/names.h"
+#include "compiler/base/wire.h"
 #include "compiler/passes/pattern.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -29,7 +30,7 @@ class Harness : public testing::Test {
   void SetUp() override { Use({}); }
 
   Case Failing(const Case& c, const std::string& oracle = "reference") {
-    const Checked checked = CheckWithOracles(c, OraclesNamed({oracle}).value(), *prober_).value();
+    const Checked checked = CheckByName(c, {oracle}, *prober_).value();
     EXPECT_TRUE(checked.verdict.failed());
     return checked.c;
   }
@@ -40,13 +41,17 @@ class Harness : public testing::Test {
   // Fuzzes with one oracle. The search runs in a child, so that this process never runs the target.
   Case FirstFailure(const std::string& fault, const std::vector<std::string>& oracles) {
     const CaseSource source =
-        CaseSource::Create({.oracles = oracles, .settings = {{"inject", fault}}}).value();
-    const int64_t index = std::stoll(
-        prober_
-            ->Isolated([&] { return absl::StrCat(source.Check(*target_, 0, 1, 5000)->cases - 1); })
-            .value());
+        CaseSource::Create({.oracles = oracles, .settings = {{"inject", fault}}}, *target_).value();
+    const auto search = [&]() -> absl::StatusOr<std::string> {
+      for (int64_t index = 0; index < 5000; ++index) {
+        if (const auto suspect = source.Check(index, 1, 1)->at(0).suspect) return Encode(*suspect);
+      }
+      return Invalid("no case fails");
+    };
+    const Suspect suspect = Decode<Suspect>(prober_->Isolated(search).value()).value();
     const Checked checked =
-        CheckWithOracles(source.Make(index), source.OraclesFor(index), *prober_, 0, index).value();
+        CheckByName(source.Make(suspect.index, suspect.oracle).value(), {suspect.oracle}, *prober_)
+            .value();
     EXPECT_TRUE(checked.verdict.failed()) << fault;
     return checked.c;
   }
@@ -69,7 +74,7 @@ TEST_F(Harness, EveryPlantedFaultIsFoundBlamedAndReduced) {
     EXPECT_EQ(triaged.c.conditions.culprits[0].pass, fault.pass);
     EXPECT_LE(triaged.c.graph.CountOps(), 8);
     Case replayed = ParseCase(PrintCase(triaged.c)).value();
-    EXPECT_EQ(prober_->Check(replayed)->signature, c.conditions.signature);
+    EXPECT_EQ(prober_->Check(replayed)->failure, c.conditions.failure);
     replayed.conditions.inject.clear();
     EXPECT_TRUE(prober_->Check(replayed)->passed());
   }
@@ -86,7 +91,7 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
                                                      {"subprocess", "worker_drops_deterministic"},
                                                      {"cache", "cache_key_omits_wave_size"},
                                                      {"backends", "six_digit_literal"}};
-  for (const Oracle& oracle : AllOracles()) {
+  for (const Oracle& oracle : AllOracles(*target_)) {
     const std::string& fault = faults.at(oracle.name);
     const Case c = FirstFailure(fault, {oracle.name});
     EXPECT_EQ(Bisect(c).blames.at(0).culprit.pass,
@@ -102,7 +107,7 @@ TEST_F(Harness, AMismatchSaysWhereAndByHowMuch) {
   EXPECT_EQ(prober_->Check(c, /*explain=*/true)->detail,
             "output 'y' differs in 2 of 4 elements, first at [1,0]: -inf (0xff800000) compiled, "
             "inf (0x7f800000) on the reference\nthe runs first part at 's' (add)");
-  EXPECT_EQ(ShowChange(c, Bisect(c).blames.at(0), *prober_).substr(0, 13), "- s: f32[2,2]");
+  EXPECT_EQ(ShowChange(c, {}, Bisect(c).blames.at(0), *prober_).substr(0, 13), "- s: f32[2,2]");
 }
 
 TEST_F(Harness, TwoFaultsThatFailOnlyTogether) {
@@ -146,7 +151,7 @@ TEST_F(Harness, AWrongExpectationFailsOnTheReference) {
 TEST_F(Harness, TheLadderGoesDownToSim) {
   EXPECT_EQ(
       Bisect(Failing("backend host\ninject add_zero\ninput x: f32[] = -0\ny = add(x, 0)\nreturn y"))
-          .backend,
+          .rung,
       "sim");
 }
 
@@ -163,8 +168,8 @@ TEST_F(Harness, ACrashIsBisectedAndReduced) {
   Use(WithRule([](const Match&) -> Expr { CheckFailed("mine.cc", 1, "last words"); }));
   const Case c = Failing(kTrapped);
   const Triaged triaged = Triage(c, Bisect(c), *prober_).value();
-  EXPECT_EQ(c.conditions.signature, "crash: SIGABRT");
-  EXPECT_THAT(triaged.detail, HasSubstr("last words"));
+  EXPECT_EQ(c.conditions.failure.signature(), "crash: SIGABRT");
+  EXPECT_THAT(triaged.verdict.detail, HasSubstr("last words"));
   EXPECT_THAT(triaged.c.conditions.culprits.at(0).site, EndsWith("mine/trap@c"));
   EXPECT_EQ(triaged.c.graph.CountOps(), 2);
 }
@@ -172,7 +177,7 @@ TEST_F(Harness, ACrashIsBisectedAndReduced) {
 TEST_F(Harness, AHangIsBisected) {
   Use(WithRule([](const Match& m) { return pause(), m["x"]; }), 1);
   const Case c = Failing(kTrapped);
-  EXPECT_EQ(c.conditions.signature, "hang");
+  EXPECT_EQ(c.conditions.failure.signature(), "hang");
   EXPECT_THAT(BisectCase(c, *prober_, {.from = "mine", .assume_deterministic = true})
                   ->blames.at(0)
                   .culprit.site,

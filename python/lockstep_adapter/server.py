@@ -26,6 +26,8 @@ class Adapter:
     given: Settings  # The settings on the command line. A case may bring others.
     preloads: list[str]
     preloaded: Json  # What those files defined.
+    # Whether the present run only guides a search, and may take the short cuts of a batch.
+    draft = False
 
     def load(self) -> None:
         """Imports the compiler, before the user's files are run."""
@@ -139,6 +141,7 @@ class Server:
 
     def carry_out(self, request: Json) -> Json:
         adapter, kind, settings = self.adapter, request["request"], request.get("settings", {})
+        adapter.draft = request.get("draft", False)
         if kind == "hello":
             return self.greet(request)
         if kind == "prepare":

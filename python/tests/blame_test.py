@@ -49,7 +49,9 @@ class InductorTest(unittest.TestCase):
                 self.assertTrue(self.is_right(op, switch))
                 self.assertFalse(self.is_right(op, f"{subsystem}/*,+{switch}"))
                 switches = self.client.run([case_of(op)], {})[0]["switches"]
-                self.assertEqual([s for s in switches if "_as_tan" in s or "pattern" in s], [switch])
+                self.assertEqual(
+                    [s for s in switches if "_as_tan" in s or "pattern" in s], [switch]
+                )
 
     def test_a_holder_still_stands_for_its_patterns(self) -> None:
         for disable, is_right in [
@@ -93,7 +95,9 @@ class InductorTest(unittest.TestCase):
 
     def test_a_skip_keeps_its_reason(self) -> None:
         [result] = self.client.run([graph_case([2], [("xor", 0, 0)])], {"stage": "eager"})
-        self.assertRegex(result["unsupported"], r"^eager: bitwise_xor\w* not implemented for Float\n")
+        self.assertRegex(
+            result["unsupported"], r"^eager: bitwise_xor\w* not implemented for Float\n"
+        )
 
 
 class OnnxRuntimeTest(unittest.TestCase):

@@ -60,13 +60,18 @@ class ProgramHookTest(unittest.TestCase):
         self.assertIn("fuses 7 threads 2\nright: False", said)
         asked = self.log.read_text().split()
         self.assertLessEqual({switch, "scheduler/max_fusion_size", "lowerings/tan"}, set(asked))
-        self.assertLessEqual({s.partition("/")[0] for s in asked}, {*self.client.hello["subsystems"]})
+        self.assertLessEqual(
+            {s.partition("/")[0] for s in asked}, {*self.client.hello["subsystems"]}
+        )
         self.assertIn("aten.tan.default(", (self.folder / "ir").read_text())
 
         said = self.run_program(PROGRAM, LOCKSTEP_DISABLE=f"{switch},scheduler/max_fusion_size")
         self.assertRegex(said, "fuses 1 .*\nright: True")
         self.assertIn(switch, self.log.read_text().split())
-        self.assertEqual([p for p in self.folder.glob("*/**/*") if p.is_file()], [self.folder / "own/sitecustomize.py"])
+        self.assertEqual(
+            [p for p in self.folder.glob("*/**/*") if p.is_file()],
+            [self.folder / "own/sitecustomize.py"],
+        )
 
     def test_a_cached_graph_skips_no_pass(self) -> None:
         program = "import torch; torch.compile(lambda x: x @ x)(torch.ones(2, 2))"

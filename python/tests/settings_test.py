@@ -115,6 +115,17 @@ class InductorTest(unittest.TestCase):
             results = self.client.run([graph_case(SQUARE, CHAIN)], settings)
             self.assertEqual(outcomes(results), [f"no effect: {reason}"])
 
+    def test_the_partition_oracle_adds_ops_to_cut_at(self) -> None:
+        sides, case = self.client.sides("partition"), graph_case(SQUARE, CHAIN)
+        self.assertEqual([side["add_cuts"] for side in sides.values()], ["true", "true"])
+        plain, cut = (
+            self.client.run([case], {"stage": "eager", "add_cuts": flag})[0]["outputs"]
+            for flag in ("false", "true")
+        )
+        self.assertEqual(plain, cut)
+        script = self.client.ask("script", case=case, actual={"add_cuts": "true"})["script"]
+        self.assertEqual(script.count("torch.ops.demo.scale("), 2)
+
     def test_what_could_not_take_effect_is_refused(self) -> None:
         for name, value, said in [
             (

@@ -10,7 +10,7 @@
 #include "compiler/base/files.h"
 #include "harness/adapters/adapter_target.h"
 #include "harness/generator/generator.h"
-#include "harness/oracles/outside_trials.h"
+#include "harness/oracles/batch.h"
 
 namespace lockstep {
 namespace {
@@ -19,28 +19,31 @@ struct Totals {
   int64_t cases = 0, alarms = 0, elements = 0, judged = 0;
 };
 
-absl::Status JudgeBatch(OutsideTarget& target, std::deque<Case>& cases, const std::string& prefix,
+absl::Status JudgeBatch(Target& target, std::deque<Case>& cases, const std::string& prefix,
                         Totals& totals) {
+  std::vector<Oracle> oracles = AllOracles(target);
+  std::erase_if(oracles, [](const Oracle& oracle) { return oracle.period != 1 || oracle.once(); });
+  Backlog backlog;
+  std::deque<Trial> trials;
   std::vector<Question> questions;
   for (const Case& c : cases) {
-    for (const Comparison& comparison : target.capabilities().comparisons) {
-      if (comparison.period == 1 && !comparison.once)
-        questions.push_back({&c.graph, &comparison, c.conditions.settings});
-    }
+    trials.emplace_back(c, target, false, &backlog);
+    for (const Oracle& oracle : oracles)
+      questions.push_back({&trials.back(), &oracle, c.conditions});
   }
-  const std::vector<absl::StatusOr<Answer>> answers = AskTogether(target, questions);
-  for (size_t i = 0, q = 0; i < cases.size(); ++i) {
+  LS_RETURN_IF_ERROR(AskTogether(questions, backlog, target));
+  for (size_t i = 0; i < cases.size(); ++i) {
     std::vector<Judged> judged;
-    for (bool alarm = false; q < questions.size() && questions[q].graph == &cases[i].graph; ++q) {
-      LS_ASSIGN_OR_RETURN(const Answer answer, answers[q]);
-      MergeJudged(answer.verdict.judged, judged);
-      if (!answer.mismatch || std::exchange(alarm, true)) continue;
+    bool alarm = false;
+    for (size_t k = 0; k < oracles.size(); ++k) {
+      const Verdict& verdict = *questions[i * oracles.size() + k].verdict;
+      MergeJudged(verdict.judged, judged);
+      if (!verdict.repro || !verdict.repro->mismatch || std::exchange(alarm, true)) continue;
       ++totals.alarms;
-      cases[i].conditions.oracle = questions[q].comparison->name;
+      cases[i].conditions.oracle = oracles[k].name;
       LS_RETURN_IF_ERROR(WriteCase(absl::StrCat(prefix, i, ".case"), cases[i]));
-      LS_RETURN_IF_ERROR(
-          WriteFile(absl::StrCat(prefix, i, ".txt"),
-                    absl::StrCat(answer.verdict.signature, ": ", answer.verdict.detail, "\n")));
+      LS_RETURN_IF_ERROR(WriteFile(absl::StrCat(prefix, i, ".txt"),
+                                   absl::StrCat(verdict.summary(), ": ", verdict.detail, "\n")));
     }
     totals.cases += !judged.empty();
     for (const Judged& result : judged) {
@@ -60,15 +63,16 @@ absl::Status Main(const std::vector<std::string>& arguments) {
   for (size_t i = 5; i < arguments.size(); ++i)
     LS_RETURN_IF_ERROR(AddSetting(arguments[i], conditions.settings));
   LS_ASSIGN_OR_RETURN(
-      const std::unique_ptr<OutsideTarget> target,
+      const std::unique_ptr<Target> target,
       OpenAdapter(arguments[0], {.python = arguments[1], .settings = conditions.settings}));
-  const Capabilities& can = target->capabilities();
+  const Description& can = target->Describe();
+  const int batch = target->BatchSize(conditions.settings, 0);
   GeneratorOptions options = {.ops = can.ops, .portable = true};
   for (const std::string& name : can.dtypes) options.dtypes.push_back(*DTypeNamed(name));
   Totals totals;
-  for (int first = 0; first < count; first += can.batch) {
+  for (int first = 0; first < count; first += batch) {
     std::deque<Case> cases;
-    for (int index = first; index < std::min(first + can.batch, count); ++index) {
+    for (int index = first; index < std::min(first + batch, count); ++index) {
       Choices choices = Choices::FromSeed(seed, index);
       cases.push_back({GenerateGraph(choices, options), conditions});
     }

@@ -24,7 +24,9 @@ absl::StatusOr<Case> LongModel(int ops) {
   }
   LS_ASSIGN_OR_RETURN(Graph graph, b.Finish({x}));
   LS_RETURN_IF_ERROR(FillMissingInputs(graph, 0));
-  return Case{graph, {.inject = "cast_chain", .oracle = "reference", .signature = "wrong bits"}};
+  return Case{
+      graph,
+      {.inject = "cast_chain", .oracle = "reference", .failure = {Failure::Kind::kWrongBits}}};
 }
 
 absl::Status Main() {

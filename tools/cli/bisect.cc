@@ -1,14 +1,11 @@
 // `bisect`, for a case, for a program, and by hand.
 
-#include "absl/strings/ascii.h"
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "compiler/base/names.h"
-#include "compiler/config/config.h"
-#include "compiler/gate/passes.h"
-#include "compiler/passes/rules.h"
 #include "harness/bisect/bisect_program.h"
-#include "harness/oracles/outside_trials.h"
-#include "harness/triage/outside_bisect.h"
+#include "harness/lockstep/manual_bisection.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
@@ -24,20 +21,22 @@ constexpr char kManualFolder[] = "lockstep-bisect";
 
 // How to show what is particular to a case or to a program.
 struct Subject {
-  std::function<std::string(const std::string& gate)> command;
+  std::function<std::string(const std::string& pattern)> command;
   std::function<std::string(const std::string& assignment)> setting;
   std::function<std::string(const Blame&)> change;
 };
 
 std::string AsVariable(const std::string& assignment) {
   const size_t equals = assignment.find('=');
-  return absl::StrCat("LOCKSTEP_", absl::AsciiStrToUpper(assignment.substr(0, equals)), "=",
+  return absl::StrCat(VariableFor(assignment.substr(0, equals)), "=",
                       ShellQuoted(assignment.substr(equals + 1)));
 }
 
-Subject ProgramSubject(const std::string& command,
+Subject ProgramSubject(const std::string& setting, const std::string& command,
                        std::function<std::string(const Blame&)> change) {
-  return {[=](const std::string& gate) { return AsVariable("gate=" + gate) + " " + command; },
+  return {[=](const std::string& pattern) {
+            return AsVariable(setting + "=" + pattern) + " " + command;
+          },
           AsVariable, std::move(change)};
 }
 
@@ -58,25 +57,26 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
   if (result.verdict == Bisection::Verdict::kDoesNotFail) return Invalid("it does not fail");
   const bool found = result.verdict == Bisection::Verdict::kFound;
   std::vector<Json> causes;
-  std::string text = result.backend != "sim" ? "" : "it fails on " + result.backend + " too\n";
+  std::string text = result.rung.empty() ? "" : "it fails on " + result.rung + " too\n";
+  if (result.rate)
+    absl::StrAppend(&text, "it failed in ", result.rate->failures, " of ", result.rate->runs,
+                    " runs", found ? ", so each probe that passed was repeated\n" : "\n");
   for (const Blame& blame : result.blames) {
     const std::string change = subject.change(blame);
-    causes.push_back(Json::Object({{"culprit", blame.culprit},
+    causes.push_back(Json::object({{"culprit", AsJson(blame.culprit)},
                                    {"with", blame.with},
                                    {"last_good", blame.last_good},
                                    {"first_bad", blame.first_bad},
                                    {"workaround", blame.workaround},
                                    {"change", change}}));
-    // An outside target's switches that fail only together are all blamed, and are one cause.
-    if (IsOutside(flags.target) && &blame != result.blames.data()) continue;
-    absl::StrAppend(&text, "culprit: ", Describe(blame.culprit),
-                    IsOutside(flags.target)      ? ""
-                    : blame.sites_needed() == 0  ? " (it fails with every site refused)"
-                    : blame.culprit.site.empty() ? " (these sites only make it show)"
-                                                 : "",
-                    "\n", Indented(change, 4));
+    absl::StrAppend(
+        &text, "culprit: ", Describe(blame.culprit),
+        !blame.site.empty() || !blame.last_good.empty()
+            ? (blame.site.empty() && !blame.with.empty() ? " (these sites only make it show)" : "")
+            : " (no optional decision is needed)",
+        "\n", Indented(change, 4));
     for (const std::string& site : blame.with) absl::StrAppend(&text, "  only with:  ", site, "\n");
-    if (IsOutside(flags.target) ? !blame.last_good.empty() : blame.sites_needed() > 0)
+    if (!blame.last_good.empty())
       absl::StrAppend(&text, "  last good:  ", subject.command(blame.last_good),
                       blame.last_good_fails_otherwise ? "  # fails in another way" : "",
                       "\n  first bad:  ", subject.command(blame.first_bad), "\n");
@@ -84,13 +84,14 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
       absl::StrAppend(&text, "  workaround: ", subject.setting(blame.workaround), "\n");
   }
   if (flags.json) {
-    Json::Object({{"probes", result.probes},
-                  {"culprits", result.culprits()},
-                  {"verdict", NameOf(result.verdict)},
-                  {"sites", result.sites},
-                  {"causes", causes},
-                  {"suspects", result.suspects}})
-        .Print();
+    PrintJson({{"probes", result.probes},
+               {"culprits", AsJson(result.culprits())},
+               {"verdict", NameOf(result.verdict)},
+               {"sites", result.sites},
+               {"rung", result.rung},
+               {"rate", AsJson(result.rate)},
+               {"causes", causes},
+               {"suspects", result.suspects}});
   } else {
     Say(text, found ? "" : Explain(result.verdict), found ? "" : "\n",
         Indented(Join(result.suspects, "\n")), Counted(result.probes, "probe"), " over ",
@@ -103,9 +104,7 @@ absl::StatusOr<int> Report(const Bisection& result, const Subject& subject, cons
 absl::StatusOr<int> AskForRun(const ManualBisection& manual, const Flags& flags) {
   const Environment variables = manual.environment();
   if (flags.json) {
-    Json::Object({{"verdict", "running"},
-                  {"environment", Json::Object({variables.begin(), variables.end()})}})
-        .Print();
+    PrintJson({{"verdict", "running"}, {"environment", variables}});
     return kExitClean;
   }
   Say("Run your program like this, then say 'bisect good', 'bisect bad' or 'bisect skip':\n ");
@@ -118,20 +117,23 @@ absl::StatusOr<int> AnswerByHand(Outcome outcome, const Flags& flags) {
   const ManualBisection manual(kManualFolder);
   LS_ASSIGN_OR_RETURN(const ManualStep step, manual.Advance(outcome));
   if (step.result.verdict == Bisection::Verdict::kStopped) return AskForRun(manual, flags);
-  return Report(step.result, ProgramSubject("PROGRAM", [&](const Blame&) { return step.change; }),
+  return Report(step.result,
+                ProgramSubject("gate", "PROGRAM", [&](const Blame&) { return step.change; }),
                 flags);
 }
 
 // Which switches there are depends on the graph, so these are the ones that every graph meets.
-absl::StatusOr<int> ListOutsideSwitches(const Flags& flags) {
-  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
-  LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, *target));
-  const Graph graph = StandInGraph();
-  LS_ASSIGN_OR_RETURN(const Observation seen, target->Run({graph, settings, {graph.InputData()}}));
+absl::StatusOr<int> ListSitesMet(const Flags& flags, Prober& prober) {
+  const Description& can = prober.target().Describe();
+  Case c = {StandInGraph(), {.oracle = can.Primary().name}};
+  LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, prober.target()));
+  ApplySettings(settings, c.conditions);
+  LS_ASSIGN_OR_RETURN(const Probed run, prober.CheckWithSites(c));
+  const std::vector<std::string> sites = prober.target().anatomy().InOrder(run.sites);
   std::vector<std::string> ladder;
-  for (const Rung& rung : target->outside()->capabilities().ladder) ladder.push_back(rung.name);
-  flags.json ? Json::Object({{"ladder", ladder}, {"switches", seen.switches}}).Print()
-             : Say("ladder: ", Join(ladder), "\nswitches:\n", Indented(Join(seen.switches, "\n")));
+  for (const Rung& rung : can.ladder) ladder.push_back(rung.name);
+  flags.json ? PrintJson({{"ladder", ladder}, {"switches", sites}})
+             : Say("ladder: ", Join(ladder), "\nswitches:\n", Indented(Join(sites, "\n")));
   return kExitClean;
 }
 
@@ -146,40 +148,41 @@ absl::StatusOr<int> BisectCommand(const Flags& given) {
   LS_ASSIGN_OR_RETURN(Bench bench,
                       OpenBench(flags, kDefaultTimeoutSeconds, Heartbeat(progress, doing)));
   LS_ASSIGN_OR_RETURN(const Case c, LoadFailure(flags, bench.prober));
-  OutsideTarget* outside = bench.target->outside();
-  LS_ASSIGN_OR_RETURN(Bisection result, outside != nullptr
-                                            ? BisectOutside(c, *outside, {.from = flags.from})
-                                            : BisectCase(c, bench.prober, {.from = flags.from}));
+  LS_ASSIGN_OR_RETURN(Bisection result, BisectCase(c, bench.prober, {.from = flags.from}));
   if (result.verdict == Bisection::Verdict::kDoesNotFail)
     result.verdict = Bisection::Verdict::kFlaky;
   progress.Clear();
   std::vector<std::string> check = {"check", path.starts_with("-") ? "./" + path : path, "--oracle",
                                     c.conditions.oracle};
-  if (outside != nullptr && !flags.target.starts_with("cmd:"))
+  if (!flags.target.empty() && !flags.target.starts_with("cmd:"))
     check.insert(check.end(), {"--target", flags.target});
   for (const std::string& word : ReplayFlags(flags)) check.push_back(word);
   if (flags.seed) check.insert(check.end(), {"--seed", absl::StrCat(*flags.seed)});
   for (const std::string& input : flags.inputs) check.insert(check.end(), {"--input", input});
   for (const std::string& place : flags.data) check.insert(check.end(), {"--data", place});
   for (const std::string& dim : flags.dims) check.insert(check.end(), {"--dim", dim});
-  for (const auto& [name, value] : SettingsInFlags(flags).value_or(Settings{}))
-    check.insert(check.end(), {"--set", name + "=" + value});
+  const std::string gate = bench.target->anatomy().setting();
+  for (const auto& [name, value] :
+       With(SettingsInFlags(flags).value_or(Settings{}), result.on_rung)) {
+    if (name != gate) check.insert(check.end(), {"--set", name + "=" + value});
+  }
   const auto setting = [](const std::string& assignment) {
     return "--set " + ShellQuoted(assignment);
   };
-  return Report(result,
-                {[&](const std::string& gate) {
-                   return CommandLine(check) + " " +
-                          setting((outside != nullptr ? "disable=" : "gate=") + gate);
-                 },
-                 setting, [&](const Blame& blame) { return ShowChange(c, blame, bench.prober); }},
-                flags);
+  return Report(
+      result,
+      {[&](const std::string& pattern) {
+         return CommandLine(check) + " " + setting(gate + "=" + pattern);
+       },
+       setting, [&](const Blame& blame) { return ShowChange(c, result, blame, bench.prober); }},
+      flags);
 }
 
 absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   if (flags.arguments.empty())
     return Invalid("write the command after --, as in: bisect run -- ./my_test");
-  if (IsOutside(flags.target)) return Invalid("bisect run is for programs that use this library");
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
+  const Anatomy& anatomy = target->anatomy();
   Progress progress;
   const std::string doing = "bisecting";
   ProgramTest test = {flags.arguments, UsersEnvironment(), 0, Heartbeat(progress, doing)};
@@ -187,17 +190,18 @@ absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
   std::vector<std::string> words;
   for (const auto& [name, value] : settings) {
-    LS_RETURN_IF_ERROR(Config().Set(name, value));
-    test.environment["LOCKSTEP_" + absl::AsciiStrToUpper(name)] = value;
-    if (name != "gate") words.push_back(AsVariable(name + "=" + value));
+    LS_RETURN_IF_ERROR(anatomy.CheckSteerable(name, value));
+    test.environment[VariableFor(name)] = value;
+    if (name != anatomy.setting()) words.push_back(AsVariable(name + "=" + value));
   }
   for (const std::string& word : flags.arguments) words.push_back(ShellQuoted(word));
-  LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, {.from = flags.from}));
+  LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, anatomy, {.from = flags.from}));
   progress.Clear();
   test.should_stop = Interrupted;
   return Report(
       result,
-      ProgramSubject(Join(words, " "), [&](const Blame& blame) { return ShowChange(test, blame); }),
+      ProgramSubject(anatomy.setting(), Join(words, " "),
+                     [&](const Blame& blame) { return ShowChange(test, anatomy, blame); }),
       flags);
 }
 
@@ -219,28 +223,33 @@ absl::StatusOr<int> BisectSkipCommand(const Flags& flags) {
 
 absl::StatusOr<int> BisectEndCommand(const Flags& flags) {
   LS_RETURN_IF_ERROR(ManualBisection(kManualFolder).End());
-  if (flags.json) Json::Object({{"verdict", "ended"}}).Print();
+  if (flags.json) PrintJson({{"verdict", "ended"}});
   return kExitClean;
 }
 
 absl::StatusOr<int> BisectListCommand(const Flags& flags) {
-  if (IsOutside(flags.target)) return ListOutsideSwitches(flags);
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds));
+  const std::vector<TargetPass>& all = bench.target->Describe().passes;
+  if (all.empty()) return ListSitesMet(flags, bench.prober);
+  std::vector<std::string> subsystems;
+  for (const TargetPass& pass : all) {
+    if (std::ranges::count(subsystems, pass.subsystem) == 0) subsystems.push_back(pass.subsystem);
+  }
   std::vector<Json> passes;
   std::string text =
       "pre_grad_graph\n  Which graph, in a program that compiles several. It is the first part of "
       "a site.\n";
-  for (const std::string& subsystem : Subsystems()) {
+  for (const std::string& subsystem : subsystems) {
     absl::StrAppend(&text, subsystem, "\n");
-    for (const PassInfo& pass : BuiltinPasses()) {
+    for (const TargetPass& pass : all) {
       if (pass.subsystem != subsystem) continue;
-      const std::vector<std::string> rules = RuleNames(pass);
       passes.push_back(
-          Json::Object({{"subsystem", subsystem}, {"pass", pass.name}, {"rules", rules}}));
+          Json::object({{"subsystem", subsystem}, {"pass", pass.name}, {"rules", pass.rules}}));
       absl::StrAppendFormat(&text, "  %-22s %s%s\n", pass.name, pass.help,
-                            rules.empty() ? " (mandatory)" : "");
+                            pass.rules.empty() ? " (mandatory)" : "");
     }
   }
-  flags.json ? Json(passes).Print() : Say(text);
+  flags.json ? PrintJson(passes) : Say(text);
   return kExitClean;
 }
 

@@ -42,7 +42,7 @@ test_the_stage_of_a_program_is_named() {
   local check=(lockstep check a.case --oracle reference)
   write_case 'input x: f32[3] = [1, 2, 3]' 'input i: i64[1] = -1' 'y = gather(x, i, axis=0)' 'return y'
   exits 0 lockstep bisect run --inject gather_no_wrap -- "${check[@]}"
-  says '^culprit: lowerings/lower \(it fails with every site refused\)'
+  says '^culprit: lowerings/lower \(no optional decision is needed\)'
   says '^([0-9]|1[012]) probes'
   by_hand "${check[@]}" --inject gather_no_wrap
   says '^culprit: lowerings/lower '
@@ -103,7 +103,7 @@ test_damaged_answers_are_refused() {
   printf '\xef\xbb\xbflockstep-bisect 2\r\nfrom=\r\nbda main/a/b/c@d\r\n' >lockstep-bisect/answers
   exits 2 lockstep bisect skip && says "answers:3: expected good, bad or skip, found 'bda'"
   printf 'lockstep-bisect 99\nfrom=\n' >lockstep-bisect/answers
-  exits 2 lockstep bisect skip && says 'later version'
+  exits 2 lockstep bisect skip && says 'of another version'
 }
 
 test_the_score_checks_sites() {

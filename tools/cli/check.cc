@@ -1,8 +1,9 @@
 // `check`.
 
+#include <nlohmann/json.hpp>
+
 #include "compiler/base/names.h"
 #include "harness/campaign/run_folder.h"
-#include "harness/oracles/outside_trials.h"
 #include "harness/report/judged.h"
 #include "harness/triage/recurrence.h"
 #include "harness/triage/triage.h"
@@ -57,9 +58,9 @@ std::string DescribeGaps(const Checked& checked, const Flags& flags) {
       absl::StrAppend(&text, result.result, ": ", result.judged, " of ", result.elements,
                       " elements judged\n");
   }
-  for (const auto& [oracle, reason] : checked.skips) {
-    if (!flags.oracles.empty() || reason.starts_with(kNoEffect))
-      absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", reason, "\n");
+  for (const auto& [oracle, skip] : checked.skips) {
+    if (!flags.oracles.empty() || skip.no_effect)
+      absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", skip.skip, "\n");
   }
   return text;
 }
@@ -84,11 +85,11 @@ class Checker {
     total_.elements->Add(verdict.judged);
     if (verdict.failed()) return Fail(path, flags, checked, prober.target());
     std::vector<std::string> reasons;
-    if (!verdict.passed()) reasons.push_back(verdict.signature);
+    if (!verdict.passed()) reasons.push_back(verdict.skip);
     // Another oracle's pass does not stand in for one that the user named.
-    for (const auto& [oracle, reason] : checked.skips) {
-      if (verdict.passed() && !flags.oracles.empty() && reason.starts_with(kNoEffect))
-        reasons.push_back(absl::StrCat(oracle, ": ", reason));
+    for (const auto& [oracle, skip] : checked.skips) {
+      if (verdict.passed() && !flags.oracles.empty() && skip.no_effect)
+        reasons.push_back(absl::StrCat(oracle, ": ", skip.skip));
     }
     if (const auto names = UnjudgedResults(verdict); !names.empty())
       reasons.push_back("nothing was judged of " + Join(names));
@@ -104,10 +105,10 @@ class Checker {
     total_.seconds = seconds;
     std::vector<Json> unjudged;
     for (const auto& [path, reason] : unjudged_)
-      unjudged.push_back(Json::Object({{"case", path}, {"reason", reason}}));
-    Json::Members members = TotalsAsJson(total_, "");
-    members.insert(members.end(), {{"fixed", fixed_}, {"unjudged", unjudged}});
-    Json::Object(members).Print();
+      unjudged.push_back(Json::object({{"case", path}, {"reason", reason}}));
+    Json members = TotalsAsJson(total_, "");
+    members.update({{"fixed", fixed_}, {"unjudged", unjudged}});
+    PrintJson(members);
   }
 
   absl::StatusOr<int> ExitCode() const {
@@ -133,14 +134,14 @@ class Checker {
   static absl::StatusOr<Clearance> TryToClear(const std::string& path, const Flags& flags,
                                               const FoundWith& run, Prober& prober,
                                               Checked& checked) {
-    if (ExtensionOf(path) != ".case" && checked.c.conditions.signature.empty()) return Clearance();
+    if (ExtensionOf(path) != ".case" && !checked.c.conditions.failure) return Clearance();
     LS_ASSIGN_OR_RETURN(const Case file, ReadGivenCase(path, flags));
     const Conditions& recorded = file.conditions;
-    if (recorded.signature.empty() && !recorded.rate) return Clearance();
+    if (!recorded.failure && !recorded.rate) return Clearance();
     const Departure departure =
         DepartureOf(checked.c.conditions, flags, prober.target(), recorded, run);
     const Clearance departed = {false, departure, "the finding may stand: " + departure.what};
-    const bool flaky = checked.c.conditions.rate || recorded.signature.starts_with(kFlaky);
+    const bool flaky = checked.c.conditions.rate || recorded.failure.flaky;
     if (departure.omission || (!departure.what.empty() && !flaky)) return departed;
     Case c = checked.c;
     // Of several oracles, the last has left its own conditions.
@@ -169,19 +170,19 @@ class Checker {
   std::string Fail(const std::string& path, const Flags& flags, const Checked& checked,
                    const Target& target) {
     const Conditions& conditions = checked.c.conditions;
-    Finding& finding = total_.findings.emplace_back(
-        Finding{.oracle = conditions.oracle,
-                .signature = (conditions.rate ? kFlaky : "") + checked.verdict.signature,
-                .file = path,
-                .nodes = checked.c.graph.CountOps(),
-                .culprits = conditions.culprits,
-                .detail = checked.verdict.detail,
-                .flaky = conditions.rate.has_value(),
-                .target_version = OriginOf(target).target_version,
-                .ops = OpsIn(checked.c.graph),
-                .batch = conditions.batch.others(),
-                .rate = conditions.rate});
-    suppressions_.Mute(finding, IsOutside(flags.target) ? flags.target : "");
+    Finding& finding =
+        total_.findings.emplace_back(Finding{.oracle = conditions.oracle,
+                                             .failure = checked.verdict.failure,
+                                             .file = path,
+                                             .nodes = checked.c.graph.CountOps(),
+                                             .culprits = conditions.culprits,
+                                             .detail = checked.verdict.detail,
+                                             .target_version = target.Describe().version,
+                                             .ops = OpsIn(checked.c.graph),
+                                             .batch = conditions.batch.others(),
+                                             .rate = conditions.rate});
+    finding.failure.flaky = conditions.rate.has_value();
+    suppressions_.Mute(finding, flags.target);
     return (finding.muted_by.empty() ? "FAIL  " : "muted ") + path + ": " +
            DescribeFinding(finding, "");
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "harness/bounds/gemm.h"
-#include "harness/oracles/judge.h"
 #include "tools/cli/models.h"
 
 namespace lockstep {
@@ -33,10 +32,10 @@ absl::StatusOr<Checked> AlsoWidened(Checked checked, const Case& c, const Flags&
   constexpr int kOpsOfDeepModel = 16;
   const bool as_given = !c.conditions.oracle.empty() || c.conditions.tolerance;
   if (checked.verdict.failed() || checked.verdict.judged.empty() || as_given ||
-      c.graph.CountOps() < kOpsOfDeepModel)
+      prober.target().Describe().exact || c.graph.CountOps() < kOpsOfDeepModel)
     return checked;
   std::optional<Graph> graph = Widened(c.graph);
-  const std::vector<Comparison>& all = prober.target().outside()->capabilities().comparisons;
+  const std::vector<Comparison>& all = prober.target().Describe().comparisons;
   const auto comparison = std::ranges::find_if(all, [&](const Comparison& one) {
     return !one.once && !one.bitwise &&
            (flags.oracles.empty() ? one.period == 1
@@ -46,7 +45,7 @@ absl::StatusOr<Checked> AlsoWidened(Checked checked, const Case& c, const Flags&
   LS_ASSIGN_OR_RETURN(Checked wide,
                       CheckByName({*std::move(graph), c.conditions}, {comparison->name}, prober,
                                   flags.seed.value_or(0)));
-  if (wide.verdict.signature != kWrongValue) return checked;
+  if (wide.verdict.failure.kind != Failure::Kind::kWrongValue) return checked;
   wide.verdict.detail = "with f32 in place of half precision, " + wide.verdict.detail;
   return wide;
 }
@@ -55,8 +54,7 @@ absl::StatusOr<Checked> AlsoWidened(Checked checked, const Case& c, const Flags&
 
 absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober) {
   const Target& target = prober.target();
-  const bool as_onnx = target.outside() != nullptr && target.outside()->capabilities().takes_onnx &&
-                       ExtensionOf(path) == ".onnx";
+  const bool as_onnx = target.Describe().takes_onnx && ExtensionOf(path) == ".onnx";
   const auto check = [&](const Case& c) {
     const bool as_recorded = flags.oracles.empty() && !c.conditions.oracle.empty();
     return CheckByName(c, as_recorded ? std::vector{c.conditions.oracle} : flags.oracles, prober,
@@ -66,7 +64,6 @@ absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, 
                       LoadModel(path, flags, {true, as_onnx, as_onnx, &target}));
   if (!as_onnx) {
     LS_ASSIGN_OR_RETURN(Checked checked, check(written));
-    if (target.outside() == nullptr) return checked;
     return AlsoWidened(std::move(checked), written, flags, prober);
   }
   // Loaded first, since this is what refuses an index that is out of range.
@@ -75,7 +72,7 @@ absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, 
   if (!checked.verdict.failed()) return AlsoWidened(std::move(checked), converted, flags, prober);
   // Lockstep's own ops can be shrunk further, so that form stands in if it fails alike.
   LS_ASSIGN_OR_RETURN(Checked again, check(converted));
-  return again.verdict.signature == checked.verdict.signature ? again : checked;
+  return again.verdict.failure == checked.verdict.failure ? again : checked;
 }
 
 }  // namespace lockstep

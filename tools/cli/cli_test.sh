@@ -188,8 +188,8 @@ test_without_triage_the_smallest_case_is_kept() {
 
 test_suppressions() {
   local known=$root/golden/formats/suppressions-1
-  exits 0 lockstep fuzz --inject reorder_past_write --cases 20 --findings 1 --suppress "$known" --out a
-  says '^20 cases .* 0 findings and 1 muted' && says 'muted by .*suppressions-1:4'
+  exits 0 lockstep fuzz --inject reorder_past_write --cases 100 --findings 1 --suppress "$known" --out a
+  says '^100 cases .* 0 findings and 1 muted' && says 'muted by .*suppressions-1:4'
   says 'suppressions-1:7: this suppression matched no finding'
   exits 0 lockstep merge a --out b --suppress "$known" --json && says '"muted": true'
   exits 1 lockstep merge a --out b --json && says '"label": "wrong bits"'

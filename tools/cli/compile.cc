@@ -1,6 +1,7 @@
 // `run` and `compile`, which use the compiler directly.
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
@@ -10,9 +11,7 @@
 #include "compiler/text/printer.h"
 #include "harness/report/picture.h"
 #include "harness/target/lockstep_target.h"
-#include "harness/target/outside.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
@@ -58,24 +57,6 @@ absl::StatusOr<std::string> Emit(Compiler& compiler, const PlannedProgram& progr
   return text;
 }
 
-// Also says what it ran on.
-absl::StatusOr<RunResult> RunOnce(const Case& c, OutsideTarget* outside, std::string& device) {
-  const Settings settings = SettingsOf(c.conditions);
-  if (outside != nullptr) {
-    device = outside->capabilities().version;
-    LS_ASSIGN_OR_RETURN(const Observation seen,
-                        outside->Run({c.graph, settings, {c.graph.InputData()}}));
-    return seen.calls[0];
-  }
-  LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(settings));
-  Compiler compiler({config});
-  LS_ASSIGN_OR_RETURN(const auto program, compiler.Compile(c.graph, {.name = "main"}));
-  LS_ASSIGN_OR_RETURN(RunResult result, program->Run(c.graph.InputData()));
-  device = config.backend == "reference" ? "reference"
-                                         : compiler.OpenDevice(config.backend).value()->Describe();
-  return result;
-}
-
 }  // namespace
 
 absl::StatusOr<int> RunModelCommand(const Flags& given) {
@@ -84,7 +65,7 @@ absl::StatusOr<int> RunModelCommand(const Flags& given) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
   LS_ASSIGN_OR_RETURN(const Case c, LoadModel(flags.arguments[0], flags,
                                               {.fill_inputs = flags.seed.has_value(),
-                                               .keep_unsupported = IsOutside(flags.target),
+                                               .keep_unsupported = target->Describe().takes_onnx,
                                                .target = target.get()}));
   const Graph& graph = c.graph;
   if (const absl::Status inputs = CheckInputs(graph, graph.InputData()); !inputs.ok())
@@ -97,16 +78,16 @@ absl::StatusOr<int> RunModelCommand(const Flags& given) {
   for (size_t i = 0; i < names.size(); ++i) files.push_back(absl::StrCat(i, ".npy"));
   const TensorFolder folder(flags.out, InputsOf(flags, reads));
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(folder.CheckFree(files));
-  std::string device;
-  LS_ASSIGN_OR_RETURN(const RunResult result, RunOnce(c, target->outside(), device));
+  LS_ASSIGN_OR_RETURN(const PlainRun run, target->RunPlainly(graph, SettingsOf(c.conditions)));
   std::vector<std::pair<std::string, Tensor>> tensors;
-  for (const Tensor& tensor : Flatten(result)) tensors.emplace_back(files[tensors.size()], tensor);
+  for (const Tensor& tensor : Flatten(run.result))
+    tensors.emplace_back(files[tensors.size()], tensor);
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(folder.Replace(tensors));
   std::vector<Json> results;
   for (const auto& [file_name, tensor] : tensors) {
     const std::string &name = names[results.size()],
                       file = flags.out.empty() ? "" : flags.out + "/" + file_name;
-    results.push_back(Json::Object({{"name", name},
+    results.push_back(Json::object({{"name", name},
                                     {"dtype", NameOf(tensor.dtype())},
                                     {"shape", tensor.shape()},
                                     {"file", file}}));
@@ -114,13 +95,16 @@ absl::StatusOr<int> RunModelCommand(const Flags& given) {
       Say(file, file.empty() ? "" : "  ", OnOneLine(name), ": ", ToString(tensor.type()), " = ",
           Preview(tensor), "\n");
   }
-  if (flags.json) Json::Object({{"device", device}, {"outputs", results}}).Print();
+  if (flags.json) PrintJson({{"device", run.device}, {"outputs", results}});
   return kExitClean;
 }
 
-absl::StatusOr<int> CompileCommand(const Flags& flags) {
-  if (IsOutside(flags.target))
+absl::StatusOr<int> CompileCommand(const Flags& given) {
+  if (BuiltInTarget(given.target) == nullptr)
     return Invalid("compile shows the stages of Lockstep's own compiler only");
+  // So the settings of a case for another compiler are left out.
+  Flags flags = given;
+  flags.target = kLockstepTarget;
   const std::string stage = flags.emit.empty() ? "plan" : flags.emit;
   const std::vector<std::string> stages = {"graph", "plan", "kernel", "hip", "code-object", "svg"};
   if (std::ranges::count(stages, stage) == 0)
@@ -157,16 +141,15 @@ absl::StatusOr<int> CompileCommand(const Flags& flags) {
   }
   std::vector<Json> passes;
   for (const PassRecord& r : trace.passes)
-    passes.push_back(Json::Object({{"graph", r.graph},
+    passes.push_back(Json::object({{"graph", r.graph},
                                    {"subsystem", r.subsystem},
                                    {"pass", r.pass},
                                    {"changes", r.changes},
                                    {"seconds", r.seconds}}));
-  Json::Object({{"emit", stage},
-                {"file", flags.out},
-                {"text", flags.out.empty() ? text : ""},
-                {"passes", passes}})
-      .Print();
+  PrintJson({{"emit", stage},
+             {"file", flags.out},
+             {"text", flags.out.empty() ? text : ""},
+             {"passes", passes}});
   return kExitClean;
 }
 

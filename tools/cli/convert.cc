@@ -1,9 +1,10 @@
 // `gen` and `convert`, which write a case without checking it.
 
+#include <nlohmann/json.hpp>
+
 #include "harness/oracles/from_bytes.h"
 #include "harness/target/lockstep_target.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
@@ -13,9 +14,8 @@ namespace {
 absl::StatusOr<int> Deliver(const Case& c, const Flags& flags, const InputFiles& inputs) {
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c, inputs));
   const std::string text = flags.out.empty() ? PrintCase(c) : "";
-  flags.json
-      ? Json::Object({{"case", flags.out}, {"nodes", c.graph.CountOps()}, {"text", text}}).Print()
-      : Say(text);
+  flags.json ? PrintJson({{"case", flags.out}, {"nodes", c.graph.CountOps()}, {"text", text}})
+             : Say(text);
   return kExitClean;
 }
 

@@ -23,7 +23,8 @@ test_settings_that_name_files() {
   exits 2 lockstep check a.case && says 'say --set gate=@/no/such/file$'
   exits 0 lockstep check a.case --set gate=
   write_case a.case 'target inductor' 'set site_log=marker'
-  exits 2 lockstep compile a.case && says 'say --set site_log=marker$'
+  exits 0 lockstep compile a.case
+  [[ ! -e marker ]]
 
   write_case a.case 'set site_log=marker'
   LOCKSTEP_SITE_LOG=mine exits 2 lockstep compile a.case

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
 #include "compiler/faults/fault.h"
 #include "compiler/process/child.h"
-#include "harness/bisect/struck_sites.h"
 #include "harness/campaign/campaign.h"
+#include "harness/lockstep/struck_sites.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
@@ -64,7 +64,7 @@ struct Score {
                            Quantile(nodes, 1), Quantile(triage_seconds, 0.5));
   }
 
-  Json::Members Members() const {
+  Json AsJson() const {
     return {{"searches", searches},    {"found", cases.size()},
             {"blamed", blamed},        {"within_probe_bound", within_bound},
             {"cases", cases},          {"seconds", seconds},
@@ -155,19 +155,19 @@ absl::StatusOr<int> FaultsCommand(const Flags& flags) {
       score.Add(found);
       all.Add(found);
     }
-    Json::Members row = {{"name", fault.name},
-                         {"subsystem", fault.subsystem},
-                         {"pass", fault.pass},
-                         {"description", fault.description}};
-    if (flags.score) row.emplace_back("score", Json::Object(score.Members()));
-    rows.push_back(Json::Object(row));
+    Json row = {{"name", fault.name},
+                {"subsystem", fault.subsystem},
+                {"pass", fault.pass},
+                {"description", fault.description}};
+    if (flags.score) row["score"] = score.AsJson();
+    rows.push_back(row);
     if (!flags.json)
       Say(flags.score ? score.Row(fault.name)
                       : absl::StrFormat("%-31s %s/%s\n    %s\n", fault.name, fault.subsystem,
                                         fault.pass, fault.description));
     std::fflush(stdout);
   }
-  flags.json ? Json(rows).Print() : Say(flags.score ? all.Row("all") : "");
+  flags.json ? PrintJson(rows) : Say(flags.score ? all.Row("all") : "");
   return std::ssize(all.cases) == all.searches ? kExitClean : kExitFinding;
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "compiler/base/hash.h"
@@ -27,8 +29,9 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
   const int64_t cases_left = options.cases / shard.count - shard.cases;
   const double left = std::min(options.seconds - elapsed, static_cast<double>(cases_left) / rate);
   return absl::StrFormat(
-      "%s, %.*f a second, %s%s", Counted(shard.cases, "case"), rate < 10 ? 1 : 0, rate,
+      "%s, %.*f a second, %s%s%s", Counted(shard.cases, "case"), rate < 10 ? 1 : 0, rate,
       CountFindings(shard.findings),
+      shard.queue.empty() ? "" : absl::StrCat(", ", shard.queue.size(), " in triage"),
       left < 1e9
           ? ", " + absl::FormatDuration(absl::Seconds(std::max<int64_t>(std::llround(left), 0))) +
                 " left"
@@ -37,7 +40,7 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
 
 void Print(const Shard& total, const std::string& target, const std::string& folder,
            const Flags& flags) {
-  if (flags.json) return Json::Object(TotalsAsJson(total, folder, target)).Print();
+  if (flags.json) return PrintJson(TotalsAsJson(total, folder, target));
   for (const Finding& finding : BySeverity(total.findings))
     Say(DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags), "\n");
   Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
@@ -57,7 +60,7 @@ absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, cons
 
 absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const Shard own, ChooseShard(flags.shard, CurrentEnvironment()));
-  // Triage asks often whether to stop, which keeps the progress line alive during a long one.
+  // The run asks often whether to stop, which keeps the progress line alive.
   std::function<void()> show_progress = [] {};
 
   LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(WithLimitsOfRun(flags, {}), 0, [&, self = getpid()] {
@@ -69,13 +72,13 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
                   flags.ops,
                   flags.dtypes,
                   flags.oracles,
-                  flags.target == "lockstep" ? "" : flags.target,
+                  flags.target == kLockstepTarget ? "" : flags.target,
                   {},
                   !flags.no_triage};
   LS_ASSIGN_OR_RETURN(spec.settings, GivenSettings(flags, *bench.target));
   spec.tolerance = ToleranceIn(flags);
   spec.origin = OriginOf(*bench.target);
-  LS_RETURN_IF_ERROR(CaseSource::Create(spec).status());
+  LS_RETURN_IF_ERROR(CaseSource::Create(spec, *bench.target).status());
   const bool unlimited = !flags.cases && !flags.findings && flags.time.empty();
   FuzzOptions options = {.cases = flags.cases.value_or(INT64_MAX),
                          .findings = flags.findings.value_or(unlimited ? 1 : INT64_MAX),
@@ -99,7 +102,7 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(path));
   LS_ASSIGN_OR_RETURN(FuzzRun run, folder->Resume(spec, own.index, own.count));
   run.shards[0].replay_flags = ReplayFlags(flags);
-  for (const auto& [name, value] : NeedingConsent(spec.settings, bench.target->outside()))
+  for (const auto& [name, value] : NeedingConsent(spec.settings, *bench.target))
     run.shards[0].replay_flags.insert(run.shards[0].replay_flags.end(),
                                       {"--set", name + "=" + value});
   if (flags.shard.empty() && own.count > 1)

@@ -1,22 +1,23 @@
 // `config` and `doctor`.
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "compiler/base/names.h"
 #include "compiler/text/parser.h"
 #include "compiler/toolchain/library.h"
 #include "harness/adapters/conformance.h"
-#include "harness/oracles/trial.h"
+#include "harness/oracles/oracle.h"
 #include "harness/target/lockstep_target.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
 namespace {
 
-Json Typed(const Setting& setting, const std::string& value) {
-  switch (setting.type) {
+Json Typed(Setting::Type type, const std::string& value) {
+  switch (type) {
     case Setting::Type::kBool:
       return value == "true";
     case Setting::Type::kInt:
@@ -33,9 +34,10 @@ absl::StatusOr<std::string> TryBackend(Target& target, const std::string& backen
   LS_ASSIGN_OR_RETURN(Graph graph, ParseGraph("input x: f32[3,300]\ny = softmax(x)\nreturn y"));
   LS_RETURN_IF_ERROR(FillMissingInputs(graph, 0));
   const Case c = {graph};
-  LS_ASSIGN_OR_RETURN(
-      const Verdict verdict,
-      Trial(c, target).Compare(std::nullopt, {{"backend", backend}}, {"on the reference", "here"}));
+  Trial trial(c, target);
+  LS_ASSIGN_OR_RETURN(const Verdict verdict,
+                      trial.Conclude(trial.Compare({.actual = {"here", {{"backend", backend}}}})));
+  if (verdict.skipped()) return Unsupported(verdict.detail);
   if (verdict.failed()) return Internal(verdict.detail);
   return device->Describe();
 }
@@ -46,28 +48,14 @@ absl::StatusOr<std::string> TryToolchain(const std::string& arch) {
   return toolchain.program;
 }
 
-int ShowOutsideSettings(const OutsideTarget& target, const Settings& given, const Flags& flags) {
-  Json::Members members;
-  for (const TargetSetting& setting : target.settings()) {
-    const std::string value = target.ValueOf(given, setting.name);
-    const char* source = given.contains(setting.name) ? "flag" : "default";
-    members.emplace_back(setting.name, Json::Object({{"value", value}, {"source", source}}));
-    if (!flags.json)
-      Say(absl::StrFormat("%-50s %-12s %s\n", setting.name, value.empty() ? "\"\"" : value,
-                          source));
-  }
-  if (flags.json) Json::Object(members).Print();
-  return kExitClean;
-}
-
-absl::StatusOr<int> ExamineAdapter(OutsideTarget& target, const Flags& flags) {
-  const Capabilities& can = target.capabilities();
+absl::StatusOr<int> ExamineAdapter(Target& target, const Flags& flags) {
+  const Description& can = target.Describe();
   LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, target));
   if (!flags.json) Say(can.name, ": ", can.version, "\noracles:\n");
-  Json::Members oracles, checks;
-  for (const Comparison& comparison : can.comparisons) {
-    oracles.emplace_back(comparison.name, comparison.help);
-    if (!flags.json) Say(absl::StrFormat("  %-12s %s\n", comparison.name, comparison.help));
+  Json oracles = Json::object(), checks = Json::object();
+  for (const Oracle& oracle : AllOracles(target)) {
+    oracles[oracle.name] = oracle.help;
+    if (!flags.json) Say(absl::StrFormat("  %-12s %s\n", oracle.name, oracle.help));
   }
   LS_ASSIGN_OR_RETURN(const std::vector<ConformanceCheck> results,
                       CheckConformance(target, settings));
@@ -75,15 +63,12 @@ absl::StatusOr<int> ExamineAdapter(OutsideTarget& target, const Flags& flags) {
   for (const auto& [name, verdict] : results) {
     const char* outcome = verdict.failed() ? "FAIL" : verdict.passed() ? "ok" : "skip";
     broken |= verdict.failed();
-    checks.emplace_back(name, Json::Object({{"outcome", outcome}, {"detail", verdict.detail}}));
+    checks[name] = {{"outcome", outcome}, {"detail", verdict.detail}};
     if (!flags.json) Say(absl::StrFormat("%-5s %s\n", outcome, name), Indented(verdict.detail, 6));
   }
   if (flags.json)
-    Json::Object({{"target", can.name},
-                  {"version", can.version},
-                  {"oracles", Json::Object(oracles)},
-                  {"checks", Json::Object(checks)}})
-        .Print();
+    PrintJson(
+        {{"target", can.name}, {"version", can.version}, {"oracles", oracles}, {"checks", checks}});
   return broken ? kExitFinding : kExitClean;
 }
 
@@ -93,32 +78,32 @@ absl::StatusOr<int> ConfigCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
   LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
   LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
-  if (target->outside() != nullptr) return ShowOutsideSettings(*target->outside(), given, flags);
-  Json::Members members;
-  for (const Setting& setting : AllSettings()) {
+  Json members = Json::object();
+  for (const TargetSetting& setting : target->Describe().settings) {
     const char* source = in_flags.contains(setting.name) ? "flag"
                          : given.contains(setting.name)  ? "env"
                                                          : "default";
-    const std::string value =
-        given.contains(setting.name) ? given.at(setting.name) : setting.get(Config());
-    members.emplace_back(setting.name,
-                         Json::Object({{"value", Typed(setting, value)},
-                                       {"source", source},
-                                       {"variable", setting.variable()},
-                                       {"in_cache_key", setting.scope == Setting::Scope::kCode},
-                                       {"help", setting.help}}));
+    const std::string value = given.contains(setting.name) ? given.at(setting.name)
+                              : setting.about              ? setting.about->outside_tests
+                                                           : setting.fallback;
+    members[setting.name] = {{"value", value}, {"source", source}};
+    if (const std::optional<SettingFacts>& about = setting.about)
+      members[setting.name].update({{"value", Typed(about->type, value)},
+                                    {"variable", VariableFor(setting.name)},
+                                    {"in_cache_key", about->in_cache_key},
+                                    {"help", about->help}});
     if (!flags.json)
       Say(absl::StrFormat("%-33s %-12s %s\n", setting.name, value.empty() ? "\"\"" : value, source),
-          flags.verbose ? Indented(setting.help, 4) : "");
+          flags.verbose && setting.about ? Indented(setting.about->help, 4) : "");
   }
-  if (flags.json) Json::Object(members).Print();
+  if (flags.json) PrintJson(members);
   return kExitClean;
 }
 
 absl::StatusOr<int> DoctorCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, 120));
-  if (OutsideTarget* outside = bench.target->outside()) return ExamineAdapter(*outside, flags);
-  Json::Members members = {{"build", BuildId()}};
+  if (!bench.target->Describe().has_backends) return ExamineAdapter(*bench.target, flags);
+  Json members = {{"build", BuildId()}};
   bool broken = false;
   absl::Status chosen;
   const auto probe = [&](const std::string& name,
@@ -133,7 +118,7 @@ absl::StatusOr<int> DoctorCommand(const Flags& flags) {
     const std::string detail = found.ok() ? *found : std::string(found.status().message());
     broken |= absl::IsInternal(found.status());
     if (absl::IsFailedPrecondition(found.status())) chosen.Update(found.status());
-    members.emplace_back(name, Json::Object({{"available", found.ok()}, {"detail", detail}}));
+    members[name] = {{"available", found.ok()}, {"detail", detail}};
     if (!flags.json)
       Say(absl::StrFormat("%-9s %-4s %s\n", name, found.ok() ? "yes" : "no", detail));
   };
@@ -145,7 +130,7 @@ absl::StatusOr<int> DoctorCommand(const Flags& flags) {
     if (FindProgram("dot").empty()) return Unavailable("dot is not on the PATH");
     return FindProgram("dot");
   });
-  if (flags.json) Json::Object(members).Print();
+  if (flags.json) PrintJson(members);
   LS_RETURN_IF_ERROR(chosen);
   return broken ? kExitFinding : kExitClean;
 }

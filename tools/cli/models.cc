@@ -8,7 +8,6 @@
 #include "compiler/gate/pattern.h"
 #include "compiler/onnx/export.h"
 #include "compiler/onnx/import.h"
-#include "compiler/passes/site_names.h"
 #include "compiler/process/cores.h"
 #include "compiler/process/memory.h"
 #include "compiler/reference/index_checks.h"
@@ -174,22 +173,22 @@ absl::StatusOr<Settings> SettingsInFlags(const Flags& flags) {
 
 absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target) {
   LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
-  if (target.outside() != nullptr) return target.Normalize(in_flags);
-  LS_RETURN_IF_ERROR(ConfigFromEnvironment().status());
-  return target.Normalize(With(SettingsInEnvironment(), in_flags));
+  LS_ASSIGN_OR_RETURN(const Settings in_variables, target.EnvironmentSettings());
+  return target.Normalize(With(in_variables, in_flags));
 }
 
-absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double timeout_seconds,
-                                                   std::function<bool()> should_stop) {
-  if (IsOutside(flags.target)) {
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags,
+                                                   const ProberOptions& limits) {
+  std::unique_ptr<Target> target = BuiltInTarget(flags.target);
+  if (target == nullptr) {
     LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
-    return OpenAdapter(flags.target, {flags.python, flags.preloads, timeout_seconds,
-                                      std::move(should_stop), settings});
+    return OpenAdapter(flags.target, {flags.python, flags.preloads, limits.timeout_seconds,
+                                      limits.memory_bytes, limits.should_stop, settings});
   }
   if (!flags.preloads.empty())
     return Invalid("--preload is for an outside target, such as --target inductor");
   if (ToleranceIn(flags)) return Invalid("--rtol and --atol are", kNeedsNoTolerance);
-  return MakeLockstepTarget();
+  return target;
 }
 
 absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags) {
@@ -214,36 +213,43 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
   LS_ASSIGN_OR_RETURN(Case c, ReadModel(path, flags, options));
   LS_RETURN_IF_ERROR(Annotate(SettleInputs(c, flags, options), path));
   const auto kind = [](const std::string& name) {
-    return IsOutside(name) ? name.substr(0, name.find(':')) : "";
+    return name.empty() ? kLockstepTarget : name.substr(0, name.find(':'));
   };
+  const std::unique_ptr<Target> built_in =
+      options.target != nullptr
+          ? nullptr
+          : BuiltInTarget(flags.target.empty() ? c.conditions.target : flags.target);
+  const Target* target = options.target != nullptr ? options.target : built_in.get();
   // What was recorded for one compiler means nothing to another, but a tolerance is the model's.
-  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target))
-    c.conditions = {.tolerance = IsOutside(flags.target) ? c.conditions.tolerance : std::nullopt};
+  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target)) {
+    const bool exact = target != nullptr && target->Describe().exact;
+    c.conditions = {.tolerance = exact ? std::nullopt : c.conditions.tolerance};
+  }
   if (!flags.target.empty()) c.conditions.target = flags.target;
   if (options.target != nullptr)
     LS_RETURN_IF_ERROR(Annotate(RecordFlags(flags, *options.target, c.conditions), path));
   LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
-  const OutsideTarget* outside = options.target != nullptr ? options.target->outside() : nullptr;
-  const Settings consented =
-      outside != nullptr ? in_flags : With(SettingsInEnvironment(), in_flags);
-  LS_RETURN_IF_ERROR(Annotate(CheckConsent(c.conditions, consented, in_flags, outside), path));
-  if (consented.contains("site_log") && SameFile(consented.at("site_log"), path))
-    return Invalid("site_log is ", path, ", and Lockstep never changes its input");
-  if (options.target == nullptr && IsOutside(c.conditions.target)) {
+  if (target == nullptr) {
     ApplySettings(With(SettingsOf(c.conditions), in_flags), c.conditions);
     return c;
   }
-  const std::unique_ptr<Target> own = MakeLockstepTarget();
-  const Target* target = options.target != nullptr ? options.target : own.get();
+  LS_ASSIGN_OR_RETURN(const Settings in_variables, target->EnvironmentSettings());
+  const Settings consented = With(in_variables, in_flags);
+  LS_RETURN_IF_ERROR(Annotate(CheckConsent(c.conditions, consented, in_flags, *target), path));
+  for (const TargetSetting& setting : target->Describe().settings) {
+    if (setting.local && consented.contains(setting.name) &&
+        SameFile(consented.at(setting.name), path))
+      return Invalid(setting.name, " is ", path, ", and Lockstep never changes its input");
+  }
   LS_ASSIGN_OR_RETURN(const Settings given, GivenSettings(flags, *target));
   const absl::StatusOr<Settings> recorded =
                                      target->Normalize(With(SettingsOf(c.conditions), in_flags)),
                                  varied = target->Normalize(c.conditions.vary);
   LS_RETURN_IF_ERROR(Annotate(recorded.ok() ? varied.status() : recorded.status(), path));
-  // A recorded gate is not held to the graph: a reduction may have removed the nodes that it names.
-  if (target->outside() == nullptr && given.contains("gate") &&
-      (in_flags.contains("gate") || !recorded->contains("gate")))
-    LS_RETURN_IF_ERROR(Annotate(CheckGateNodes(given.at("gate"), c.graph), path));
+  // What is recorded is not held to the graph: a reduction may have removed the nodes that it
+  // names.
+  LS_RETURN_IF_ERROR(
+      Annotate(target->CheckNames(Except(given, Except(*recorded, in_flags)), c.graph), path));
   ApplySettings(With(given, *recorded), c.conditions);
   c.conditions.vary = *varied;
   return c;
@@ -267,14 +273,17 @@ absl::Status CheckOutputFree(const std::string& path, const Graph& graph,
 absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs) {
   LS_RETURN_IF_ERROR(CheckOutputName(path));
   LS_RETURN_IF_ERROR(CheckIsNoInput(path, inputs));
-  if (ExtensionOf(path) == ".case") return WriteCase(path, WithoutLocalPaths(c));
+  const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target);
+  Case portable = c;
+  if (target != nullptr) portable.conditions = WithoutLocalPaths(c.conditions, *target);
+  if (ExtensionOf(path) == ".case") return WriteCase(path, portable);
   if (ExtensionOf(path) == ".cc")
-    return WriteFile(path, RegressionTestSource(WithoutLocalPaths(c),
-                                                std::filesystem::path(path).stem().string()));
+    return WriteFile(path,
+                     RegressionTestSource(portable, std::filesystem::path(path).stem().string()));
+  const bool exact = target != nullptr && target->Describe().exact;
   LS_ASSIGN_OR_RETURN(
       const std::string bytes,
-      ExportOnnx(c.graph, {},
-                 IsOutside(c.conditions.target) ? OnnxEdges::kLeftOpen : OnnxEdges::kSpelledOut));
+      ExportOnnx(c.graph, {}, exact ? OnnxEdges::kSpelledOut : OnnxEdges::kLeftOpen));
   std::vector<std::pair<std::string, Tensor>> values;
   for (int input : c.graph.Inputs()) {
     const Node& node = c.graph.nodes[input];
@@ -309,10 +318,10 @@ absl::StatusOr<Bench> OpenBench(const Flags& flags, double default_timeout_secon
                                 std::function<bool()> should_stop) {
   LS_ASSIGN_OR_RETURN(const double timeout, ParseSeconds(flags.timeout, default_timeout_seconds));
   LS_ASSIGN_OR_RETURN(const int64_t memory, ParseBytes(flags.memory, UsableMemoryBytes() / 4 * 3));
-  LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags, timeout, should_stop));
-  LS_ASSIGN_OR_RETURN(Prober prober,
-                      Prober::Create(*target, {timeout, flags.jobs > 0 ? flags.jobs : UsableCores(),
-                                               std::move(should_stop), memory}));
+  const ProberOptions limits = {timeout, flags.jobs > 0 ? flags.jobs : UsableCores(),
+                                std::move(should_stop), memory};
+  LS_ASSIGN_OR_RETURN(std::unique_ptr<Target> target, OpenTarget(flags, limits));
+  LS_ASSIGN_OR_RETURN(Prober prober, Prober::Create(*target, limits));
   return Bench{std::move(target), std::move(prober)};
 }
 
@@ -322,11 +331,11 @@ absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
     LS_ASSIGN_OR_RETURN(Checked checked, CheckModel(path, flags, prober));
     if (checked.verdict.failed()) return std::move(checked.c);
     if (!checked.verdict.passed())
-      return Unsupported(path, " cannot be checked: ", checked.verdict.signature, " ",
+      return Unsupported(path, " cannot be checked: ", checked.verdict.skip, " ",
                          checked.verdict.detail);
     // A finding that passes once may still be flaky.
     const Conditions& conditions = checked.c.conditions;
-    if (conditions.signature.empty()) return Invalid(path, " does not fail");
+    if (!conditions.failure) return Invalid(path, " does not fail");
     if (attempt >= ReplaysFor(conditions).runs) break;
   }
   LS_ASSIGN_OR_RETURN(const Case recorded, ReadGivenCase(path, flags));

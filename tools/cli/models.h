@@ -21,12 +21,10 @@ absl::StatusOr<Settings> SettingsInFlags(const Flags& flags);
 // Those on top of the variables, checked by the target.
 absl::StatusOr<Settings> GivenSettings(const Flags& flags, const Target& target);
 
-// Whether `name` stands for another compiler than Lockstep's own.
-inline bool IsOutside(const std::string& name) { return !name.empty() && name != "lockstep"; }
-
 // The one that --target names.
-absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags, double timeout_seconds = 600,
-                                                   std::function<bool()> should_stop = Interrupted);
+absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags,
+                                                   const ProberOptions& limits = {600, 1,
+                                                                                  Interrupted});
 
 // Its tensors may lie in its own folder, or where --data or --input say.
 absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags);
@@ -39,7 +37,7 @@ struct LoadOptions {
   bool fill_inputs = true;  // From --seed.
   bool keep_unsupported = false;
   bool keep_every_node = false;
-  // Checks the settings. Without it, those of an outside target are kept as they are.
+  // Checks the settings. Without it, those of a target that is not built in are kept as they are.
   const Target* target = nullptr;
   // For a model that will be saved, and so may get other inputs. Otherwise its indices are checked
   // now, and the checks are dropped.

@@ -1,6 +1,7 @@
 // `promote`: makes a golden case of a finding.
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
 #include "compiler/base/files.h"
@@ -9,9 +10,8 @@
 #include "compiler/ir/effects.h"
 #include "compiler/reference/evaluate.h"
 #include "harness/target/case_settings.h"
-#include "harness/target/target.h"
+#include "harness/target/lockstep_target.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/terminal.h"
 
@@ -52,8 +52,8 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
     return Invalid("there is no ", kGoldenFindings,
                    " here; run this in Lockstep's checkout, or give --out");
   // Another compiler is not held to the reference's bits, and only `check` can run it.
-  if (c.conditions.target.empty() || c.conditions.target == "lockstep") {
-    c = WithoutLocalPaths(std::move(c));
+  if (const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target)) {
+    c.conditions = WithoutLocalPaths(std::move(c.conditions), *target);
     const Settings found_with = SettingsOf(c.conditions);
     c.conditions.inject.clear();
     // So that the test runs without the GPU that found it. LOCKSTEP_BACKEND chooses one.
@@ -61,7 +61,7 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
       c.conditions.backend.clear();
     c.conditions.settings.erase("gpu_library");
     // A pass without those does not say that the finding is fixed.
-    if (SettingsOf(c.conditions) != found_with) c.conditions.signature.clear();
+    if (SettingsOf(c.conditions) != found_with) c.conditions.failure = {};
     if (c.expectations.empty()) {
       LS_ASSIGN_OR_RETURN(c.expectations, ReferenceResults(c.graph));
     }
@@ -92,7 +92,7 @@ absl::StatusOr<int> PromoteCommand(const Flags& flags) {
     LS_ASSIGN_OR_RETURN(files.emplace_back(), Promote(from, flags));
     if (!flags.json) Say(files.back(), "\n");
   }
-  if (flags.json) Json::Object({{"case", files[0]}, {"cases", files}}).Print();
+  if (flags.json) PrintJson({{"case", files[0]}, {"cases", files}});
   return kExitClean;
 }
 

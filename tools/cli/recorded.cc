@@ -16,7 +16,7 @@ namespace {
 
 // An adapter is the same in another checkout, but not with other arguments.
 std::vector<std::string> IdentityOf(const std::string& target) {
-  if (!IsOutside(target)) return {};
+  if (target.empty()) return {kLockstepTarget};
   std::vector<std::string> words = Split(absl::StripPrefix(target, "cmd:"), ' ');
   std::ranges::transform(words, words.begin(), FileNameOf);
   return words;
@@ -29,16 +29,14 @@ bool IsSame(const Preload& a, const Preload& b) {
 
 std::string InSettings(const Conditions& replayed, const Conditions& recorded,
                        const Target& target) {
-  Settings now = SettingsOf(WithoutLocalPaths({.conditions = replayed}).conditions);
-  Settings then = SettingsOf(WithoutLocalPaths({.conditions = recorded}).conditions);
+  Settings now = SettingsOf(WithoutLocalPaths(replayed, target));
+  Settings then = SettingsOf(WithoutLocalPaths(recorded, target));
   // Normalizing would open a file that the case names, even where a flag has replaced it.
-  if (NeedingConsent(then, target.outside()).empty()) then = target.Normalize(then).value_or(then);
+  if (NeedingConsent(then, target).empty()) then = target.Normalize(then).value_or(then);
   // Taking every planted fault out stands for mending the compiler.
   if (replayed.inject.empty()) then.erase("inject");
-  for (const TargetSetting& setting : target.settings()) {
-    const bool own_backend = setting.name == "backend" && target.outside() == nullptr;
-    for (Settings* side : {&now, &then})
-      side->emplace(setting.name, own_backend ? "sim" : setting.fallback);
+  for (const TargetSetting& setting : target.Describe().settings) {
+    for (Settings* side : {&now, &then}) side->emplace(setting.name, setting.fallback);
   }
   for (const auto& [name, value] : With(now, then)) {
     if (now[name] != then[name])
@@ -48,16 +46,16 @@ std::string InSettings(const Conditions& replayed, const Conditions& recorded,
   return "";
 }
 
-std::string InLimits(const Flags& flags, absl::string_view signature, const FoundWith& run) {
+std::string InLimits(const Flags& flags, const Failure& failure, const FoundWith& run) {
   const auto lacks = [](const char* flag, const std::string& limit) {
     return limit.empty() ? absl::StrCat("it needs the ", flag, " that it was found with")
                          : absl::StrCat("it was found with ", flag, " ", limit);
   };
-  if (signature == "hang" &&
+  if (failure.kind == Failure::Kind::kHang &&
       (flags.timeout.empty() ||
        ParseSeconds(flags.timeout, 0).value_or(0) > ParseSeconds(run.timeout, 1e18).value_or(0)))
     return lacks("--timeout", run.timeout);
-  if (signature == "crash: out of memory" &&
+  if (failure.kind == Failure::Kind::kOutOfMemory &&
       (flags.memory.empty() ||
        ParseBytes(flags.memory, 0).value_or(0) > ParseBytes(run.memory, INT64_MAX).value_or(0)))
     return lacks("--memory", run.memory);
@@ -83,7 +81,7 @@ absl::StatusOr<std::vector<Preload>> PreloadsIn(const Flags& flags) {
 
 absl::Status RecordFlags(const Flags& flags, const Target& target, Conditions& conditions) {
   conditions.tolerance = ToleranceIn(flags, conditions.tolerance);
-  if (conditions.tolerance && target.outside() == nullptr)
+  if (conditions.tolerance && target.Describe().exact)
     return Invalid("a 'tolerance' line is", kNeedsNoTolerance);
   LS_ASSIGN_OR_RETURN(conditions.preloads, PreloadsIn(flags));
   return absl::OkStatus();
@@ -114,7 +112,7 @@ Departure DepartureOf(const Conditions& replayed, const Flags& flags, const Targ
                       const Conditions& recorded, const FoundWith& run) {
   if (IdentityOf(replayed.target) != IdentityOf(recorded.target))
     return {"it was found with --target " +
-            ShellQuoted(recorded.target.empty() ? "lockstep" : recorded.target)};
+            ShellQuoted(recorded.target.empty() ? kLockstepTarget : recorded.target)};
   if (Departure departure = DepartureInPreloads(
           replayed.preloads, recorded.preloads.empty() ? run.preloads : recorded.preloads);
       !departure.what.empty())
@@ -126,7 +124,7 @@ Departure DepartureOf(const Conditions& replayed, const Flags& flags, const Targ
     return {"it was found with " +
             (recorded.tolerance ? ToString(*recorded.tolerance) : "no --rtol or --atol")};
   if (std::string what = InSettings(replayed, recorded, target); !what.empty()) return {what};
-  return {InLimits(flags, absl::StripPrefix(recorded.signature, kFlaky), run)};
+  return {InLimits(flags, recorded.failure, run)};
 }
 
 }  // namespace lockstep

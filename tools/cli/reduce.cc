@@ -1,17 +1,17 @@
 // `reduce`.
 
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "compiler/base/names.h"
 #include "compiler/onnx/export.h"
 #include "compiler/process/child.h"
 #include "harness/triage/bug_report.h"
-#include "harness/triage/outside_bisect.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/json.h"
 #include "tools/cli/models.h"
 #include "tools/cli/scratch.h"
+#include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
 
 namespace lockstep {
@@ -21,9 +21,9 @@ constexpr double kDefaultTimeoutSeconds = 600;
 constexpr double kSaveSeconds = 2;
 
 // Gives the user's command each candidate in the format of the input.
-class OutsideTest {
+class UsersTest {
  public:
-  OutsideTest(const Flags& flags, const Prober& prober, std::function<bool()> should_stop)
+  UsersTest(const Flags& flags, const Prober& prober, std::function<bool()> should_stop)
       : flags_(flags), prober_(prober), should_stop_(std::move(should_stop)) {}
 
   std::vector<bool> operator()(const std::vector<Case>& candidates) {
@@ -62,7 +62,7 @@ class OutsideTest {
 
 absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, const Prober& prober,
                                             ReduceOptions options) {
-  OutsideTest test(flags, prober, options.should_stop);
+  UsersTest test(flags, prober, options.should_stop);
   // The user's command may not be safe to run twice at once.
   options.jobs = std::max(flags.jobs, 1);
   ReduceResult result = ReduceCase(c, std::ref(test), options);
@@ -80,30 +80,31 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
       " on it, and 0 means interesting\n", Indented(test.last->output));
 }
 
+// Leaves the bisection of the result in `last`.
 absl::StatusOr<ReduceResult> ReduceWithOracle(const Case& c, Prober& prober,
-                                              const ReduceOptions& options) {
-  if (OutsideTarget* outside = prober.target().outside()) {
-    ReduceResult result = ReduceFailure(c, nullptr, prober, options);
-    if (!result.input_fails && !result.stopped)
-      return Invalid("the failure is flaky: it did not show a second time");
-    if (const auto last = BisectOutside(result.best, *outside); last.ok())
-      result.best.conditions.culprits = last->culprits();
-    return result;
-  }
-  const absl::StatusOr<Bisection> first =
-      BisectCase(c, prober, {.assume_deterministic = true, .max_causes = 1});
+                                              const ReduceOptions& options, Bisection& last) {
+  const absl::StatusOr<Bisection> first = BisectBeforeReducing(c, prober);
   if (prober.stopped()) return ReduceResult{.best = c, .stopped = true};
   LS_RETURN_IF_ERROR(first.status());
   ReduceResult result = ReduceFailure(c, &*first, prober, options);
   if (!result.input_fails && !result.stopped)
     return Invalid("the failure is flaky: it did not show a second time");
-  if (const auto last = BisectCase(result.best, prober, {.assume_deterministic = true}); last.ok())
-    result.best.conditions.culprits = last->culprits();
+  last = BisectCase(result.best, prober, {.assume_deterministic = true}).value_or(Bisection());
+  result.best.conditions.culprits = last.culprits();
   return result;
 }
 
+absl::StatusOr<std::vector<std::string>> Report(const Case& best, const Bisection& bisection,
+                                                const std::string& out, Prober& prober) {
+  const Blame blame = bisection.blames.empty() ? Blame() : bisection.blames[0];
+  LS_ASSIGN_OR_RETURN(
+      const BugReport report,
+      ComposeBugReport(best, blame.workaround, ShowChange(best, bisection, blame, prober), prober));
+  return WriteBugReport(out.substr(0, out.rfind('.')), report);
+}
+
 // Another runtime should get back the very ops that it was given, where the model allows that.
-absl::StatusOr<Case> LoadForOutsideTest(const Flags& flags) {
+absl::StatusOr<Case> LoadForUsersTest(const Flags& flags) {
   if (ExtensionOf(flags.arguments[0]) == ".onnx") {
     absl::StatusOr<Case> whole =
         LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .keep_every_node = true});
@@ -138,7 +139,7 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
                         return Heartbeat(progress, doing)() || should_stop();
                       }));
   LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
-                                                       : LoadForOutsideTest(flags));
+                                                       : LoadForUsersTest(flags));
   const InputFiles inputs = InputsOf(flags, reads);
   LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
   doing = "reducing";
@@ -151,32 +152,31 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
     SaveModel(flags.out, best, inputs).IgnoreError();
     saved_at = progress.elapsed();
   };
+  Bisection bisection;
   LS_ASSIGN_OR_RETURN(const ReduceResult result,
-                      flags.test.empty() ? ReduceWithOracle(c, bench.prober, options)
+                      flags.test.empty() ? ReduceWithOracle(c, bench.prober, options, bisection)
                                          : ReduceWithTest(c, flags, bench.prober, options));
   progress.Clear();
   if (!result.input_fails && !flags.test.empty())
     return absl::CancelledError("stopped before the test had shown the failure");
   LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best, inputs));
   std::vector<std::string> report;
-  if (flags.test.empty() && IsOutside(flags.target) && !result.stopped) {
+  if (flags.test.empty() && bench.target->Describe().wants_reports && !result.stopped) {
     doing = "running the script";
-    const auto written =
-        WriteBugReport(flags.out.substr(0, flags.out.rfind('.')), result.best, "", bench.prober);
+    const auto written = Report(result.best, bisection, flags.out, bench.prober);
     if (!absl::IsCancelled(written.status())) LS_RETURN_IF_ERROR(written.status());
     report = written.value_or(report);
     progress.Clear();
   }
   const int before = c.graph.CountOps(), after = result.best.graph.CountOps();
   if (flags.json) {
-    Json::Object({{"nodes_before", before},
-                  {"nodes", after},
-                  {"probes", result.probes},
-                  {"stopped", result.stopped},
-                  {"case", flags.out},
-                  {"attachments", report},
-                  {"culprits", result.best.conditions.culprits}})
-        .Print();
+    PrintJson({{"nodes_before", before},
+               {"nodes", after},
+               {"probes", result.probes},
+               {"stopped", result.stopped},
+               {"case", flags.out},
+               {"attachments", report},
+               {"culprits", AsJson(result.best.conditions.culprits)}});
     return kExitClean;
   }
   Say(Counted(before, "op"), " to ", after, " in ", Counted(result.probes, "probe"),

@@ -2,6 +2,8 @@
 
 #include "harness/report/report.h"
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/match.h"
 #include "compiler/base/files.h"
 #include "harness/campaign/run_folder.h"
@@ -40,9 +42,9 @@ absl::StatusOr<int> ReportCommand(const Flags& flags) {
   LS_RETURN_IF_ERROR(WriteFile(html, HtmlReport(input)));
   LS_RETURN_IF_ERROR(WriteFile(junit, JUnitReport(input)));
   if (flags.json) {
-    Json::Members members = TotalsAsJson(total, input.folder, input.run.spec.target);
-    members.insert(members.end(), {{"html", html}, {"junit", junit}});
-    Json::Object(members).Print();
+    Json members = TotalsAsJson(total, input.folder, input.run.spec.target);
+    members.update({{"html", html}, {"junit", junit}});
+    PrintJson(members);
   } else {
     Say(Counted(total.cases, "case"), ", ", CountFindings(total.findings),
         "\njudged: ", DescribeJudged(total), "\n", html, "\n", junit, "\n");

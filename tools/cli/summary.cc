@@ -1,8 +1,11 @@
 #include "tools/cli/summary.h"
 
+#include <nlohmann/json.hpp>
+
 #include "absl/strings/str_format.h"
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
+#include "compiler/base/printable.h"
 #include "harness/report/judged.h"
 #include "harness/report/reach.h"
 #include "harness/triage/triage.h"
@@ -24,6 +27,20 @@ std::string ListCounts(const Counters& counters) {
 }
 
 }  // namespace
+
+Json AsJson(const Culprit& culprit) {
+  return {{"subsystem", culprit.subsystem}, {"pass", culprit.pass}, {"site", culprit.site}};
+}
+
+Json AsJson(const std::vector<Culprit>& culprits) {
+  Json list = Json::array();
+  for (const Culprit& culprit : culprits) list.push_back(AsJson(culprit));
+  return list;
+}
+
+Json AsJson(const std::optional<Rate>& rate) {
+  return rate ? Json{{"failures", rate->failures}, {"runs", rate->runs}} : Json();
+}
 
 std::vector<std::string> ReplayFlags(const Flags& flags) {
   std::vector<std::string> words;
@@ -51,8 +68,10 @@ std::string ReplayCommand(const std::string& path, const std::vector<std::string
 std::string DescribeFinding(const Finding& finding, const std::string& path,
                             const std::vector<std::string>& replay_flags) {
   std::string text = absl::StrCat(
-      finding.signature, " (oracle ", finding.oracle, ", ", Counted(finding.nodes, "op"),
-      finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "", ")");
+      finding.failure.signature(), " (",
+      finding.oracle.empty() ? "" : "oracle " + finding.oracle + ", ", Counted(finding.nodes, "op"),
+      finding.count > 1 ? absl::StrCat(", seen ", finding.count, " times") : "",
+      finding.queued ? ", not yet triaged" : "", ")");
   if (!finding.muted_by.empty()) return absl::StrCat(text, ": muted by ", finding.muted_by, "\n");
   absl::StrAppend(&text, "\n", Indented(finding.detail));
   if (!finding.target_version.empty()) {
@@ -95,6 +114,7 @@ absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
 
 std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
   const Reach reach = ReachOf(total, target);
+  const bool has_rules = !reach.rules.empty() || !reach.unfired_rules.empty();
   size_t pairs = 0;
   for (const auto& [op, dtypes] : reach.ops) pairs += dtypes.size();
   std::string text =
@@ -102,9 +122,11 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
                    total.skipped == 0 ? "" : "; " + Counted(total.skipped, "case") + " skipped",
                    "\n  oracles:  ", ListCounts(reach.oracles), "\n");
   if (!reach.skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(reach.skips), "\n");
+  for (const auto& [note, count] : reach.notes)
+    absl::StrAppend(&text, "  note:     ", OnOneLine(note), " (", Counted(count, "time"), ")\n");
   absl::StrAppend(&text, "  reached:  ", reach.ops.size(), " ops, ", pairs,
                   " pairs of op and dtype",
-                  target.empty() ? absl::StrCat(", ", reach.rules.size(), " rules\n") : "\n");
+                  has_rules ? absl::StrCat(", ", reach.rules.size(), " rules\n") : "\n");
   const std::vector<std::string>& never = reach.unfired_rules;
   if (!never.empty())
     absl::StrAppend(&text, "  unfired:  ",
@@ -121,7 +143,7 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
                ? ""
                : " and changed the plan in " + share((oracle + "_changes_plan").c_str());
   };
-  if (target.empty())
+  if (has_rules)
     absl::StrAppend(&text, "  of cases: reorder moved a node in ",
                     share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
                     ";\n            partition cut ", share("rule/graph_partition/cut"),
@@ -138,37 +160,40 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
   return text;
 }
 
-Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
-                           const std::string& target) {
+Json TotalsAsJson(const Shard& total, const std::string& folder, const std::string& target) {
   const std::string prefix = folder.empty() ? "" : folder + "/";
   std::vector<Json> findings;
   for (const Finding& f : total.findings) {
     std::vector<std::string> attachments;
     for (const std::string& file : f.attachments) attachments.push_back(prefix + file);
-    findings.push_back(Json::Object({{"oracle", f.oracle},
-                                     {"signature", f.signature},
+    findings.push_back(Json::object({{"oracle", f.oracle},
+                                     {"signature", f.failure.signature()},
                                      {"case", prefix + f.file},
                                      {"nodes", f.nodes},
-                                     {"culprits", f.culprits},
+                                     {"culprits", AsJson(f.culprits)},
                                      {"count", f.count},
                                      {"detail", f.detail},
-                                     {"flaky", f.flaky},
-                                     {"rate", f.rate},
+                                     {"flaky", f.failure.flaky},
+                                     {"rate", AsJson(f.rate)},
                                      {"batch", f.batch},
                                      {"workaround", f.workaround},
-                                     {"label", LabelOf(f)},
+                                     {"label", f.failure.label()},
                                      {"target_version", f.target_version},
                                      {"ops", f.ops},
                                      {"attachments", attachments},
+                                     {"queued", f.queued},
                                      {"muted", !f.muted_by.empty()}}));
   }
-  Json::Members members = {{"cases", total.cases},         {"skipped", total.skipped},
-                           {"judged", JudgedShare(total)}, {"seconds", total.seconds},
-                           {"findings", findings},         {"muted", CountMuted(total.findings)}};
+  const std::optional<double> judged = JudgedShare(total);
+  Json members = {{"cases", total.cases},
+                  {"skipped", total.skipped},
+                  {"judged", judged ? Json(*judged) : Json()},
+                  {"seconds", total.seconds},
+                  {"findings", findings},
+                  {"muted", CountMuted(total.findings)}};
   if (folder.empty()) return members;
-  members.insert(members.end(),
-                 {{"folder", folder},
-                  {"reached", Json::Object({total.reached.begin(), total.reached.end()})},
+  members.update({{"folder", folder},
+                  {"reached", total.reached},
                   {"rules_never_fired", ReachOf(total, target).unfired_rules}});
   return members;
 }

@@ -8,9 +8,13 @@
 #include "harness/campaign/run.h"
 #include "harness/campaign/suppressions.h"
 #include "tools/cli/flags.h"
-#include "tools/cli/json.h"
+#include "tools/cli/terminal.h"
 
 namespace lockstep {
+
+Json AsJson(const Culprit& culprit);
+Json AsJson(const std::vector<Culprit>& culprits);
+Json AsJson(const std::optional<Rate>& rate);
 
 // Those of the flags that `check` needs too, with paths made absolute.
 std::vector<std::string> ReplayFlags(const Flags& flags);
@@ -35,8 +39,7 @@ absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
 std::string DescribeReach(const Shard& total, const std::string& target, bool verbose);
 
 // `folder` is put before each finding's file, unless it is empty.
-Json::Members TotalsAsJson(const Shard& total, const std::string& folder,
-                           const std::string& target = "");
+Json TotalsAsJson(const Shard& total, const std::string& folder, const std::string& target = "");
 
 }  // namespace lockstep
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cmath>
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -112,6 +113,10 @@ void Progress::Show(const std::string& line) {
 void Progress::Clear() {
   // With no escape sequence, so that it suits any terminal, and NO_COLOR.
   if (visible_columns_ > 0) std::fprintf(stderr, "\r%*s\r", std::exchange(visible_columns_, 0), "");
+}
+
+void PrintJson(const Json& json) {
+  Say(json.dump(2, ' ', false, Json::error_handler_t::replace), "\n");
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 #define LOCKSTEP_TOOLS_CLI_TERMINAL_H_
 
 #include <cstdio>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,11 @@
 #include "compiler/base/status.h"
 
 namespace lockstep {
+
+using Json = nlohmann::ordered_json;
+
+// On stdout, for --json.
+void PrintJson(const Json& json);
 
 void WritePrintable(absl::string_view text, std::FILE* stream);
 

@@ -43,7 +43,7 @@ test_one_skipped_file_is_no_pass() {
 
 test_a_run_of_mostly_skips_is_no_pass() {
   mood picky
-  exits 2 lockstep fuzz "${small[@]}" --cases 200 --out run
+  exits 2 lockstep fuzz "${small[@]}" --oracle reference --cases 200 --out run
   says '175 of 200 cases were skipped; skips: unsupported: not today \(175\)'
   exits 2 lockstep merge run --out merged
   exits 2 lockstep report run
@@ -202,7 +202,7 @@ test_runs_of_version_1_open_whole() {
   cp -r a b
   sed -i 's/"build": "/&0/' b/run.json
   exits 2 lockstep merge a b --out both && says 'another build'
-  exits 1 lockstep fuzz --inject reorder_past_write --cases 2 --out new
+  exits 1 lockstep fuzz --inject reorder_past_write --out new
   exits 2 lockstep merge a new --out both && says 'another build'
 }
 

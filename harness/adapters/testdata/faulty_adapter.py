@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import random
 import signal
 import sys
 import time
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import example_adapter
@@ -14,7 +16,15 @@ from lockstep_adapter.switches import is_disabled
 
 FAULTS = sys.argv[1:]
 SWITCHES = [f"passes/{name}" for name in ("fold", "widen", "fuse", "tile", "narrow")]
+SWITCHES.append("codegen/unroll")
 RIGHT = dict(example_adapter.OPS)
+REORDER = {
+    "name": "reorder",
+    "expected": {"label": "in order", "settings": {"reorder": "false"}},
+    "actual": {"label": "reordered", "settings": {"reorder": "true"}},
+    "bitwise": True,
+}
+leaked = []
 
 
 def multiply_towards_zero(a: float, b: float) -> float:
@@ -23,18 +33,44 @@ def multiply_towards_zero(a: float, b: float) -> float:
     return math.nextafter(nearest, 0) if too_far else nearest
 
 
-def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
-    ops = {node["op"] for node in case["graph"]["nodes"]}
-    on = {
-        name[7:]
+def passes_on(settings: dict[str, str]) -> set[str]:
+    return {
+        name.partition("/")[2]
         for name in SWITCHES
         if settings.get("level") != "0" and not is_disabled(name, settings)
     }
+
+
+def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
+    ops, on = {node["op"] for node in case["graph"]["nodes"]}, passes_on(settings)
+    # Only triage turns switches off, so this holds it up and lets the search go on.
+    while "disable" in settings and Path("hold").exists():
+        time.sleep(0.01)
     example_adapter.OPS.update(RIGHT)
     if "pair" in FAULTS and {"widen", "narrow"} <= on:
         example_adapter.OPS["sub"] = lambda a, b: b - a
     if "zero" in FAULTS and "fold" in on:
         example_adapter.OPS["neg"] = lambda a: 0.0 - a
+    if "either" in FAULTS and on & {"fuse", "tile"}:
+        example_adapter.OPS["sub"] = lambda a, b: b - a
+    if "across" in FAULTS and on & {"fuse", "unroll"}:
+        example_adapter.OPS["sub"] = lambda a, b: b - a
+    if "runtime" in FAULTS:
+        example_adapter.OPS["add"] = lambda a, b: a - b
+    if "level" in FAULTS and settings.get("level") == "0":
+        example_adapter.OPS["mul"] = lambda a, b: a * b + 1
+    if "middle" in FAULTS and settings.get("level") != "0":
+        example_adapter.OPS["abs"] = example_adapter.OPS["mul"] = lambda *_: math.nan
+        example_adapter.OPS["sub"] = lambda a, b: b - a
+    if "chatty" in FAULTS:
+        print("x" * (10 << 20), file=sys.stderr)
+    if "chance" in FAULTS and "tile" in on and random.random() < 0.75:
+        example_adapter.OPS["sub"] = lambda a, b: b - a
+    if "flood" in FAULTS and "abs" in ops:
+        while True:
+            print("x" * 4096)
+    if "leak" in FAULTS:
+        leaked.append(b"x" * (4 << 20))
     if "rounding" in FAULTS:
         example_adapter.OPS["mul"] = multiply_towards_zero
     if "crash" in FAULTS and "abs" in ops:
@@ -56,7 +92,13 @@ def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
 for line in sys.stdin:
     request = json.loads(line)
     reply: dict[str, Any]
-    if request["request"] == "run":
+    if request["request"] == "run" and "full" in FAULTS:
+        reply = {"unavailable": "no space is left"}
+    elif request["request"] == "ir":
+        reply = {"ir": "".join(f"ran {name}\n" for name in sorted(passes_on(request["settings"])))}
+    elif request["request"] == "run" and "hidden" in FAULTS and request["draft"]:
+        reply = {"results": [run(case, {"level": "0"}) for case in request["cases"]]}
+    elif request["request"] == "run":
         reply = {"results": [run(case, request["settings"]) for case in request["cases"]]}
     else:
         reply = example_adapter.answer(request)
@@ -64,9 +106,16 @@ for line in sys.stdin:
         reply |= {
             "protocol": 2 if "future" in FAULTS else 1,
             "batch": 8,
+            "slow": "hidden" in FAULTS,
             "settings": [{"name": "level", "default": "1", "choices": ["0", "1"]}],
             "ladder": [{"name": "runtime", "settings": {"level": "0"}}, {"name": "optimiser"}],
         }
+        if "middle" in FAULTS:
+            reply["settings"][0]["choices"].append("half")
+            reply["ladder"].insert(1, {"name": "tracer", "settings": {"level": "half"}})
+        if "reorder" in FAULTS:
+            reply["settings"].append({"name": "reorder", "default": "true"})
+            reply["oracles"] = [{"name": "reference", "actual": {"label": "compiled"}}, REORDER]
     if "noise" in FAULTS:
         print('warning: {"id": -1}\n{{{ \xe9 no line break', end="")
     print(json.dumps({"id": request["id"], **reply}), flush=True)

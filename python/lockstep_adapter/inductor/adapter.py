@@ -160,17 +160,18 @@ class Inductor(Adapter):
 
     def run_all(self, cases: list[Case], settings: Settings) -> list[list[Tensor] | Exception]:
         from .margins import Overrun
-        from .settings import device_of
+        from .settings import adds_cuts, device_of
 
         if self.fork != os.getpid():
             self.fork, self.runner.compiled = os.getpid(), 0
         translated: list[Program | Exception] = []
         for case in cases:
             try:
-                translated.append(Program(case, device_of(settings)))
+                translated.append(Program(case, device_of(settings), adds_cuts(settings)))
             except Exception as error:
                 translated.append(error)
         programs = [program for program in translated if isinstance(program, Program)]
+        self.runner.draft = self.draft
         results = self.runner.run_all(programs, settings)
         for program, result in zip(programs, results):
             if isinstance(result, Overrun):
@@ -208,9 +209,10 @@ class Inductor(Adapter):
 
     def script(self, request: Json) -> str:
         from .script import write_script
-        from .settings import device_of
+        from .settings import adds_cuts, device_of
 
-        program = Program(Case.read(request["case"]), device_of(request["actual"]))
+        actual = request["actual"]
+        program = Program(Case.read(request["case"]), device_of(actual), adds_cuts(actual))
         overruns = self.overrun_mark(program).exists()
         return write_script(program, request, self.runner.options, self.preloads, overruns)
 

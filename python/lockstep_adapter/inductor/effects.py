@@ -36,8 +36,12 @@ NO_TRAINING_SWITCH = (
 
 
 def needs_own_compile(settings: Settings, patch: Json) -> bool:
-    """Captures and the pool's jobs cannot be traced to one program of a batch."""
-    return bool(patch.get("triton.cudagraphs")) or settings.get("must_act") == "pool"
+    """Captures and the pool's jobs cannot be traced to one program of a batch.
+
+    The side without the pool must then be compiled alone too, or it would be another program.
+    """
+    pool_matters = "compile_threads" in settings or settings.get("must_act") == "pool"
+    return bool(patch.get("triton.cudagraphs")) or pool_matters
 
 
 class Effects:
@@ -121,6 +125,8 @@ class Effects:
             return "the graph was not cut"
         if must_act == "pool" and not self.pooled:
             return "no kernel went to the pool"
-        if self.patch.get("triton.cudagraphs") and not self.replayed:
+        # Partitions change the code, even where a written input then rules out the capture.
+        must_replay = self.patch.get("triton.cudagraphs") and "graph_partition" not in self.settings
+        if must_replay and not self.replayed:
             return "no CUDA graph was replayed"
         return None

@@ -1,7 +1,8 @@
 """Builds all C++ kernels of a batch in one run of the compiler.
 
 Inductor starts the C++ compiler for each kernel, and most of that time goes to its headers. The
-kernels' text and flags stay as they are. A case that runs alone is built in the usual way.
+kernels' text and flags stay as they are. A case that runs alone is built in the usual way,
+unless the run is a draft.
 """
 
 from __future__ import annotations

@@ -13,7 +13,8 @@ GPU = {"backend": "cuda"}
 def describe_oracles(options: Options, given: Settings) -> list[Json]:
     def offered(settings: Settings) -> Settings:
         """Those that this torch has. `must_act` skips the cases that would have needed another."""
-        return {name: value for name, value in settings.items() if name in options.defaults}
+        known = {setting["name"] for setting in options.describe()}
+        return {name: value for name, value in settings.items() if name in known}
 
     def unless_given(settings: Settings) -> Settings:
         return {name: value for name, value in offered(settings).items() if name not in given}
@@ -29,7 +30,9 @@ def describe_oracles(options: Options, given: Settings) -> list[Json]:
     def reorder(value: str) -> Settings:
         return {"reorder_for_locality": value, "reorder_for_locality_in_training": value}
 
-    captured = {"triton.cudagraphs": "true"}
+    # Inductor cuts only at ops that it does not lower. Unless the user names some, they are added.
+    added = {} if "custom_should_partition_ops" in given else {"add_cuts": "true"}
+    captured = {"triton.cudagraphs": "true"} | added
     cut = {"graph_partition": "true"} | unless_given({"custom_should_partition_ops": "demo::scale"})
     return [
         {

@@ -113,6 +113,7 @@ class Runner:
     def __init__(self, options: Options, bisector: Bisector, cache: Cache) -> None:
         self.options, self.bisector, self.cache = options, bisector, cache
         self.compiled = 0
+        self.draft = False
         self.check_margins = add_margins()
         exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
         torch._functorch.config.enable_autograd_cache = False
@@ -179,8 +180,9 @@ class Runner:
             if pooled and device == "cuda":
                 PyCodeCache.cache_clear()
                 AsyncCompile.wait_pool_ready()
-            if len(programs) > 1:
+            if len(programs) > 1 or self.draft:
                 stack.enter_context(joint_builds())
+            if len(programs) > 1:
                 stack.enter_context(linear_indices_kept())
                 # Equal sizes would share a symbol, and one program would specialise it for all.
                 stack.enter_context(shapes_config.patch(use_duck_shape=False))

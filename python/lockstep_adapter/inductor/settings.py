@@ -102,6 +102,7 @@ class Options:
             {"name": "compiler", "default": self.compiler},
             {"name": "dynamic", "default": "false", "choices": FLAG},
             {"name": "check_settings", "default": "false", "choices": FLAG},
+            {"name": "add_cuts", "default": "false", "choices": FLAG},
             {"name": "must_act", "default": "nothing", "choices": MUST_ACT},
         ]
         return own + [
@@ -133,6 +134,10 @@ class Options:
             if is_disabled(switch, settings):
                 changes[switch.partition("/")[2]] = SETTING_SWITCHES[switch]
         return self.overrides | changes
+
+
+def adds_cuts(settings: Settings) -> bool:
+    return settings.get("add_cuts") == "true"
 
 
 def device_of(settings: Settings) -> str:

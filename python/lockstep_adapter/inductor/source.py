@@ -61,7 +61,7 @@ class Program:
     A seed of ones is None. As with `loss.backward()`, it is no part of the compiled graph.
     """
 
-    def __init__(self, case: Case, device: str) -> None:
+    def __init__(self, case: Case, device: str, add_cuts: bool = False) -> None:
         graph = case.graph
         self.place = "" if device == "cpu" else f", device={device!r}"
         self.arguments: list[Argument] = []
@@ -72,6 +72,7 @@ class Program:
         self.has_ops = any(node["op"] not in NOT_OPS for node in graph["nodes"])
         self.written = self.written_roots(graph["nodes"])
         inputs = iter(case.inputs)
+        cuts = self.places_to_cut(graph["nodes"], graph["outputs"]) if add_cuts else set()
         for node in graph["nodes"]:
             if node["op"] == "input":
                 wanted = len(self.values) in graph["gradients"]
@@ -80,6 +81,8 @@ class Program:
                 self.add_constant(Tensor.read(node["value"]))
             else:
                 self.add_op(node)
+            if len(self.values) - 1 in cuts:
+                self.lines.append(f"{self.values[-1]} = torch.ops.demo.scale({self.values[-1]}, 1)")
         self.outputs = len(graph["outputs"])
         self.is_training = bool(graph["gradients"])
         returned = [str(self.values[i]) for i in graph["outputs"]] + self.seeded * self.is_training
@@ -100,6 +103,19 @@ class Program:
             if node["op"] in WRITES:
                 written.add(roots[-1])
         return written
+
+    def places_to_cut(self, nodes: list[Json], outputs: list[int]) -> set[int]:
+        """Up to two values that an output needs, and that a copy can stand for."""
+        makers = [node for node in nodes for _ in node["results"]]
+        needed, fit = set(outputs), []
+        for number, node in reversed([*enumerate(makers)]):
+            if number not in needed:
+                continue
+            needed.update(node["operands"])
+            is_plain = node["op"] not in NOT_OPS | VIEWS | WRITES and len(node["results"]) == 1
+            if is_plain and number not in self.written and node["results"][0]["dtype"] != "bool":
+                fit.append(number)
+        return {fit[len(fit) * third // 3] for third in (1, 2) if fit}
 
     def add_argument(self, data: Tensor, strides: list[int], wants_gradient: bool) -> None:
         name, root = f"x{len(self.arguments)}", len(self.values)

@@ -120,7 +120,9 @@ class OnnxRuntime(Adapter):
         summary, _, text = self.explain(error).partition("\n")
         if lacking := re.search(r"Could not find an implementation for (\w+)", summary):
             return Unsupported(f"no {lacking[1]} kernel for these dtypes\n{text}")
-        if running := re.search(r"while running (\w+) .*Status Message: (\[with .*\] )?(.*)", summary):
+        if running := re.search(
+            r"while running (\w+) .*Status Message: (\[with .*\] )?(.*)", summary
+        ):
             return refusal(f"{running[1]} fails even unoptimised", running[3])
         return refusal("it fails even unoptimised", summary.rpartition(" : ")[2])
 

@@ -12,7 +12,9 @@ aten = torch.ops.aten
 
 
 def on(op: Any, holder: Any) -> Any:
-    pattern = (patterns.CallMethodVarArgs if isinstance(op, str) else patterns.CallFunctionVarArgs)(op)
+    pattern = (patterns.CallMethodVarArgs if isinstance(op, str) else patterns.CallFunctionVarArgs)(
+        op
+    )
     return patterns.register_graph_pattern(pattern, pass_dict=holder)
 
 

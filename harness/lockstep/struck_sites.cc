@@ -1,11 +1,10 @@
-#include "harness/bisect/struck_sites.h"
+#include "harness/lockstep/struck_sites.h"
 
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
 #include "compiler/gate/passes.h"
 #include "compiler/gate/pattern.h"
-#include "harness/bisect/bisect_case.h"
 
 namespace lockstep {
 namespace {
@@ -18,6 +17,13 @@ struct Marks {
 
   bool operator==(const Marks&) const = default;
 };
+
+// The IR log of all the compiles that the case's oracle makes.
+absl::StatusOr<std::vector<LoggedIr>> IrOfCheck(Case c, Prober& prober) {
+  c.conditions.gate += ",log=ir";
+  LS_RETURN_IF_ERROR(prober.CheckWithSites(c).status());
+  return prober.target().anatomy().IrLeftIn(prober.scratch());
+}
 
 absl::StatusOr<Marks> MarksUnder(Case c, const std::string& gate, Prober& prober) {
   c.conditions.gate = gate;
@@ -53,7 +59,7 @@ absl::StatusOr<bool> NamesSite(const FaultInfo& fault, const Case& failing, cons
   Case c = failing;
   c.conditions.gate = blame.first_bad.empty() ? OnlySites({}) : blame.first_bad;
   LS_ASSIGN_OR_RETURN(const GatePattern allowed, GatePattern::Parse(c.conditions.gate));
-  LS_ASSIGN_OR_RETURN(const Probe run, prober.CheckWithSites(c));
+  LS_ASSIGN_OR_RETURN(const Probed run, prober.CheckWithSites(c));
   std::vector<std::string> candidates;
   absl::flat_hash_set<std::string> seen;
   for (const std::string& site : run.sites) {

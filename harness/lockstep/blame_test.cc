@@ -6,7 +6,9 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "harness/bisect/bisect_case.h"
-#include "harness/bisect/struck_sites.h"
+#include "harness/bisect/bisect_sites.h"
+#include "harness/lockstep/anatomy.h"
+#include "harness/lockstep/struck_sites.h"
 #include "harness/target/lockstep_target.h"
 
 namespace lockstep {
@@ -41,23 +43,22 @@ struct Model {
   }
 
   Blame Bisect() const {
-    const Experiments experiments = {.run = std::bind_front(&Model::Run, this),
-                                     .last_ir =
-                                         [&] {
-                                           return std::vector<LoggedIr>{
-                                               {"g", "generate", {"kernel b: columns"}},
-                                               {"g", "autotune", {picked}}};
-                                         },
-                                     .blame_mandatory =
-                                         [](const std::string&, Bisection& result) {
-                                           result.blames.push_back({{"codegen", "generate"}});
-                                           return absl::OkStatus();
-                                         },
-                                     .probes = [] { return 0; }};
-    return BisectSites([&](const std::string& pattern) { return Run(pattern, {}); }, "", {},
-                       &experiments)
-        .value()
-        .blames.at(0);
+    int probes = 0;
+    const Experiments experiments = {
+        .run = [&](const std::string& pattern,
+                   const Settings& settings) { return ++probes, Run(pattern, settings); },
+        .last_ir =
+            [&] {
+              return std::vector<LoggedIr>{{"g", "generate", {"kernel b: columns"}},
+                                           {"g", "autotune", {picked}}};
+            },
+        .blame_mandatory =
+            [](const std::string&, Bisection& result) {
+              result.blames.push_back({{"codegen", "generate"}});
+              return absl::OkStatus();
+            },
+        .probes = [&] { return probes; }};
+    return BisectSites(GateAnatomy(), experiments, "", {}).value().blames.at(0);
   }
 };
 
@@ -103,7 +104,7 @@ class Planted : public testing::Test {
     fault_ = &*std::ranges::find(AllFaults(), name, &FaultInfo::name);
     case_ =
         ParseCase(absl::StrCat("lockstep 1\noracle reference\ninject ", name, "\n", graph)).value();
-    case_.conditions.signature = prober_.Check(case_).value().signature;
+    case_.conditions.failure = prober_.Check(case_).value().failure;
   }
   Blame Bisect() { return BisectCase(case_, prober_).value().blames.at(0); }
   bool IsRight(const Blame& blame) { return NamesSite(*fault_, case_, blame, prober_).value(); }

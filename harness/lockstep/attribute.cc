@@ -1,10 +1,12 @@
-#include "harness/bisect/attribute.h"
+// Tells the site that goes wrong from those that a failure only needs, and names the stage when no
+// site is at fault.
 
 #include <algorithm>
 
 #include "absl/strings/match.h"
 #include "compiler/gate/pattern.h"
 #include "compiler/gate/stops.h"
+#include "harness/lockstep/anatomy.h"
 
 namespace lockstep {
 namespace {
@@ -32,8 +34,6 @@ bool CanBeInterpreted(const SiteParts& site) {
 
 class Attributor {
  public:
-  using FailsOtherwise = std::function<absl::StatusOr<bool>(const std::string&)>;
-
   Attributor(const Cause& cause, const Experiments& experiments,
              const FailsOtherwise& fails_otherwise)
       : cause_(cause),
@@ -49,7 +49,7 @@ class Attributor {
       LS_ASSIGN_OR_RETURN(const bool wrong, IsWrongBefore(count - 1));
       if (!wrong) break;
     }
-    if (count == 0) return Attribution{.gate = First(0)};
+    if (count == 0) return Attribution{.pattern = First(0)};
     const SiteParts site = SplitSite(sites_[count - 1]);
     if (count == sites_.size() && CanBeInterpreted(site)) {
       LS_ASSIGN_OR_RETURN(const bool right, PassesAt(StopOf(site)));
@@ -68,7 +68,7 @@ class Attributor {
     return OnlySites({sites_.begin(), sites_.begin() + static_cast<ptrdiff_t>(count)});
   }
 
-  Attribution Mandatory() const { return {.gate = First(sites_.size())}; }
+  Attribution Mandatory() const { return {.pattern = First(sites_.size())}; }
 
   absl::StatusOr<bool> PassesAt(int stop) const {
     LS_ASSIGN_OR_RETURN(const ProbeResult run,
@@ -140,14 +140,14 @@ class Attributor {
 
 }  // namespace
 
-absl::StatusOr<Attribution> Attribute(
-    const Cause& cause, const Experiments& experiments,
-    const std::function<absl::StatusOr<bool>(const std::string& pattern)>& fails_otherwise) {
+absl::StatusOr<Attribution> GateAnatomy::Attribute(const Cause& cause,
+                                                   const Experiments& experiments,
+                                                   const FailsOtherwise& fails_otherwise) const {
   return Attributor(cause, experiments, fails_otherwise).Run();
 }
 
-absl::Status BlameFirstBadStop(const Experiments& experiments, bool assume_deterministic,
-                               const std::string& gate, Bisection& result) {
+absl::Status GateAnatomy::BlameMandatory(const Experiments& experiments, bool assume_deterministic,
+                                         const std::string& gate, Bisection& result) const {
   // After the stops come the kernel IR on sim, and the whole compile, which is known to fail.
   const int on_sim = LastStop() + 1, whole = on_sim + experiments.can_change_settings;
   const auto outcome_at = [&](int rung) -> absl::StatusOr<Outcome> {
@@ -183,7 +183,7 @@ absl::Status BlameFirstBadStop(const Experiments& experiments, bool assume_deter
     result.blames.push_back({{"codegen", !experiments.can_change_settings ? "unknown"
                                          : bad == on_sim                  ? "generate"
                                                                           : "emit"}});
-    if (bad == on_sim && bad < whole) result.backend = "sim";
+    if (bad == on_sim && bad < whole) result.rung = "sim";
   }
   return absl::OkStatus();
 }

@@ -1,8 +1,8 @@
 // Where a planted fault strikes, found by compiling with it and without it. No verdict of a test
 // goes into that, so it is ground truth for a bisection, which knows nothing of the fault.
 
-#ifndef LOCKSTEP_HARNESS_BISECT_STRUCK_SITES_H_
-#define LOCKSTEP_HARNESS_BISECT_STRUCK_SITES_H_
+#ifndef LOCKSTEP_HARNESS_LOCKSTEP_STRUCK_SITES_H_
+#define LOCKSTEP_HARNESS_LOCKSTEP_STRUCK_SITES_H_
 
 #include <string>
 #include <vector>
@@ -24,4 +24,4 @@ absl::StatusOr<bool> NamesSite(const FaultInfo& fault, const Case& failing, cons
 
 }  // namespace lockstep
 
-#endif  // LOCKSTEP_HARNESS_BISECT_STRUCK_SITES_H_
+#endif  // LOCKSTEP_HARNESS_LOCKSTEP_STRUCK_SITES_H_

@@ -1,12 +1,14 @@
 // Failures that come and go, on a target that works in Lockstep's own processes.
 // tools/cli/vouching_test.sh has those behind an adapter.
 
+#include "harness/campaign/campaign.h"
+
 #include <cstdlib>
 #include <random>
 
 #include "compiler/reference/evaluate.h"
 #include "gtest/gtest.h"
-#include "harness/campaign/campaign.h"
+#include "harness/lockstep/anatomy.h"
 #include "harness/triage/recurrence.h"
 
 namespace lockstep {
@@ -17,41 +19,34 @@ enum class Fault : uint8_t { kNone, kWrongInModule, kCrashInModule, kWrongByChan
 // The reference, with a fault.
 class FaultyTarget : public Target {
  public:
-  absl::StatusOr<Observation> Run(const RunRequest& request) override {
-    LS_ASSIGN_OR_RETURN(RunResult result, Evaluate(request.graph, request.calls[0]));
-    graphs_in_module_ += rehearsing_;
-    const bool shared = !rehearsing_ && graphs_in_module_ > 1;
+  std::vector<absl::StatusOr<Observation>> RunAll(
+      const std::vector<RunRequest>& requests) override {
+    const bool shared = requests.size() > 1;
     if (fault == Fault::kCrashInModule && shared) std::abort();
-    if ((fault == Fault::kWrongInModule && shared) ||
-        (fault == Fault::kWrongByChance && std::random_device()() % 10 == 0))
-      result.outputs[0] = Tensor::Filled({DType::kU8, {7, 7, 7}}, 0);
-    return Observation{{result}};
+    std::vector<absl::StatusOr<Observation>> seen;
+    for (const RunRequest& request : requests) {
+      RunResult result = Evaluate(request.graph, request.calls[0]).value();
+      if ((fault == Fault::kWrongInModule && shared) ||
+          (fault == Fault::kWrongByChance && std::random_device()() % 10 == 0))
+        result.outputs[0] = Tensor::Filled({DType::kU8, {7, 7, 7}}, 0);
+      seen.emplace_back(Observation{{result}});
+    }
+    return seen;
   }
 
-  void Rehearse(const std::function<void()>& requests) override {
-    graphs_in_module_ = 0;
-    rehearsing_ = true;
-    requests();
-    rehearsing_ = false;
-  }
-
-  const std::vector<TargetSetting>& settings() const override { return settings_; }
+  const Description& Describe() const override { return description_; }
+  const Anatomy& anatomy() const override { return anatomy_; }
   absl::StatusOr<Settings> Normalize(const Settings& given) const override { return given; }
-  std::vector<std::string> Backends(const Settings&) override { return {}; }
-  absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest&,
-                                                         const RunResult&) override {
-    return std::nullopt;
-  }
-  absl::StatusOr<std::string> Dump(const RunRequest&, const std::string&) override { return ""; }
-  const OpRegistry& ops() const override { return ops_; }
+  bool NeedsConsent(const std::string&, const std::string&) const override { return false; }
+  int BatchSize(const Settings&, int) const override { return 16; }
+  absl::StatusOr<std::string> Dump(const RunRequest&, const Culprit&) override { return ""; }
 
   Fault fault = Fault::kNone;
 
  private:
-  std::vector<TargetSetting> settings_;
-  OpRegistry ops_;
-  bool rehearsing_ = false;
-  int graphs_in_module_ = 0;
+  const Description description_ = {
+      .exact = true, .comparisons = {{.name = "reference"}}, .ladder = {{"whole"}}};
+  const GateAnatomy anatomy_{};
 };
 
 class Elusive : public testing::Test {
@@ -83,7 +78,7 @@ TEST_F(Elusive, AWrongResultInASharedModuleReplays) {
   const std::vector<Finding> findings = Find(Fault::kWrongInModule, 8);
   ASSERT_EQ(findings.size(), 1);
   EXPECT_EQ(findings[0].batch, 1);
-  EXPECT_FALSE(findings[0].flaky);
+  EXPECT_FALSE(findings[0].failure.flaky);
   EXPECT_TRUE(ReplayOf(findings[0]).failed());
   target_.fault = Fault::kNone;
   EXPECT_TRUE(ReplayOf(findings[0]).passed());
@@ -93,12 +88,13 @@ TEST_F(Elusive, ACrashThatNoSingleCaseRepeatsIsKept) {
   const std::vector<Finding> findings = Find(Fault::kCrashInModule, 8);
   ASSERT_EQ(findings.size(), 1);
   EXPECT_EQ(findings[0].batch, 1);
-  EXPECT_EQ(ReplayOf(findings[0]).signature, "crash: SIGABRT");
+  EXPECT_EQ(ReplayOf(findings[0]).summary(), "crash: SIGABRT");
 }
 
 TEST_F(Elusive, AFailureByChanceGetsItsRate) {
   const std::vector<Finding> findings = Find(Fault::kWrongByChance, 400);
-  const auto flaky = std::ranges::find(findings, true, &Finding::flaky);
+  const auto flaky =
+      std::ranges::find_if(findings, [](const Finding& f) { return f.failure.flaky; });
   ASSERT_NE(flaky, findings.end());
   ASSERT_TRUE(flaky->rate.has_value());
   EXPECT_EQ(flaky->rate->failures, 5);

@@ -1,0 +1,139 @@
+#include "harness/campaign/grouping.h"
+
+#include <algorithm>
+#include <regex>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "compiler/base/names.h"
+#include "compiler/gate/pattern.h"
+#include "compiler/ir/effects.h"
+#include "harness/triage/triage.h"
+
+namespace lockstep {
+namespace {
+
+using Names = std::vector<std::string>;
+using enum Failure::Kind;
+
+// The signature without dtypes, since one defect may refuse several.
+std::string Gist(const Failure& failure) {
+  static const auto* dtype =
+      new std::regex(R"(\b(u?int|b?float|double|half|long|bool)\b)", std::regex::icase);
+  return std::regex_replace(failure.signature(), *dtype, "T");
+}
+
+// A group that stands for a reduced case is this, and then its traits.
+std::string Like(const Failure& failure) { return absl::StrCat("like ", Gist(failure), "\n"); }
+
+// Mirror images and writes go through the same code as their twins: argmin as argmax, add_ as add.
+std::string TwinOf(const std::string& op) {
+  return absl::StrReplaceAll(absl::StripSuffix(op, "_"), {{"min", "max"}, {"sub", "add"}});
+}
+
+// The ops by which to tell a defect. Views are mostly there to carry a value.
+Names TellingOps(const Finding& finding) {
+  std::set<std::string> telling;
+  for (const std::string& name : finding.ops) {
+    const auto op = std::ranges::find(BuiltinOps(), name, &OpDef::name);
+    if (op == BuiltinOps().end() || !op->is_view()) telling.insert(TwinOf(name));
+  }
+  return telling.empty() ? finding.ops : Names(telling.begin(), telling.end());
+}
+
+// An error has its text. A switch changes roundings with the order of any arithmetic.
+bool IsToldByOps(const Finding& finding) {
+  return finding.failure.kind != kError &&
+         (finding.failure.kind != kRounding || finding.workaround.empty());
+}
+
+// Of the ways in which one bug can show, which is the one to report. 0: it shows in no other way.
+int Weight(const Finding& finding) {
+  const Failure::Kind kind = finding.failure.kind;
+  if (finding.culprits.empty()) return 0;
+  if (kind == kWrongValue) return 4;
+  if (kind == kSignOfZero) return 3;
+  // Mandatory code is too large to say that these come from the same place as a wrong value.
+  if (finding.workaround.empty()) return 0;
+  return kind == kError ? 2 : kind == kRounding ? 1 : 0;
+}
+
+}  // namespace
+
+std::string GroupOf(const std::string& oracle, const Failure& failure,
+                    const std::vector<Culprit>& culprits) {
+  if (culprits.empty()) return oracle + ": " + failure.signature();
+  const Culprit& culprit = culprits[0];
+  // Mandatory code is large, so its failures are also told apart by how they show.
+  return absl::StrCat(culprit.subsystem, "/", culprit.pass, "/",
+                      culprit.site.empty() ? failure.signature() : SplitSite(culprit.site).rule);
+}
+
+int FindGroup(const std::vector<Finding>& findings, const std::string& group) {
+  const auto found = std::ranges::find_if(
+      findings, [&](const Finding& f) { return std::ranges::count(f.groups, group) > 0; });
+  return found == findings.end() ? -1 : static_cast<int>(found - findings.begin());
+}
+
+Names TraitsOf(const Graph& graph) {
+  std::set<std::string> traits;
+  for (const Node& node : graph.nodes) {
+    if (node.op->is_leaf()) continue;
+    const DType dtype = node.operands.empty()
+                            ? node.type().dtype
+                            : graph.type(node.operands[node.is("where") ? 1 : 0]).dtype;
+    traits.insert(absl::StrCat(TwinOf(OpsIn({{node}})[0]), IsFloat(dtype)     ? ":float"
+                                                           : IsInteger(dtype) ? ":integer"
+                                                                              : ":bool"));
+  }
+  return {traits.begin(), traits.end()};
+}
+
+std::string SymptomOf(const Graph& graph, const Verdict& verdict) {
+  if (!verdict.repro || !verdict.repro->mismatch || !verdict.repro->mismatch->is_nan) return "";
+  const size_t values = graph.outputs.size() + MutatedInputs(graph).size();
+  return std::cmp_less(verdict.repro->mismatch->result, values) ? "a NaN value" : "a NaN gradient";
+}
+
+std::string GroupOnRung(const Rung& rung, const std::string& symptom) {
+  return absl::StrCat(Describe(rung.culprit), ": ", symptom);
+}
+
+Names BroadGroupsOf(const Finding& finding, const Names& traits) {
+  Names culprits;
+  for (const Culprit& culprit : finding.culprits) culprits.push_back(Describe(culprit));
+  const bool by_ops = IsToldByOps(finding);
+  return {absl::StrCat(Join(culprits), ": ", finding.failure.signature(),
+                       by_ops ? " in " + Join(finding.ops) : ""),
+          Like(finding.failure) + (by_ops ? Join(traits, ",") : "")};
+}
+
+bool Resembles(const Failure& failure, const Names& traits, const Finding& known) {
+  const std::string prefix = Like(failure);
+  return std::ranges::any_of(known.groups, [&](const std::string& group) {
+    return group.starts_with(prefix) &&
+           std::ranges::includes(traits, Split(group.substr(prefix.size())));
+  });
+}
+
+bool HasSameCause(const Finding& a, const Finding& b, bool narrow) {
+  if (a.batch != b.batch || a.rate || b.rate) return false;
+  const bool alike = Gist(a.failure) == Gist(b.failure);
+  if (!alike && (Weight(a) == 0 || Weight(b) == 0)) return false;
+  // The other culprits are the ops around it, which only make it show.
+  if (narrow && !a.culprits.empty() && a.culprits[0] == b.culprits[0] &&
+      a.failure.of_values() == b.failure.of_values())
+    return true;
+  if (a.culprits != b.culprits) return false;
+  if (alike && (a.failure.kind == kError || a.failure.kind == kRounding)) return true;
+  const Names ours = TellingOps(a), theirs = TellingOps(b);
+  return std::ranges::includes(ours, theirs) || std::ranges::includes(theirs, ours);
+}
+
+bool ShowsBetter(const Finding& a, const Finding& b) {
+  return std::pair(-Weight(a), a.nodes) < std::pair(-Weight(b), b.nodes);
+}
+
+}  // namespace lockstep

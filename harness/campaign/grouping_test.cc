@@ -1,0 +1,46 @@
+#include "harness/campaign/grouping.h"
+
+#include "gtest/gtest.h"
+
+namespace lockstep {
+namespace {
+
+Finding Found(const std::string& signature, std::vector<Culprit> culprits,
+              std::vector<std::string> ops) {
+  const bool optional = culprits[0].pass != "mandatory";
+  return {.failure = Failure::Parse(signature),
+          .culprits = std::move(culprits),
+          .workaround = optional ? "disable=it" : "",
+          .ops = std::move(ops)};
+}
+
+TEST(Grouping, ABroadCulpritsDefectsDifferInTheirOps) {
+  const auto in = [](std::vector<std::string> ops) {
+    return Found("wrong value", {{"codegen", "vectors"}}, std::move(ops));
+  };
+  EXPECT_FALSE(HasSameCause(in({"sum"}), in({"argmax"}), false));
+  EXPECT_FALSE(HasSameCause(in({"add", "sum"}), in({"add", "argmax"}), false));
+  EXPECT_FALSE(HasSameCause(in({"slice"}), in({"sum"}), false));
+  EXPECT_TRUE(HasSameCause(in({"argmin"}), in({"argmax"}), false));
+  EXPECT_TRUE(HasSameCause(in({"scatter"}), in({"scatter_"}), false));
+  EXPECT_TRUE(HasSameCause(in({"slice", "sum"}), in({"permute", "sum"}), false));
+}
+
+TEST(Grouping, ANarrowCulpritIsOneDefectWhateverShowsIt) {
+  const Culprit constant = {"lowerings", "full"}, other = {"lowerings", "div"};
+  const Finding sign = Found("sign of zero", {constant}, {"neg"});
+  EXPECT_TRUE(HasSameCause(sign, Found("wrong value", {constant, other}, {"div"}), true));
+  EXPECT_FALSE(HasSameCause(sign, Found("wrong value", {other, constant}, {"div"}), true));
+  EXPECT_FALSE(HasSameCause(sign, Found("error: no such op", {constant}, {"div"}), true));
+}
+
+TEST(Grouping, AnErrorIsTheSameForEachDtype) {
+  const auto error = [](const std::string& text) {
+    return Found("error: " + text, {{"kernels", "mandatory"}}, {"scatter"});
+  };
+  EXPECT_TRUE(HasSameCause(error("add does not take int"), error("add does not take uint"), false));
+  EXPECT_FALSE(HasSameCause(error("add does not take int"), error("add cannot print"), false));
+}
+
+}  // namespace
+}  // namespace lockstep

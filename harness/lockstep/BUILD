@@ -1,0 +1,54 @@
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
+
+package(default_visibility = ["//:harness_users"])
+
+lockstep_library(
+    name = "anatomy",
+    srcs = [
+        "anatomy.cc",
+        "attribute.cc",
+    ],
+    hdrs = ["anatomy.h"],
+    deps = [
+        "//compiler/config",
+        "//compiler/gate",
+        "//harness/bisect:sites",
+    ],
+)
+
+lockstep_library(
+    name = "description",
+    srcs = ["description.cc"],
+    hdrs = ["description.h"],
+    deps = [
+        "//compiler/passes",
+        "//harness/target",
+    ],
+)
+
+lockstep_library(
+    name = "manual_bisection",
+    srcs = ["manual_bisection.cc"],
+    hdrs = ["manual_bisection.h"],
+    deps = [":anatomy"],
+)
+
+lockstep_library(
+    name = "struck_sites",
+    srcs = ["struck_sites.cc"],
+    hdrs = ["struck_sites.h"],
+    deps = [
+        "//compiler/faults",
+        "//harness/oracles",
+    ],
+)
+
+lockstep_test(
+    name = "blame_test",
+    srcs = ["blame_test.cc"],
+    deps = [
+        ":struck_sites",
+        "//harness/bisect",
+        "//harness/target:lockstep",
+    ],
+)

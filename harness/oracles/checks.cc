@@ -1,0 +1,133 @@
+// The checks that run one graph under several settings.
+
+#include "harness/oracles/checks.h"
+
+#include "compiler/base/files.h"
+#include "harness/generator/generator.h"
+
+namespace lockstep {
+namespace {
+
+using Side = Comparison::Side;
+
+absl::StatusOr<Observation> Build(Trial& trial, const Graph& graph, const Side& side,
+                                  const Settings& changes = {}) {
+  return trial.RunAfresh({graph,
+                          With(With(trial.settings, changes), side.settings),
+                          {graph.InputData()},
+                          /*want_artifact=*/true,
+                          &trial.reached},
+                         side.label);
+}
+
+Verdict CompareBuilds(const Graph& graph, const Observation& expected, const Observation& actual,
+                      const Sides& sides) {
+  const std::string where = absl::StrCat(sides.actual, " than ", sides.expected);
+  if (expected.config != actual.config)
+    return Verdict::Fail(Failure::Kind::kOtherSettings,
+                         "the kernels were compiled under other settings " + where);
+  if (expected.artifact != actual.artifact)
+    return Verdict::Fail(Failure::Kind::kOtherCode, "the kernels are different " + where);
+  return CompareResults(graph, expected.calls[0], actual.calls[0], sides);
+}
+
+absl::StatusOr<Verdict> BuildBoth(Trial& trial, const Graph& graph, const Side& expected,
+                                  const Side& actual, const Settings& changes) {
+  LS_ASSIGN_OR_RETURN(const Observation a, Build(trial, graph, expected, changes));
+  LS_ASSIGN_OR_RETURN(const Observation b, Build(trial, graph, actual, changes));
+  return CompareBuilds(graph, a, b, {expected.label, actual.label});
+}
+
+}  // namespace
+
+absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& trial) {
+  const std::string unmet = trial.target.Describe().Unmet(comparison.only_with, trial.settings);
+  if (!unmet.empty()) return Verdict::Skip(comparison.name + " needs " + unmet);
+  if (comparison.method == Comparison::Method::kBuilds) {
+    // The first job also warms a worker under other settings than those of the second.
+    const auto under = [&](const Settings& changes) {
+      return BuildBoth(trial, trial.graph, *comparison.expected, comparison.actual, changes);
+    };
+    LS_ASSIGN_OR_RETURN(const Verdict first, under({}));
+    return first.failed() ? first : under(trial.vary);
+  }
+  Comparison varied = {
+      .name = comparison.name,
+      .expected = comparison.expected,
+      .actual = {comparison.actual.label, With(comparison.actual.settings, trial.vary)},
+      .period = comparison.period,
+      .bitwise = comparison.bitwise,
+      .method = comparison.method};
+  LS_ASSIGN_OR_RETURN(const Verdict verdict, trial.Compare(varied));
+  if (!verdict.passed() || comparison.method != Comparison::Method::kRepeated) return verdict;
+  const Side& usual = *comparison.expected;
+  LS_ASSIGN_OR_RETURN(const Observation* first, trial.Run(usual));
+  LS_ASSIGN_OR_RETURN(const Observation again,
+                      trial.RunAfresh(trial.Request(usual.settings), "the second time"));
+  return CompareResults(trial.graph, first->calls[0], again.calls[0],
+                        {"the first time", "the second time"});
+}
+
+absl::StatusOr<Verdict> CheckStages(Trial& trial) {
+  LS_ASSIGN_OR_RETURN(const RunResult* expected, trial.Reference());
+  LS_ASSIGN_OR_RETURN(const std::optional<Culprit> stage,
+                      trial.target.FirstWrongStage(trial.Request(), *expected));
+  if (!stage) return Verdict();
+  return Verdict{.failure = {Failure::Kind::kWrongStage, stage->pass},
+                 .detail = absl::StrCat("the program's value changes in ", stage->subsystem, "/",
+                                        stage->pass)};
+}
+
+absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
+  const std::vector<std::string> backends = trial.target.Backends(trial.settings);
+  if (backends.size() < 2) return Verdict::Skip("there is only one backend");
+  const auto on = [&](size_t i) { return Side{"on " + backends[i], {{"backend", backends[i]}}}; };
+  for (size_t i = 1; i < backends.size(); ++i) {
+    LS_ASSIGN_OR_RETURN(const Verdict verdict,
+                        trial.Compare({.expected = on(0), .actual = on(i), .period = 0}));
+    if (!verdict.passed()) return verdict;
+  }
+  return Verdict();
+}
+
+void DrawConfig(const Description& description, const Graph&, Choices& choices,
+                Conditions& conditions) {
+  Settings drawn = RandomSettings(description.settings, choices, 3);
+  if (description.complete_settings) description.complete_settings(choices, drawn);
+  // What the user set stays as it is.
+  ApplySettings(Except(std::move(drawn), SettingsOf(conditions)), conditions);
+}
+
+void DrawOneSetting(const Description& description, const Graph&, Choices& choices,
+                    Conditions& conditions) {
+  std::vector<const TargetSetting*> free;
+  for (const TargetSetting& setting : description.settings) {
+    if (!setting.samples.empty() && !conditions.settings.contains(setting.name))
+      free.push_back(&setting);
+  }
+  if (free.empty()) return;
+  const TargetSetting* setting = choices.Pick(free);
+  conditions.vary[setting->name] = choices.Pick(setting->samples);
+}
+
+absl::StatusOr<Verdict> CheckCache(Trial& trial) {
+  const Description& can = trial.target.Describe();
+  LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
+  const Side fresh = {"without a cache", {{can.cache_switch, "false"}}},
+             cached = {"with a warm cache",
+                       {{can.cache_switch, "true"}, {can.cache_folder, folder.path()}}};
+  LS_ASSIGN_OR_RETURN(const Observation cold,
+                      Build(trial, trial.graph, {"with a cold cache", cached.settings}));
+  Choices choices = Choices::FromSeed(0, trial.graph.size());
+  const Graph edited = MutateGraph(trial.graph, choices);
+  for (const auto& [graph, changes] :
+       {std::pair(&trial.graph, trial.vary), std::pair(&edited, Settings{})}) {
+    LS_ASSIGN_OR_RETURN(const Verdict verdict, BuildBoth(trial, *graph, fresh, cached, changes));
+    if (verdict.failed()) return verdict;
+  }
+  LS_ASSIGN_OR_RETURN(const Observation warm, Build(trial, trial.graph, cached));
+  if (warm.from_cache) trial.reached["cache_hit"] = 1;
+  return CompareBuilds(trial.graph, cold, warm, {"with a cold cache", "with a warm one"});
+}
+
+}  // namespace lockstep
