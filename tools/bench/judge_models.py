@@ -18,7 +18,7 @@ from typing import Any
 
 DTYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 FAULTS = ["none", "zeros", "constant", "gain", "inner0", "inner1", "inner2"]
-TEXT = {"vocab_size": 1000, "hidden_size": 256, "num_attention_heads": 4}
+TEXT: dict[str, Any] = {"vocab_size": 1000, "hidden_size": 256, "num_attention_heads": 4}
 LAYERS = TEXT | {"num_hidden_layers": 8, "intermediate_size": 512}
 
 

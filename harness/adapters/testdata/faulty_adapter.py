@@ -24,7 +24,7 @@ REORDER = {
     "actual": {"label": "reordered", "settings": {"reorder": "true"}},
     "bitwise": True,
 }
-leaked = []
+leaked: list[bytes] = []
 
 
 def multiply_towards_zero(a: float, b: float) -> float:

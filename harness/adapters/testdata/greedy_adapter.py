@@ -30,8 +30,7 @@ def start_daemon(pid_file: str, mib: int) -> None:
 
 def write(file: int, text: str, mib: int) -> None:
     with open(file, "w", closefd=False) as stream:
-        for _ in range(mib):
-            stream.write(text * (MIB // len(text)))
+        stream.writelines(text * (MIB // len(text)) for _ in range(mib))
 
 
 STEPS: dict[str, Any] = {

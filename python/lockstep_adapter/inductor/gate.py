@@ -81,7 +81,7 @@ def gate_patterns(is_off: IsOff) -> None:
         inner = getattr(pass_fn, "func", None)
         if getattr(inner, "__name__", "") == "group_batch_fusion_passes":
             # After autograd, torch runs these under the name of a user's hook.
-            observer.passname = inner.__name__
+            observer.passname = "group_batch_fusion_passes"
         holds_patterns = getattr(pass_fn, "__func__", None) is apply
         # A user's pass stays one switch, with the name of its hook.
         if holds_patterns and observer.subsystem in ASKING and "_custom_" not in observer.passname:

@@ -150,7 +150,7 @@ class OnnxRuntime(Adapter):
         return [] if settings.get("level") == "none" else SWITCHES
 
     def script(self, request: Json) -> str:
-        sides = {side: request[side] for side in ("expected", "actual") if side in request}
+        sides: Json = {side: request[side] for side in ("expected", "actual") if side in request}
         return write_script(
             Case.read(request["case"]), sides, request.get("mismatch"), self.preloads
         )

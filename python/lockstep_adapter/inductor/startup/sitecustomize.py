@@ -52,7 +52,7 @@ class Finder:
         if name not in WATCHED:
             return None
         for finder in sys.meta_path:
-            spec = None if finder is self else finder.find_spec(name, path, target)
+            spec: Any = None if finder is self else finder.find_spec(name, path, target)
             if spec:
                 spec.loader = Loader(spec.loader, lambda module: self.program.imported(module))
                 return spec
