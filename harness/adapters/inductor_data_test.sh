@@ -17,10 +17,12 @@ test_what_a_case_may_set() {
   exits 2 check refused
   for setting in "${refused[@]}"; do says "say --set '?$setting'?$"; done
 
-  write_case plain.case 'set cpp.simdlen=256' 'set max_fusion_size=1' 'set triton.cudagraphs=true' \
-    'set custom_should_partition_ops=demo::scale' 'set compiler=aot_eager' \
+  write_case plain.case 'set cpp.simdlen=256' 'set max_fusion_size=1' 'set compiler=aot_eager' \
     'set cpp.inject_relu_bug_TESTING_ONLY=accuracy' 'set trace.enabled=false'
   exits 0 check plain.case
+  # These need no consent either, but a GPU.
+  write_case gpu.case 'set triton.cudagraphs=true' 'set custom_should_partition_ops=demo::scale'
+  exits 2 check gpu.case && says 'no effect without backend=cuda'
   exits 0 check refused/1.case --set cpp.march=x
 }
 

@@ -61,13 +61,13 @@ END
 test_a_training_graph_passes_reorder_only_if_it_was_reordered() {
   products grad 'backward(d)' >train.case
   mkdir tmp
-  export TMPDIR=$PWD/tmp
+  export TMPDIR=$PWD/tmp XDG_CACHE_HOME=$PWD/cache
   exits 2 lockstep check train.case "${inductor[@]}" --oracle reorder
   says 'no effect: this torch does not reorder training graphs'
   exits 0 lockstep check train.case "${inductor[@]}" --oracle reorder \
     --preload "$root/harness/adapters/testdata/reorder_in_training.py"
   [[ -z $(ls -A tmp) ]]
-  [[ $(stat -c %a "${XDG_CACHE_HOME:-$HOME/.cache}/lockstep/inductor") == 700 ]]
+  [[ $(stat -c %a cache/lockstep/inductor) == 700 ]]
 }
 
 # Only one of the two products can be fused with its factor, which it then reads unrounded. The

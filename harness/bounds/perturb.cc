@@ -33,6 +33,16 @@ std::vector<Enclosure> Points(const Estimates& in) {
   return points;
 }
 
+// Three runs cannot try every order of integers that each hang on a close call or a tie.
+Estimate OpenWhereUnsettled(Estimate x) {
+  if (IsFloat(x.mid.dtype())) return x;
+  x.radius = x.radius.Clone();
+  for (int64_t i = 0; i < x.mid.elements(); ++i) {
+    if (!x.IsSettled(i, kTippedOver)) x.set_radius(i, kOpen);
+  }
+  return x;
+}
+
 class Step {
  public:
   Step(const Graph& graph, const Node& node, Estimates in, const Rules& rules, uint64_t step,
@@ -50,7 +60,8 @@ class Step {
 
   Estimate Run() {
     for (Estimate& x : in_) x = pointwise_ ? Broadcasted(std::move(x), node_.type().shape) : x;
-    if (node_.kind() == OpKind::kRank) in_[0] = Shuffled(in_[0], node_.attrs.axis());
+    if (node_.kind() == OpKind::kRank)
+      in_[0] = Shuffled(OpenWhereUnsettled(in_[0]), node_.attrs.axis());
     const bool jumps = !in_.empty() && Jumps(node_, in_.back().mid.dtype());
     for (Estimate& x : in_) x = jumps ? WithSwings(std::move(x)) : x;
     const bool usual = std::exchange(rules_.usual, false);

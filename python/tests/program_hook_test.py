@@ -59,7 +59,7 @@ class ProgramHookTest(unittest.TestCase):
         said = self.run_program(PROGRAM, MKL_NUM_THREADS="2", OMP_NUM_THREADS="2", **listing)
         self.assertIn("fuses 7 threads 2\nright: False", said)
         asked = self.log.read_text().split()
-        self.assertLessEqual({switch, "scheduler/max_fusion_size", "lowerings/tan"}, set(asked))
+        self.assertLessEqual({switch, "scheduler/max_fusion_size", "lowerings/cos"}, set(asked))
         self.assertLessEqual(
             {s.partition("/")[0] for s in asked}, {*self.client.hello["subsystems"]}
         )
