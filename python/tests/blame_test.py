@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import subprocess
 import unittest
 
 from adapter_client import Client, floats, graph_case, onnx_case, values
 
 from lockstep_adapter import Json
+from lockstep_adapter.inductor.adapter import Inductor
 
 # Scalar code, with no probes to build.
 QUICK = {"TORCHINDUCTOR_VEC_ISA_OK": "0"}
@@ -98,6 +100,13 @@ class InductorTest(unittest.TestCase):
         self.assertRegex(
             result["unsupported"], r"^eager: bitwise_xor\w* not implemented for Float\n"
         )
+
+
+class ErrorTest(unittest.TestCase):
+    def test_a_failed_build_is_known_by_its_message(self) -> None:
+        error = RuntimeError("C++ compile error\n/tmp/k.cpp:3:1: error: no match for call")
+        error.__cause__ = subprocess.CalledProcessError(1, ["g++", "/tmp/k.cpp"])
+        self.assertEqual(Inductor().explain(error).split("\n")[0], "RuntimeError no match for call")
 
 
 class OnnxRuntimeTest(unittest.TestCase):

@@ -6,6 +6,7 @@ import gc
 import hashlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -192,6 +193,9 @@ class Inductor(Adapter):
     def explain(self, error: Exception) -> str:
         cause: BaseException = error
         while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
+            # That holds only a command line, with temporary paths. Its wrapper has the message.
+            if isinstance(inner, subprocess.CalledProcessError):
+                break
             cause = inner
         frames = traceback.extract_tb(cause.__traceback__)
         said = str(cause)
