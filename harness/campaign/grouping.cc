@@ -33,14 +33,26 @@ std::string TwinOf(const std::string& op) {
   return absl::StrReplaceAll(absl::StripSuffix(op, "_"), {{"min", "max"}, {"sub", "add"}});
 }
 
-// The ops by which to tell a defect. Views are mostly there to carry a value.
-Names TellingOps(const Finding& finding) {
-  std::set<std::string> telling;
+// The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
+std::set<std::string> TellingOps(const Finding& finding) {
+  std::set<std::string> all, telling;
   for (const std::string& name : finding.ops) {
     const auto op = std::ranges::find(BuiltinOps(), name, &OpDef::name);
-    if (op == BuiltinOps().end() || !op->is_view()) telling.insert(TwinOf(name));
+    const std::string twin = TwinOf(name);
+    all.insert(twin);
+    if (twin != "add" && twin != "mul" && twin != "neg" &&
+        (op == BuiltinOps().end() || !op->is_view()))
+      telling.insert(twin);
   }
-  return telling.empty() ? finding.ops : Names(telling.begin(), telling.end());
+  return telling.empty() ? all : telling;
+}
+
+template <typename Range>
+bool OneHasTheOther(const Range& a, const Range& b) {
+  const auto has = [](const Range& whole, const Range& part) {
+    return std::ranges::all_of(part, [&](const auto& x) { return std::ranges::count(whole, x); });
+  };
+  return has(a, b) || has(b, a);
 }
 
 // An error has its text. A switch changes roundings with the order of any arithmetic.
@@ -92,9 +104,12 @@ Names TraitsOf(const Graph& graph) {
 }
 
 std::string SymptomOf(const Graph& graph, const Verdict& verdict) {
-  if (!verdict.repro || !verdict.repro->mismatch || !verdict.repro->mismatch->is_nan) return "";
-  const size_t values = graph.outputs.size() + MutatedInputs(graph).size();
-  return std::cmp_less(verdict.repro->mismatch->result, values) ? "a NaN value" : "a NaN gradient";
+  if (!verdict.repro || !verdict.repro->mismatch) return "";
+  const size_t written = MutatedInputs(graph).size();
+  const bool of_gradient =
+      std::cmp_greater_equal(verdict.repro->mismatch->result, graph.outputs.size() + written);
+  if (verdict.repro->mismatch->is_nan) return of_gradient ? "a NaN gradient" : "a NaN value";
+  return of_gradient && written > 0 ? "a gradient, where an input is written to" : "";
 }
 
 std::string GroupOnRung(const Rung& rung, const std::string& symptom) {
@@ -126,10 +141,11 @@ bool HasSameCause(const Finding& a, const Finding& b, bool narrow) {
   if (narrow && !a.culprits.empty() && a.culprits[0] == b.culprits[0] &&
       a.failure.of_values() == b.failure.of_values())
     return true;
+  // Where several decisions are needed together, a longer way to the same ones adds nothing.
+  if (a.culprits.size() > 1 && b.culprits.size() > 1) return OneHasTheOther(a.culprits, b.culprits);
   if (a.culprits != b.culprits) return false;
   if (alike && (a.failure.kind == kError || a.failure.kind == kRounding)) return true;
-  const Names ours = TellingOps(a), theirs = TellingOps(b);
-  return std::ranges::includes(ours, theirs) || std::ranges::includes(theirs, ours);
+  return OneHasTheOther(TellingOps(a), TellingOps(b));
 }
 
 bool ShowsBetter(const Finding& a, const Finding& b) {

@@ -25,7 +25,7 @@ int FindGroup(const std::vector<Finding>& findings, const std::string& group);
 // The ops of a graph, each with the kind of its dtype. Sorted.
 std::vector<std::string> TraitsOf(const Graph& graph);
 
-// A NaN for a number is a sign of its own. This names the kind of result that has one, or is empty.
+// What sets a wrong result apart whatever the ops, such as a NaN in a gradient. Mostly empty.
 std::string SymptomOf(const Graph& graph, const Verdict& verdict);
 // A stage between the first and the last treats all ops alike. So its failures with one symptom are
 // one group, whichever ops show it.

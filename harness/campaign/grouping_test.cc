@@ -24,6 +24,15 @@ TEST(Grouping, ABroadCulpritsDefectsDifferInTheirOps) {
   EXPECT_TRUE(HasSameCause(in({"argmin"}), in({"argmax"}), false));
   EXPECT_TRUE(HasSameCause(in({"scatter"}), in({"scatter_"}), false));
   EXPECT_TRUE(HasSameCause(in({"slice", "sum"}), in({"permute", "sum"}), false));
+  EXPECT_TRUE(HasSameCause(in({"add_", "scan"}), in({"mul", "scan"}), false));
+  EXPECT_FALSE(HasSameCause(in({"add"}), in({"mul"}), false));
+}
+
+TEST(Grouping, DecisionsThatAreNeededTogetherMayComeInAnyOrderAndWithOthers) {
+  const Culprit a = {"lowerings", "a"}, b = {"lowerings", "b"}, c = {"lowerings", "c"};
+  const Finding known = Found("wrong value", {a, b}, {"rem"});
+  EXPECT_TRUE(HasSameCause(known, Found("wrong value", {c, b, a}, {"gather"}), false));
+  EXPECT_FALSE(HasSameCause(known, Found("wrong value", {c, b}, {"rem"}), false));
 }
 
 TEST(Grouping, ANarrowCulpritIsOneDefectWhateverShowsIt) {
