@@ -1,6 +1,7 @@
 #include "harness/reduce/measure.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "compiler/base/hash.h"
@@ -11,29 +12,11 @@ namespace {
 
 constexpr double kLargestSmallNumber = 100;
 
-double IsOp(const Node& node) { return !node.op->is_leaf(); }
-
 double OpWeight(const Node& node) {
   const auto is = [&](const char* name) { return node.is(name); };
   if (node.op->is_leaf() || std::any_of(std::begin(kPlainOps), std::end(kPlainOps), is)) return 0;
   if (node.kind() == OpKind::kCustom || node.kind() == OpKind::kForeign) return 3;
   return node.kind() == OpKind::kComposite ? 2 : 1;
-}
-
-double Connections(const Node& node) {
-  return static_cast<double>(node.operands.size() + node.results.size());
-}
-
-double Elements(const TensorType& type) { return static_cast<double>(type.elements()); }
-
-double Dimensions(const TensorType& type) {
-  double total = 0;
-  for (int64_t size : type.shape) total += 1 + static_cast<double>(size);
-  return total;
-}
-
-double DTypeWeight(const TensorType& type) {
-  return type.dtype == DType::kF32 ? 0 : type.dtype == DType::kI32 ? 1 : 2;
 }
 
 double AttrWeight(const AttrSpec& spec, const Attr& attr) {
@@ -49,60 +32,45 @@ double AttrWeight(const AttrSpec& spec, const Attr& attr) {
   return weight;
 }
 
-double AttrsWeight(const Node& node) {
-  double total = 0;
-  for (const AttrSpec& spec : node.op->attrs)
-    total += AttrWeight(spec, *node.attrs.Find(spec.fallback.key));
-  return total;
+// The measures that read no element of a tensor.
+std::array<double, 7> Structure(const Graph& graph) {
+  double kinds = 0, elements = 0, dimensions = 0, dtypes = 0, attributes = 0;
+  auto connections = static_cast<double>(graph.outputs.size());
+  for (const Node& node : graph.nodes) {
+    kinds += OpWeight(node);
+    connections += static_cast<double>(node.operands.size() + node.results.size());
+    for (const auto& [name, type] : node.results) {
+      elements += static_cast<double>(type.elements());
+      for (int64_t size : type.shape) dimensions += 1 + static_cast<double>(size);
+      dtypes += type.dtype == DType::kF32 ? 0 : type.dtype == DType::kI32 ? 1 : 2;
+    }
+    for (const AttrSpec& spec : node.op->attrs)
+      attributes += AttrWeight(spec, *node.attrs.Find(spec.fallback.key));
+  }
+  return {static_cast<double>(graph.CountOps()),
+          kinds,
+          connections,
+          elements,
+          dimensions,
+          dtypes,
+          attributes};
 }
 
-double DataWeight(const Node& node) {
-  double total = 0;
-  for (int64_t i = 0; i < node.data.elements(); ++i)
-    total += Intricacy(node.data.dtype(), node.data.bits(i));
-  return total;
-}
-
-template <double (*kWeigh)(const Node&)>
-double OverNodes(const Case& c) {
-  double total = 0;
-  for (const Node& node : c.graph.nodes) total += kWeigh(node);
-  return total;
-}
-
-template <double (*kWeigh)(const TensorType&)>
-double OverResults(const Node& node) {
-  double total = 0;
-  for (const Result& result : node.results) total += kWeigh(result.type);
-  return total;
-}
-
-double ConnectionsAndOutputs(const Case& c) {
-  return OverNodes<Connections>(c) + static_cast<double>(c.graph.outputs.size());
-}
-
-double CountConditions(const Case& c) {
-  return static_cast<double>(c.conditions.settings.size() + c.conditions.vary.size() +
-                             c.expectations.size() + !c.conditions.gate.empty());
+std::pair<int64_t, size_t> ValuesAndConditions(const Case& c) {
+  int64_t values = 0;
+  for (const Node& node : c.graph.nodes) {
+    for (int64_t i = 0; i < node.data.elements(); ++i)
+      values += Intricacy(node.data.dtype(), node.data.bits(i));
+  }
+  return {values, c.conditions.settings.size() + c.conditions.vary.size() + c.expectations.size() +
+                      !c.conditions.gate.empty()};
 }
 
 }  // namespace
 
 bool Simpler(const Case& a, const Case& b) {
-  constexpr double (*kMeasures[])(const Case&) = {OverNodes<IsOp>,
-                                                  OverNodes<OpWeight>,
-                                                  ConnectionsAndOutputs,
-                                                  OverNodes<OverResults<Elements>>,
-                                                  OverNodes<OverResults<Dimensions>>,
-                                                  OverNodes<OverResults<DTypeWeight>>,
-                                                  OverNodes<AttrsWeight>,
-                                                  OverNodes<DataWeight>,
-                                                  CountConditions};
-  for (auto measure : kMeasures) {
-    const double of_a = measure(a), of_b = measure(b);
-    if (of_a != of_b) return of_a < of_b;
-  }
-  return false;
+  const auto of_a = Structure(a.graph), of_b = Structure(b.graph);
+  return of_a != of_b ? of_a < of_b : ValuesAndConditions(a) < ValuesAndConditions(b);
 }
 
 int Intricacy(DType dtype, Bits bits) {
