@@ -18,27 +18,29 @@ std::vector<int> LeavesOf(const Graph& graph) { return NodesOf(graph, /*leaves=*
 
 std::vector<Stage> Stages() {
   using enum Stage::Role;
+  using enum Orphans;
+  using std::bind_front;
   constexpr bool kKeepsValues = true;
+  const auto replace = [](Excision how) { return Pass{bind_front(ReplaceOps, how), kKeepsValues}; };
   return {
       // These two tie the failure to the graph as it is.
       {kSimplifies, {{DropExpectations}, {DropGate}}},
       // Where a failure needs a path between two ops, only bypassing shortens it. Taking turns
-      // finds
-      // that out before the ranges are short.
+      // finds that out before the ranges are short.
       {kRemovesOps,
-       {{DropOutputs, kKeepsValues},
-        {ReplaceByInputs, kKeepsValues},
-        {ReplaceByInputsAndSeed, kKeepsValues},
+       {{bind_front(DropOutputs, kDrop), kKeepsValues},
+        replace({.orphans = kReturn}),
+        {ReplaceOpsAndSeed, kKeepsValues},
         {BypassNodes}}},
       {kRemovesOps,
        {{DropUnusedLeaves, kKeepsValues},
-        {ReplaceByInputsAndPrune, kKeepsValues},
-        {ReplaceByInputsAndReturnOperands, kKeepsValues},
-        {ReplaceByConstants, kKeepsValues}}},
+        replace({.orphans = kDrop}),
+        replace({.orphans = kReturn, .returns_operands = true}),
+        replace({.orphans = kReturn, .as_constants = true})}},
       {kRemovesOps, {{ReturnInnerValue, kKeepsValues}, {BypassAndRetype}}},
       {kSimplifies, {{ShrinkDimensions}, {LowerRanks}}},
       {kDetour, {{InlineOps}}},
-      {kSimplifies, {{DropOperands}, {UsePlainOps}, {DropOutputsButNotOps}}},
+      {kSimplifies, {{DropOperands}, {UsePlainOps}, {bind_front(DropOutputs, kLeave)}}},
       {kSimplifies, {{DropGradients}, {DropStrides}, {SimplifyAttributes}, {SimplifyDTypes}}},
       {kSimplifies, {{FillWithZeros}, {FillWithOnes}}},
       {kSimplifies, {{ShareLeaves}, {SimplifyElements}}},

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/reduce/subject.h"
+#include "harness/reduce/excise.h"
 
 namespace lockstep {
 
@@ -41,7 +41,7 @@ std::vector<int> OpsOf(const Graph& graph);
 std::vector<int> LeavesOf(const Graph& graph);
 
 struct Pass {
-  Moves (*list)(const Subject&);
+  std::function<Moves(const Subject&)> list;
   bool keeps_values = false;  // What its edits leave need not be recorded again.
 };
 
@@ -61,13 +61,9 @@ struct Stage {
 std::vector<Stage> Stages();
 
 // passes/nodes.cc
-Moves DropOutputs(const Subject& subject);
-Moves DropOutputsButNotOps(const Subject& subject);
-Moves ReplaceByInputs(const Subject& subject);
-Moves ReplaceByInputsAndSeed(const Subject& subject);
-Moves ReplaceByInputsAndPrune(const Subject& subject);
-Moves ReplaceByInputsAndReturnOperands(const Subject& subject);
-Moves ReplaceByConstants(const Subject& subject);
+Moves DropOutputs(Orphans orphans, const Subject& subject);
+Moves ReplaceOps(const Excision& how, const Subject& subject);
+Moves ReplaceOpsAndSeed(const Subject& subject);
 Moves ReturnInnerValue(const Subject& subject);
 Moves DropUnusedLeaves(const Subject& subject);
 

@@ -1,6 +1,7 @@
 #include "harness/reduce/windows.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "compiler/ir/effects.h"
@@ -10,40 +11,30 @@
 namespace lockstep {
 namespace {
 
-class Window {
- public:
-  Window(const Graph& graph, const Aliases& aliases, Recording& recording)
-      : graph_(graph), aliases_(aliases), recording_(recording) {}
+bool CanCopy(const Graph& graph, const Aliases& aliases, int i) {
+  return graph.nodes[i].kind() != OpKind::kBackward && !aliases.TouchesMutable(graph, i);
+}
 
-  bool CanCopy(int i) const {
-    const OpKind kind = graph_.nodes[i].kind();
-    return kind != OpKind::kBackward && !aliases_.TouchesMutable(graph_, i);
-  }
-
-  absl::StatusOr<Graph> Around(int node, int depth) { return builder_.Finish(Copy(node, depth)); }
-
- private:
-  Exprs Copy(int i, int depth) {
-    if (copies_.contains(i)) return copies_[i];
-    const Node& node = graph_.nodes[i];
+absl::StatusOr<Graph> WindowAround(const Graph& graph, const Aliases& aliases, Recording& recording,
+                                   int last, int depth) {
+  Builder builder;
+  std::map<int, Exprs> copies;
+  const std::function<Exprs(int, int)> copy = [&](int i, int steps) {
+    if (copies.contains(i)) return copies[i];
+    const Node& node = graph.nodes[i];
     Exprs operands, results;
-    if (node.op->is_leaf() || (depth > 0 && CanCopy(i))) {
+    if (node.op->is_leaf() || (steps > 0 && CanCopy(graph, aliases, i))) {
       for (Value operand : node.operands)
-        operands.push_back(Copy(operand.node, depth - 1)[operand.index]);
-      return copies_[i] = builder_.Copy(node, operands);
+        operands.push_back(copy(operand.node, steps - 1)[operand.index]);
+      return copies[i] = builder.Copy(node, operands);
     }
     for (const Result& result : node.results)
       results.push_back(
-          builder_.Input(result.name, result.type, {}, recording_.ValuesOf({result})[0]));
-    return copies_[i] = results;
-  }
-
-  const Graph& graph_;
-  const Aliases& aliases_;
-  Recording& recording_;
-  Builder builder_;
-  std::map<int, Exprs> copies_;
-};
+          builder.Input(result.name, result.type, {}, recording.ValuesOf({result})[0]));
+    return copies[i] = results;
+  };
+  return builder.Finish(copy(last, depth));
+}
 
 }  // namespace
 
@@ -70,9 +61,8 @@ std::vector<Case> WindowsOf(const Case& c, int depth) {
   const Aliases aliases(c.graph);
   std::vector<Case> windows;
   for (int i = 0; i < c.graph.size() && recording.holds_all(); ++i) {
-    Window window(c.graph, aliases, recording);
-    if (c.graph.nodes[i].op->is_leaf() || !window.CanCopy(i)) continue;
-    absl::StatusOr<Graph> graph = window.Around(i, depth);
+    if (c.graph.nodes[i].op->is_leaf() || !CanCopy(c.graph, aliases, i)) continue;
+    absl::StatusOr<Graph> graph = WindowAround(c.graph, aliases, recording, i, depth);
     if (!graph.ok() || graph->CountOps() < depth || graph->CountOps() >= c.graph.CountOps())
       continue;
     ClearGradientFlags(*graph);

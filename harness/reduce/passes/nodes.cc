@@ -3,20 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "harness/reduce/excise.h"
 #include "harness/reduce/passes.h"
 
 namespace lockstep {
 namespace {
-
-Moves OutputRanges(const Subject& subject, Orphans orphans) {
-  return {static_cast<int>(subject.graph().outputs.size()), true,
-          [&subject, orphans](int begin, int end) {
-            Graph graph = subject.graph();
-            graph.outputs.erase(graph.outputs.end() - end, graph.outputs.end() - begin);
-            return Excise(subject, std::move(graph), {.orphans = orphans});
-          }};
-}
 
 Moves NodeRanges(const Subject& subject, std::vector<int> nodes, const Excision& how) {
   return RangesOf(std::move(nodes), [&subject, how](std::vector<int> chosen) {
@@ -26,36 +16,23 @@ Moves NodeRanges(const Subject& subject, std::vector<int> nodes, const Excision&
   });
 }
 
-Moves OpRanges(const Subject& subject, const Excision& how) {
+}  // namespace
+
+Moves DropOutputs(Orphans orphans, const Subject& subject) {
+  return {static_cast<int>(subject.graph().outputs.size()), true,
+          [&subject, orphans](int begin, int end) {
+            Graph graph = subject.graph();
+            graph.outputs.erase(graph.outputs.end() - end, graph.outputs.end() - begin);
+            return Excise(subject, std::move(graph), {.orphans = orphans});
+          }};
+}
+
+Moves ReplaceOps(const Excision& how, const Subject& subject) {
   return NodeRanges(subject, OpsOf(subject.graph()), how);
 }
 
-}  // namespace
-
-Moves DropOutputs(const Subject& subject) { return OutputRanges(subject, Orphans::kDrop); }
-
-Moves DropOutputsButNotOps(const Subject& subject) {
-  return OutputRanges(subject, Orphans::kLeave);
-}
-
-Moves ReplaceByInputs(const Subject& subject) {
-  return OpRanges(subject, {.orphans = Orphans::kReturn});
-}
-
-Moves ReplaceByInputsAndPrune(const Subject& subject) {
-  return OpRanges(subject, {.orphans = Orphans::kDrop});
-}
-
-Moves ReplaceByInputsAndReturnOperands(const Subject& subject) {
-  return OpRanges(subject, {.orphans = Orphans::kReturn, .returns_operands = true});
-}
-
-Moves ReplaceByConstants(const Subject& subject) {
-  return OpRanges(subject, {.orphans = Orphans::kReturn, .as_constants = true});
-}
-
 // Keeps gradients flowing through what comes before the range.
-Moves ReplaceByInputsAndSeed(const Subject& subject) {
+Moves ReplaceOpsAndSeed(const Subject& subject) {
   const Graph& graph = subject.graph();
   if (graph.GradientInputs().empty()) return {};
   return RangesOf(OpsOf(graph), [&subject, &graph](std::vector<int> nodes) {

@@ -1,8 +1,7 @@
 // Passes that change one op: what it is, its operands, or its attributes.
 
-#include <numeric>
-
 #include "compiler/ir/definition.h"
+#include "compiler/ir/expr.h"
 #include "harness/reduce/measure.h"
 #include "harness/reduce/passes.h"
 #include "harness/reduce/refit.h"
@@ -45,19 +44,12 @@ std::vector<int64_t> SmallerNumbers(int64_t n) {
   return {0, 1, n / 2, n > 0 ? n - 1 : n + 1};
 }
 
-Shape Counting(size_t size) {
-  Shape axes(size);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 std::vector<Attr> SimplerAttrs(const AttrSpec& spec, const Attr& attr, int rank) {
   using enum AttrSpec::Kind;
   // Streams stay as they are, and types have passes of their own.
   if (spec.kind == kStream || spec.kind == kDType || attr.key == "shape") return {};
-  if (spec.kind == kAxes) return {{attr.key, Counting(rank)}};
+  if (spec.kind == kAxes || attr.key == "perm") return {{attr.key, AxisRange(0, rank)}};
   if (spec.kind == kAxis) return {{attr.key, 0}};
-  if (attr.key == "perm") return {{attr.key, Counting(rank)}};
   if (!spec.required && attr == spec.fallback) return {};
   std::vector<Attr> simpler;
   if (!spec.required) simpler.push_back(spec.fallback);

@@ -12,10 +12,12 @@
 namespace lockstep {
 namespace {
 
-bool StatesShape(const Node& node) {
-  const bool has_shape = node.kind() != OpKind::kCustom && node.attrs.Find("shape") != nullptr;
-  return node.op->is_leaf() || node.kind() == OpKind::kIota || has_shape;
+// Whether the node states this part of its type itself: "shape" or "dtype".
+bool States(const Node& node, const char* key) {
+  return node.op->is_leaf() || (node.kind() != OpKind::kCustom && node.attrs.Find(key) != nullptr);
 }
+
+bool StatesShape(const Node& node) { return States(node, "shape") || node.kind() == OpKind::kIota; }
 
 void SetShape(Node& node, const Shape& shape, bool keep_last = false) {
   if (node.op->is_leaf()) {
@@ -68,12 +70,6 @@ std::optional<Case> Shrink(const Subject& subject, const Cut& cut) {
   return Refit(subject, std::move(graph));
 }
 
-std::optional<DType> StatedDType(const Node& node) {
-  const bool has_dtype = node.kind() != OpKind::kCustom && node.attrs.Find("dtype") != nullptr;
-  if (node.op->is_leaf() || has_dtype) return node.type().dtype;
-  return std::nullopt;
-}
-
 }  // namespace
 
 Moves ShrinkDimensions(const Subject& subject) {
@@ -123,8 +119,8 @@ Moves SimplifyDTypes(const Subject& subject) {
   using Move = std::pair<std::vector<int>, DType>;
   std::map<DType, std::vector<int>> stating;
   for (int i = 0; i < subject.graph().size(); ++i) {
-    if (const std::optional<DType> dtype = StatedDType(subject.graph().nodes[i]))
-      stating[*dtype].push_back(i);
+    const Node& node = subject.graph().nodes[i];
+    if (States(node, "dtype")) stating[node.type().dtype].push_back(i);
   }
   std::vector<Move> moves;
   for (const auto& [from, nodes] : stating) {
