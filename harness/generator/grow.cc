@@ -24,13 +24,14 @@ Grower::Grower(Draft& draft) : draft_(draft) {
   const auto weight = [&](Family family, int usual) {
     return bulk.OneIn(4) ? 0 : usual * emphasis[static_cast<int>(family)];
   };
+  const auto adding = [](const OpDef& op) { return [&op](Draft& d) { AddOp(d, op); }; };
   // The first move is the one that zeros choose.
-  if (draft.Allows("add")) Offer({.op = draft.builder().ops().Find("add")}, 1);
+  if (draft.Allows("add")) Offer(adding(*draft.builder().ops().Find("add")), 1);
   for (const OpDef& op : BuiltinOps()) {
     const Recipe* recipe = RecipeFor(op);
     if (recipe == nullptr || !draft.profile().Allows(op)) continue;
     allowed_.push_back(&op);
-    Offer({.op = &op}, weight(recipe->family, recipe->weight));
+    Offer(adding(op), weight(recipe->family, recipe->weight));
   }
   if (!with_idioms) return;
   // With few ops allowed, most idioms fail, and should not crowd out the single ops.
@@ -39,34 +40,32 @@ Grower::Grower(Draft& draft) : draft_(draft) {
   };
   for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms, RewriteIdioms}) {
     for (const Idiom& idiom : table())
-      Offer({.idiom = idiom.build}, share(weight(idiom.family, idiom.weight)));
+      Offer(idiom.build, share(weight(idiom.family, idiom.weight)));
   }
 }
 
 void Grower::Offer(Move move, int weight) {
   if (weight == 0) return;
-  moves_.push_back(move);
+  moves_.push_back(std::move(move));
   weights_.push_back(weight);
+}
+
+bool Grower::Try(const Move& move, int max_ops) {
+  move(draft_);
+  // Some dull results must stay: a wrong rewrite of x - x shows nowhere else.
+  return draft_.Commit(max_ops, !draft_.choices().OneIn(5));
 }
 
 void Grower::Step(int max_ops) {
   for (int tries = 0; tries < kTries && !moves_.empty(); ++tries) {
-    const Move& move = moves_[draft_.choices().Weighted(weights_)];
-    if (move.op != nullptr) {
-      AddOp(draft_, *move.op);
-    } else {
-      move.idiom(draft_);
-    }
-    // Some dull results must stay: a wrong rewrite of x - x shows nowhere else.
-    if (draft_.Commit(max_ops, !draft_.choices().OneIn(5))) return;
+    if (Try(moves_[draft_.choices().Weighted(weights_)], max_ops)) return;
   }
   StepWithoutChoices(max_ops);
 }
 
 void Grower::TryStep(void (*build)(Draft&), int max_ops) {
   for (int tries = 0; tries < 3; ++tries) {
-    build(draft_);
-    if (draft_.Commit(max_ops, !draft_.choices().OneIn(5))) return;
+    if (Try(build, max_ops)) return;
   }
 }
 

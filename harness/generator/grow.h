@@ -3,6 +3,7 @@
 #ifndef LOCKSTEP_HARNESS_GENERATOR_GROW_H_
 #define LOCKSTEP_HARNESS_GENERATOR_GROW_H_
 
+#include <functional>
 #include <vector>
 
 #include "harness/generator/idioms.h"
@@ -19,13 +20,10 @@ class Grower {
   void TryStep(void (*build)(Draft&), int max_ops);
 
  private:
-  // One of the two is set.
-  struct Move {
-    const OpDef* op = nullptr;
-    void (*idiom)(Draft&) = nullptr;
-  };
+  using Move = std::function<void(Draft&)>;
 
   void Offer(Move move, int weight);
+  bool Try(const Move& move, int max_ops);
   void StepWithoutChoices(int max_ops);
 
   Draft& draft_;

@@ -1,8 +1,5 @@
 #include "harness/generator/profile.h"
 
-#include <algorithm>
-
-#include "absl/container/flat_hash_set.h"
 #include "harness/generator/shapes.h"
 
 namespace lockstep {
@@ -19,25 +16,15 @@ int WeightOf(DType dtype, bool portable) {
 
 }  // namespace
 
-bool Profile::Allows(const OpDef& op) const {
-  const std::vector<OpDef>& all = BuiltinOps();
-  const auto found =
-      std::find_if(all.begin(), all.end(), [&](const OpDef& o) { return &o == &op; });
-  return found != all.end() && allowed_ops[found - all.begin()];
-}
-
-bool Profile::Allows(DType dtype) const {
-  return std::count(allowed_dtypes.begin(), allowed_dtypes.end(), dtype) > 0;
-}
-
 Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
   Profile profile = {.portable = options.portable};
   // An adapter lists every op, so most are found by their whole name.
   const absl::flat_hash_set<absl::string_view> listed(options.ops.begin(), options.ops.end());
   for (const OpDef& op : BuiltinOps()) {
     const auto names = [&](const std::string& pattern) { return NamesOp(pattern, op); };
-    profile.allowed_ops.push_back(options.ops.empty() || op.is_leaf() || listed.contains(op.name) ||
-                                  std::any_of(options.ops.begin(), options.ops.end(), names));
+    if (options.ops.empty() || op.is_leaf() || listed.contains(op.name) ||
+        std::ranges::any_of(options.ops, names))
+      profile.allowed_ops.insert(&op);
   }
   profile.training = choices.OneIn(5) && profile.Allows(*OpRegistry().Find("backward"));
 

@@ -4,15 +4,17 @@
 #ifndef LOCKSTEP_HARNESS_GENERATOR_PROFILE_H_
 #define LOCKSTEP_HARNESS_GENERATOR_PROFILE_H_
 
+#include <algorithm>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "harness/generator/generator.h"
 
 namespace lockstep {
 
 struct Profile {
   // What the user allows. Nothing in a graph falls outside these.
-  std::vector<bool> allowed_ops;  // By position in BuiltinOps().
+  absl::flat_hash_set<const OpDef*> allowed_ops;
   std::vector<DType> allowed_dtypes;
 
   bool portable = false;
@@ -30,8 +32,8 @@ struct Profile {
   bool dead_code = false;
   bool extra_outputs = false;
 
-  bool Allows(const OpDef& op) const;
-  bool Allows(DType dtype) const;
+  bool Allows(const OpDef& op) const { return allowed_ops.contains(&op); }
+  bool Allows(DType dtype) const { return std::ranges::count(allowed_dtypes, dtype) > 0; }
 };
 
 Profile RandomProfile(Choices& choices, const GeneratorOptions& options);
