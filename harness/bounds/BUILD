@@ -4,22 +4,13 @@ package(default_visibility = ["//:harness_users"])
 
 lockstep_library(
     name = "bounds",
-    srcs = [
-        "allowance.cc",
-        "ball.cc",
-        "bounds.cc",
-        "enclosure.cc",
-        "estimate.cc",
-        "formulas.cc",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ) + [
         "formulas.h",
-        "gemm.cc",
-        "noise.cc",
         "noise.h",
-        "opaque.cc",
         "opaque.h",
-        "perturb.cc",
-        "perturb.h",
-        "tipping.cc",
         "tipping.h",
     ],
     hdrs = [

@@ -23,8 +23,6 @@ double Grain(double value) {
                                  : std::abs(value) - std::bit_cast<double>(bits & (bits - 1));
 }
 
-bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
-
 // For a function that is monotonic in each operand over these balls.
 Ball OverCorners(ScalarOp op, Ball a, Ball b) {
   Ball result = {Compute(op, a.mid, b.mid)};
@@ -37,9 +35,7 @@ Ball OverCorners(ScalarOp op, Ball a, Ball b) {
   const auto [b_low, b_high] = ends(b);
   for (int corner = a.radius == 0 ? 2 : 0; corner < 4; corner += b.radius == 0 ? 2 : 1) {
     const double y = Compute(op, corner < 2 ? a_low : a_high, corner % 2 == 0 ? b_low : b_high);
-    const double distance = Same(y, result.mid) ? 0 : std::abs(y - result.mid);
-    if (!std::isfinite(distance)) return {result.mid, kOpen};
-    result.radius = std::max(result.radius, distance);
+    result.radius = std::max(result.radius, Distance(y, result.mid));
   }
   if (result.mid == 0) result.radius = std::max(result.radius, kEitherZero);
   return result;
@@ -155,20 +151,8 @@ double Compute(ScalarOp op, double a, double b) {
   switch (op) {
     case kNeg:
       return -a;
-    case kAbs:
-      return std::abs(a);
     case kSign:
       return (a > 0) - (a < 0);
-    case kSqrt:
-      return std::sqrt(a);
-    case kFloor:
-      return std::floor(a);
-    case kCeil:
-      return std::ceil(a);
-    case kTrunc:
-      return std::trunc(a);
-    case kRound:
-      return std::nearbyint(a);
     case kAdd:
       return a + b;
     case kSub:
@@ -177,14 +161,19 @@ double Compute(ScalarOp op, double a, double b) {
       return a * b;
     case kDiv:
       return a / b;
-    case kRem:
-      return std::fmod(a, b);
 #define LS_UNARY(Stem, name) \
   case k##Stem:              \
     return name(a);
 #define LS_BINARY(Stem, name) \
   case k##Stem:               \
     return name(a, b);
+      LS_UNARY(Abs, std::abs)
+      LS_UNARY(Sqrt, std::sqrt)
+      LS_UNARY(Floor, std::floor)
+      LS_UNARY(Ceil, std::ceil)
+      LS_UNARY(Trunc, std::trunc)
+      LS_UNARY(Round, std::nearbyint)
+      LS_BINARY(Rem, std::fmod)
       LS_UNARY_ELEMENTARY_OPS(LS_UNARY)
       LS_BINARY_ELEMENTARY_OPS(LS_BINARY)
 #undef LS_BINARY

@@ -56,6 +56,13 @@ struct Rules {
   bool usual = false;
 };
 
+// 0 for equal infinities and for two NaN, and infinite if only one of the two is finite.
+inline double Distance(double a, double b) {
+  const double distance = std::abs(a - b);
+  if (!std::isnan(distance)) return distance;
+  return a == b || (std::isnan(a) && std::isnan(b)) ? 0 : kOpen;
+}
+
 // A float op in f64, but for minimum, maximum and fma.
 double Compute(ScalarOp op, double a, double b);
 

@@ -9,7 +9,6 @@
 #include "harness/bounds/formulas.h"
 #include "harness/bounds/noise.h"
 #include "harness/bounds/opaque.h"
-#include "harness/bounds/perturb.h"
 #include "harness/bounds/tipping.h"
 
 namespace lockstep {

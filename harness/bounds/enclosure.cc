@@ -293,24 +293,17 @@ Enclosure Gathered(const Node& node, const Enclosures& in) {
 // A rank is open if its element may tie or swap with another.
 Enclosure Ranked(const Node& node, const Enclosure& x, const Rules& rules) {
   Enclosure out = {EvaluatePrimitive(node, {x.mid}), Tensor(x.radius.type())};
-  const int64_t inner = NumElements(x.mid.shape(), node.attrs.axis() + 1),
-                size = x.mid.shape()[node.attrs.axis()];
   const auto ball = [&](int64_t i) { return Ball{x.mid.AsDouble(i), x.radius_at(i)}; };
-  for (int64_t row = 0; row * size < x.mid.elements(); ++row) {
-    Shape order(size);
-    for (int64_t k = 0; k < size; ++k) {
-      const int64_t i = (row / inner * size + k) * inner + row % inner;
-      order[out.mid.AsInt(i)] = i;
-    }
+  ForEachSortedRow(out.mid, node.attrs.axis(), [&](const Shape& order) {
     bool open = false;
-    for (int64_t k = 0; k < size; ++k) {
+    for (int64_t k = 0; k < std::ssize(order); ++k) {
       const Ball a = ball(order[k]), b = ball(order[std::max<int64_t>(k - 1, 0)]);
       open |= a.open() || (std::isnan(a.mid) && !rules.extrema_keep_nan && !rules.usual) ||
               (k > 0 && !rules.perturbed && !(a.low() > b.high() || b.low() > a.high()) &&
                std::isnan(a.mid) == std::isnan(b.mid));
     }
     for (int64_t i : order) out.set_radius(i, open ? kOpen : 0);
-  }
+  });
   return out;
 }
 

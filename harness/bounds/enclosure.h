@@ -38,6 +38,20 @@ struct Hazards {
   bool race = false;  // A scatter writes several values to one place.
 };
 
+// Calls visit(the positions of a row's elements, from the least to the greatest) for each row.
+template <typename Visit>
+void ForEachSortedRow(const Tensor& ranks, int axis, Visit visit) {
+  const int64_t inner = NumElements(ranks.shape(), axis + 1), size = ranks.shape()[axis];
+  Shape order(size);
+  for (int64_t row = 0; row * size < ranks.elements(); ++row) {
+    for (int64_t k = 0; k < size; ++k) {
+      const int64_t i = (row / inner * size + k) * inner + row % inner;
+      order[ranks.AsInt(i)] = i;
+    }
+    visit(order);
+  }
+}
+
 // For any primitive but a leaf, a write or a random draw. `format` in `rules` is the most that the
 // node's own dtype is trusted with.
 Enclosure EnclosePrimitive(const Graph& graph, const Node& node, std::vector<Enclosure> in,

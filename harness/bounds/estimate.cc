@@ -4,12 +4,6 @@
 
 namespace lockstep {
 
-double Distance(double a, double b) {
-  const double distance = std::abs(a - b);
-  if (!std::isnan(distance)) return distance;
-  return a == b || (std::isnan(a) && std::isnan(b)) ? 0 : kOpen;
-}
-
 void Estimate::set_run(int k, Tensor values) {
   const bool own = values.data() != parent(k).data() && values.raw() != parent(k).raw();
   if (own) runs.resize(kRuns);
@@ -55,6 +49,18 @@ void Estimate::Doubt(const std::vector<int64_t>& elements) {
     }
   }
   set_run(kOddRun, std::move(odd));
+}
+
+void Estimate::Settle(const std::vector<std::pair<int64_t, double>>& values) {
+  const auto write = [&](Tensor& tensor) {
+    if (!tensor.has_value()) return;
+    tensor = tensor.Clone();
+    for (const auto& [i, value] : values) tensor.mutable_data<double>()[i] = value;
+  };
+  write(mid);
+  std::ranges::for_each(runs, write);
+  radius = radius.Clone();
+  for (const auto& [i, value] : values) set_radius(i, value == 0 ? kEitherZero : 0);
 }
 
 void Estimate::Tighten() {

@@ -46,14 +46,18 @@ struct Estimate : Enclosure {
   // Marks elements as a matter of convention, by giving them another value in the odd run.
   void Doubt(const std::vector<int64_t>& elements);
 
+  // Gives elements of a float an exact value, in the baseline and in every run.
+  void Settle(const std::vector<std::pair<int64_t, double>>& values);
+
   // Sets the radii of floats from the spread. What is open stays so.
   void Tighten();
 };
 
 using Estimates = std::vector<Estimate>;
 
-// 0 for equal infinities and for two NaN, and infinite if only one of the two is finite.
-double Distance(double a, double b);
+// As EnclosePrimitive, with `rules.perturbed`. `step` is a number that no other step has.
+Estimate PerturbPrimitive(const Graph& graph, const Node& node, Estimates in, const Rules& rules,
+                          uint64_t step, Hazards& hazards);
 
 }  // namespace lockstep
 

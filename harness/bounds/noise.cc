@@ -237,16 +237,7 @@ void Confine(Estimate& x, const Format& format, bool stored, uint64_t step) {
   x.set_run(kOddRun, std::move(odd));
   if (!stored) return;
   Jitter(x, amplitude, step);
-  if (certain.empty()) return;
-  const auto settle = [&](Tensor& values) {
-    values = values.Clone();
-    for (const auto& [i, value] : certain) values.mutable_data<double>()[i] = value;
-  };
-  settle(x.mid);
-  for (Tensor& run : x.runs) {
-    if (run.has_value()) settle(run);
-  }
-  for (const auto& [i, value] : certain) x.set_radius(i, value == 0 ? kEitherZero : 0);
+  if (!certain.empty()) x.Settle(certain);
 }
 
 }  // namespace lockstep

@@ -128,20 +128,14 @@ absl::Status AskSpecification(const Graph& graph, const Node& node, const Estima
   LS_RETURN_IF_ERROR(answer.status());
   // A quotient so large that it has no fraction is a matter of rounding after all.
   const double whole = 0.25 / Format::Of(node.type().dtype).epsilon();
-  std::erase_if(asked, [&](int64_t i) {
-    const double size = std::abs((*answer)[0].AsDouble(i));
-    return node.is("floordiv") && (size >= whole && std::isfinite(result.at(i).mid));
-  });
-  const auto settle = [&](Tensor& values) {
-    values = values.Clone();
-    for (int64_t i : asked) values.mutable_data<double>()[i] = (*answer)[0].AsDouble(i);
-  };
-  settle(result.mid);
-  for (Tensor& run : result.runs) {
-    if (run.has_value()) settle(run);
+  std::vector<std::pair<int64_t, double>> values;
+  for (int64_t i : asked) {
+    const double value = (*answer)[0].AsDouble(i);
+    if (node.is("floordiv") && std::abs(value) >= whole && std::isfinite(result.at(i).mid))
+      continue;
+    values.emplace_back(i, value);
   }
-  result.radius = result.radius.Clone();
-  for (int64_t i : asked) result.set_radius(i, result.at(i).mid == 0 ? kEitherZero : 0);
+  result.Settle(values);
   return absl::OkStatus();
 }
 

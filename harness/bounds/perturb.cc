@@ -1,4 +1,4 @@
-#include "harness/bounds/perturb.h"
+// The primitive ops on estimates: one step of the baseline and of all perturbed runs together.
 
 #include <algorithm>
 #include <optional>

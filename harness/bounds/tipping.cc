@@ -11,20 +11,6 @@ namespace {
 
 using enum ScalarOp;
 
-// Calls visit(the positions of a row's elements, from the least to the greatest) for each row.
-template <typename Visit>
-void ForEachSortedRow(const Tensor& ranks, int axis, Visit visit) {
-  const int64_t inner = NumElements(ranks.shape(), axis + 1), size = ranks.shape()[axis];
-  Shape order(size);
-  for (int64_t row = 0; row * size < ranks.elements(); ++row) {
-    for (int64_t k = 0; k < size; ++k) {
-      const int64_t i = (row / inner * size + k) * inner + row % inner;
-      order[ranks.AsInt(i)] = i;
-    }
-    visit(order);
-  }
-}
-
 Tensor RanksOf(const Tensor& x, int axis) {
   const Node node = {OpRegistry().Find("sort_rank"),
                      {},
