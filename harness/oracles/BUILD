@@ -13,7 +13,6 @@ lockstep_library(
         "from_bytes.cc",
         "judge.cc",
         "meaning.cc",
-        "meaning.h",
         "metamorphic.cc",
         "oracle.cc",
         "prober.cc",

@@ -51,13 +51,8 @@ absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& tri
     LS_ASSIGN_OR_RETURN(const Verdict first, under({}));
     return first.failed() ? first : under(trial.vary);
   }
-  Comparison varied = {
-      .name = comparison.name,
-      .expected = comparison.expected,
-      .actual = {comparison.actual.label, With(comparison.actual.settings, trial.vary)},
-      .period = comparison.period,
-      .bitwise = comparison.bitwise,
-      .method = comparison.method};
+  Comparison varied = comparison;
+  varied.actual.settings = With(comparison.actual.settings, trial.vary);
   LS_ASSIGN_OR_RETURN(const Verdict verdict, trial.Compare(varied));
   if (!verdict.passed() || comparison.method != Comparison::Method::kRepeated) return verdict;
   const Side& usual = *comparison.expected;

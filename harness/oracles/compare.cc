@@ -61,24 +61,16 @@ Verdict CompareResults(const Graph& graph, const RunResult& expected, const RunR
         Failure::Kind::kWrongResults,
         absl::StrCat("other inputs are written, or results are missing, ", sides.actual));
   }
-  Verdict verdict;
-  const auto compare = [&](const char* kind, const auto& name, const Tensor& a, const Tensor& b) {
-    if (verdict.passed() && !Identical(a, b))
-      verdict = CompareTensors(kind + Quoted(name()), a, b, sides);
+  const auto results_of = [&](RunResult run) {
+    run.outputs.resize(graph.outputs.size());
+    return Flatten(run);
   };
-  for (size_t i = 0; i < graph.outputs.size(); ++i)
-    compare(
-        "output ", [&] { return graph.name(graph.outputs[i]); }, expected.outputs[i],
-        actual.outputs[i]);
-  for (size_t i = 0; i < expected.mutated.size(); ++i)
-    compare(
-        "mutated input ", [&] { return graph.nodes[MutatedInputs(graph)[i]].name(); },
-        expected.mutated[i], actual.mutated[i]);
-  for (size_t i = 0; i < expected.gradients.size(); ++i)
-    compare(
-        "the gradient of ", [&] { return graph.nodes[graph.GradientInputs()[i]].name(); },
-        expected.gradients[i], actual.gradients[i]);
-  return verdict;
+  const std::vector<Tensor> right = results_of(expected), got = results_of(actual);
+  for (size_t r = 0; r < right.size(); ++r) {
+    if (!Identical(right[r], got[r]))
+      return CompareTensors(AllJudged(graph).at(r).result, right[r], got[r], sides);
+  }
+  return {};
 }
 
 }  // namespace lockstep

@@ -7,7 +7,6 @@
 #include "compiler/ir/effects.h"
 #include "compiler/reference/evaluate.h"
 #include "harness/oracles/checks.h"
-#include "harness/oracles/meaning.h"
 
 namespace lockstep {
 namespace {

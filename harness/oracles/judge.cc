@@ -12,9 +12,6 @@ namespace {
 
 using enum Difference;
 
-// An f64 result whose drift is within this factor of what is allowed has f32's accuracy.
-constexpr double kSingleOverDouble = 0x1p29;
-
 Types ResultTypes(const Graph& graph) {
   Types types;
   for (Value output : graph.outputs) types.push_back(graph.type(output));
@@ -81,6 +78,7 @@ Tally TallyOf(const ResultJudge& judge, const Evidence& e) {
   tally.first = tally.drift->worst_element;
   const double right =
       e.expected ? e.expected->AsDouble(tally.first) : judge.Allowed(tally.first).mid;
+  // An f64 result whose drift is within this factor of what is allowed has f32's accuracy.
   const bool single = e.actual.dtype() == DType::kF64 &&
                       tally.drift->error <= kSingleOverDouble * tally.drift->allowed;
   tally.worst = {single ? kRounding : kValue, std::abs(e.actual.AsDouble(tally.first) - right) / 2};

@@ -52,6 +52,10 @@ class Judge {
   std::optional<Bounds> usual_, strict_;
 };
 
+// Random draws are the target's own. ONNX nodes that are kept as they were written count as what
+// they translate to; those with no translation are run on the target's plainest form.
+absl::StatusOr<Judge> JudgeFor(const Graph& graph, Target& target, const Settings& settings);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_HARNESS_ORACLES_JUDGE_H_

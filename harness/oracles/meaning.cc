@@ -1,10 +1,11 @@
-#include "harness/oracles/meaning.h"
+// What a graph means on an outside target, in ops that the judge can evaluate.
 
 #include <algorithm>
 
 #include "compiler/ir/rewriter.h"
 #include "compiler/onnx/export.h"
 #include "compiler/onnx/import.h"
+#include "harness/oracles/judge.h"
 
 namespace lockstep {
 namespace {

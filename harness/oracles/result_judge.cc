@@ -18,8 +18,6 @@ constexpr double kLikeExpected = 4;
 
 // An f64 result that is this close went through f32 somewhere. That is a finding, but of rounding.
 constexpr double kSingleRounding = 0x1p-20;
-// How much wider an f64 bound would be in f32.
-constexpr double kSingleOverDouble = 0x1p29;
 
 constexpr ElementRuling kUnjudged = {.judged = false};
 

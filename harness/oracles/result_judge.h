@@ -10,6 +10,9 @@
 
 namespace lockstep {
 
+// How much wider an f64 bound would be in f32.
+inline constexpr double kSingleOverDouble = 0x1p29;
+
 enum class Difference : uint8_t { kNone, kRounding, kZeroSign, kValue };
 
 struct ElementRuling {

@@ -4,7 +4,6 @@
 #include "compiler/base/names.h"
 #include "compiler/ir/effects.h"
 #include "compiler/reference/evaluate.h"
-#include "harness/oracles/meaning.h"
 
 namespace lockstep {
 namespace {
