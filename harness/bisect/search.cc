@@ -25,10 +25,6 @@ constexpr size_t kLeastForNeighbour = 8, kLeastForNearby = 64, kNearby = 8;
 // Sites, numbered as they were first seen.
 using Sites = std::vector<int>;
 
-bool Contains(const Sites& sites, int site) {
-  return std::find(sites.begin(), sites.end(), site) != sites.end();
-}
-
 Sites Without(Sites sites, int site) {
   std::erase(sites, site);
   return sites;
@@ -173,13 +169,10 @@ class Search {
 
   // A run that passes with all of `sites` allowed but one, or else fails otherwise, or null.
   Run* GoodWithout(const Sites& sites, int refused) {
-    const Sites others = Without(sites, refused);
-    Run& exact = Ask(others);
+    Run& exact = Ask(Without(sites, refused));
     if (exact.passes()) return &exact;
     for (auto& [allowed, run] : runs_) {
-      const auto is_allowed = [&](int site) { return run.Allows(site); };
-      if (run.passes() && !run.Allows(refused) &&
-          std::all_of(others.begin(), others.end(), is_allowed))
+      if (run.passes() && !run.Allows(refused) && std::ranges::includes(allowed, exact.allowed))
         return &run;
     }
     return exact.failed_otherwise ? &exact : nullptr;
@@ -198,7 +191,7 @@ class Search {
       cause.without.push_back(Spell(*good[i]));
       bool enables = false;
       for (size_t later = i + 1; later < sites.size(); ++later)
-        enables |= !Contains(good[i]->asked, sites[later]);
+        enables |= std::ranges::count(good[i]->asked, sites[later]) == 0;
       // An enabler stays allowed, since another cause may lie behind it.
       if (enables) {
         cause.enablers.push_back(names_[sites[i]]);
@@ -217,7 +210,7 @@ class Search {
       const size_t known = names_.size();
       Sites rest;
       for (int site = 0; site < std::ssize(names_); ++site) {
-        if (!Contains(blamed_, site)) rest.push_back(site);
+        if (std::ranges::count(blamed_, site) == 0) rest.push_back(site);
       }
       Run& run = Ask(rest);
       const bool complete = names_.size() == known;
