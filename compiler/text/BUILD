@@ -9,12 +9,14 @@ lockstep_library(
         "npy.cc",
         "parser.cc",
         "printer.cc",
+        "reader.cc",
     ],
     hdrs = [
         "lexer.h",
         "npy.h",
         "parser.h",
         "printer.h",
+        "reader.h",
     ],
     deps = [
         "//compiler/base",

@@ -51,8 +51,13 @@ lockstep_test(
 lockstep_library(
     name = "adapters",
     srcs = [
+        "adapter.cc",
+        "adapter.h",
         "adapter_target.cc",
         "conformance.cc",
+        "open_graphs.cc",
+        "open_graphs.h",
+        "program.cc",
         "protocol.cc",
         "protocol.h",
         "switches.cc",
@@ -61,6 +66,7 @@ lockstep_library(
     hdrs = [
         "adapter_target.h",
         "conformance.h",
+        "program.h",
     ],
     deps = [
         ":connection",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
@@ -10,8 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
-#include "harness/adapters/connection.h"
-#include "harness/adapters/protocol.h"
+#include "harness/adapters/adapter.h"
+#include "harness/adapters/open_graphs.h"
 #include "harness/adapters/python.h"
 #include "harness/oracles/prober.h"
 
@@ -20,10 +19,6 @@ namespace {
 
 using nlohmann::json;
 using Results = std::vector<absl::StatusOr<Observation>>;
-
-constexpr double kStartSeconds = 600;
-// A script may spell out each element.
-constexpr int64_t kScriptBytesPerByte = 8;
 
 int64_t BytesOfInputs(const Graph& graph) {
   int64_t bytes = 0;
@@ -79,55 +74,15 @@ bool IsNumberOrFlag(const std::string& value) {
   return word == "true" || word == "false" || word == "none" || absl::SimpleAtod(word, &number);
 }
 
-// The error that a reply ends the command with, if it has one.
-absl::Status Complaint(const json& reply) {
-  for (const char* key : {"unavailable", "invalid"}) {
-    if (!reply.contains(key)) continue;
-    const std::string why =
-        reply[key].is_string() ? reply[key].get<std::string>() : reply[key].dump();
-    return key[0] == 'u' ? Unavailable(why) : Invalid(why);
-  }
-  return absl::OkStatus();
-}
-
 class AdapterTarget : public Target {
  public:
-  AdapterTarget(std::vector<std::string> command, Environment environment, TemporaryFolder scratch,
-                AdapterOptions options)
-      : scratch_(std::move(scratch)),
-        options_(std::move(options)),
-        connection_(std::move(command), std::move(environment), scratch_.path(),
-                    options_.should_stop, options_.memory_bytes) {}
+  explicit AdapterTarget(std::unique_ptr<Adapter> adapter)
+      : adapter_(std::move(adapter)),
+        options_(adapter_->options()),
+        hello_(adapter_->hello()),
+        open_(*adapter_, *this) {}
 
-  absl::Status Greet() {
-    json hello = {{"request", "hello"},
-                  {"protocol", kAdapterProtocol},
-                  {"preload", json::array()},
-                  {"scratch", scratch_.path()},
-                  {"settings", options_.settings}};
-    for (const std::string& path : options_.preloads)
-      hello["preload"].push_back(AbsolutePath(path));
-    const absl::StatusOr<json> reply = connection_.Ask(hello, kStartSeconds);
-    if (absl::IsCancelled(reply.status())) return reply.status();
-    if (!reply.ok())
-      return Unavailable("the adapter did not start: ", reply.status().message(), "\n",
-                         connection_.LastWords());
-    try {
-      LS_ASSIGN_OR_RETURN(Hello said, ReadHello(*reply));
-      const bool first = Describe().ladder.empty();
-      if (!first && said.description.version != Describe().version)
-        return Unavailable("the target has changed from ", Quoted(Describe().version), " to ",
-                           Quoted(said.description.version), " while it was in use");
-      // Others hold pointers into the first answer.
-      if (first) hello_ = std::move(said);
-    } catch (const json::exception& error) {
-      return Unavailable("the adapter's hello is malformed: ", error.what());
-    }
-    prepared_.clear();
-    runs_ = 0;
-    return absl::OkStatus();
-  }
-
+  OpenGraphs* open_graphs() override { return hello_.takes_open_graphs ? &open_ : nullptr; }
   const Description& Describe() const override { return hello_.description; }
   const Anatomy& anatomy() const override { return hello_.anatomy; }
   int BatchSize(const Settings&, int) const override { return hello_.batch; }
@@ -197,11 +152,7 @@ class AdapterTarget : public Target {
                     {"switch", pass.subsystem + "/" + pass.pass}};
     LS_ASSIGN_OR_RETURN(message["case"],
                         WriteCaseMessage(request.graph, request.calls[0], Describe()));
-    LS_RETURN_IF_ERROR(Prepare(request.settings));
-    const absl::StatusOr<json> reply =
-        connection_.Ask(std::move(message), options_.timeout_seconds);
-    const json ir = reply.ok() ? reply->value("ir", json()) : json();
-    return ir.is_string() ? ir.get<std::string>() : "";
+    return adapter_->AskForIr(std::move(message));
   }
 
   absl::StatusOr<Script> WriteScript(const Graph& graph, const Repro& request) override {
@@ -216,17 +167,7 @@ class AdapterTarget : public Target {
                              {"all_exact", at->all_exact}};
     if (const auto& at = request.mismatch; at && at->dtype)
       message["mismatch"].update({{"dtype", NameOf(*at->dtype)}, {"shape", at->shape}});
-    LS_RETURN_IF_ERROR(Prepare(request.actual));
-    LS_ASSIGN_OR_RETURN(const json reply,
-                        connection_.Ask(std::move(message), options_.timeout_seconds,
-                                        kScriptBytesPerByte * BytesOfInputs(graph)));
-    try {
-      if (reply.contains("script") && !reply.at("interpreter").empty())
-        return Script{reply["script"], reply["interpreter"]};
-    } catch (const json::exception& error) {
-      return Unavailable("the adapter's script is malformed: ", error.what());
-    }
-    return Unsupported("the adapter writes no script");
+    return adapter_->AskForScript(std::move(message), request.actual, BytesOfInputs(graph));
   }
 
  private:
@@ -237,43 +178,9 @@ class AdapterTarget : public Target {
     Counters* reached;
   };
 
-  // A compiler's first use can take far longer than any case may, and can find the machine wanting.
-  absl::Status Prepare(const Settings& settings) {
-    if (options_.should_stop && options_.should_stop()) return absl::CancelledError("interrupted");
-    if (!connection_.running()) LS_RETURN_IF_ERROR(Greet());
-    if (std::ranges::count(prepared_, settings) > 0) return absl::OkStatus();
-    const absl::StatusOr<json> reply =
-        connection_.Ask({{"request", "prepare"}, {"settings", settings}}, kStartSeconds);
-    if (absl::IsCancelled(reply.status())) return reply.status();
-    if (!reply.ok())
-      return Unavailable("the adapter could not get ready: ", reply.status().message(), "\n",
-                         connection_.LastWords());
-    LS_RETURN_IF_ERROR(Complaint(*reply));
-    if (prepared_.size() > 64) prepared_.clear();
-    prepared_.push_back(settings);
-    return absl::OkStatus();
-  }
-
-  // Without a list, it asks for that of the last run.
-  absl::Status LogSwitches(json listed, const Settings& settings) {
-    if (site_log.empty()) return absl::OkStatus();
-    if (listed.is_null()) {
-      LS_RETURN_IF_ERROR(Prepare(settings));
-      const absl::StatusOr<json> reply = connection_.Ask(
-          {{"request", "switches"}, {"settings", settings}}, options_.timeout_seconds);
-      if (absl::IsCancelled(reply.status())) return reply.status();
-      if (reply.ok()) listed = reply->value("switches", json());
-    }
-    std::ofstream log(site_log, std::ios::app);
-    for (const json& name : listed) {
-      if (name.is_string()) log << OnOneLine(name.get<std::string>()) << "\n";
-    }
-    return absl::OkStatus();
-  }
-
   // Gives each job its result, or else returns the failure of them all.
   absl::StatusOr<Observation> TryJobs(const std::vector<Job>& jobs, const Settings& settings) {
-    LS_RETURN_IF_ERROR(Prepare(settings));
+    LS_RETURN_IF_ERROR(adapter_->Prepare(settings));
     json request = {{"request", "run"}, {"settings", settings}, {"draft", draft}};
     int64_t reply_bytes = 0;
     for (const Job& job : jobs) {
@@ -281,18 +188,19 @@ class AdapterTarget : public Target {
       reply_bytes += BytesOfInputs(*job.graph) * 2;
       for (const Value output : job.graph->outputs) reply_bytes += job.graph->type(output).bytes();
     }
-    ++runs_;
+    ++adapter_->runs;
     excess_.clear();
     const double patience = Describe().slow ? 1 + static_cast<double>(jobs.size() - 1) / 8 : 1;
-    const absl::StatusOr<json> reply =
-        connection_.Ask(std::move(request), options_.timeout_seconds * patience, reply_bytes);
+    const absl::StatusOr<json> reply = adapter_->connection().Ask(
+        std::move(request), options_.timeout_seconds * patience, reply_bytes);
     Observation whole;
     const auto lose = [&](const absl::Status& status) {
       const Verdict lost = *VerdictOnLostProcess(status);
       whole = {.failure = lost.failure, .detail = lost.detail};
       if (absl::IsResourceExhausted(status) || absl::IsDataLoss(status))
         excess_ = std::string(status.message());
-      if (absl::IsAborted(status)) absl::StrAppend(&whole.detail, "\n", connection_.LastWords());
+      if (absl::IsAborted(status))
+        absl::StrAppend(&whole.detail, "\n", adapter_->connection().LastWords());
     };
     json listed;
     try {
@@ -313,8 +221,9 @@ class AdapterTarget : public Target {
     } catch (const json::exception& error) {
       whole = ErrorWith(absl::StrCat("the adapter's reply is malformed\n", error.what()));
     }
-    if (reply.ok() && reply->contains("retire")) connection_.Stop();
-    if (jobs.size() == 1) LS_RETURN_IF_ERROR(LogSwitches(std::move(listed), settings));
+    if (reply.ok() && reply->contains("retire")) adapter_->connection().Stop();
+    if (jobs.size() == 1)
+      LS_RETURN_IF_ERROR(adapter_->LogSwitches(site_log, std::move(listed), settings));
     return whole;
   }
 
@@ -326,7 +235,7 @@ class AdapterTarget : public Target {
     // The memory and the output of sound cases can add up to their limits, and so can their time.
     const std::string excess = excess_;
     const bool leaked =
-        whole.ok() && whole->failure.kind == Failure::Kind::kOutOfMemory && runs_ > 1;
+        whole.ok() && whole->failure.kind == Failure::Kind::kOutOfMemory && adapter_->runs > 1;
     const auto note = [&] {
       if (jobs[0].reached != nullptr) (*jobs[0].reached)["note/restarted, since " + excess] = 1;
     };
@@ -351,13 +260,10 @@ class AdapterTarget : public Target {
     return true;
   }
 
-  const TemporaryFolder scratch_;
-  const AdapterOptions options_;
-  Connection connection_;
-  Hello hello_;
-  // Of the present process.
-  std::vector<Settings> prepared_;
-  int64_t runs_ = 0;
+  const std::unique_ptr<Adapter> adapter_;
+  const AdapterOptions& options_;
+  const Hello& hello_;
+  OpenAdapterGraphs open_;
   std::string excess_;  // The limit of memory or output that ended the last run, if one did.
 };
 
@@ -375,10 +281,14 @@ absl::StatusOr<std::unique_ptr<Target>> OpenAdapter(const std::string& name,
   if (name == "onnxruntime" && std::getenv("GLIBC_TUNABLES") == nullptr)
     environment["GLIBC_TUNABLES"] = "glibc.malloc.tcache_count=64";
 
-  auto target = std::make_unique<AdapterTarget>(std::move(command), std::move(environment),
-                                                std::move(scratch), options);
-  LS_RETURN_IF_ERROR(target->Greet());
-  return target;
+  auto adapter = std::make_unique<Adapter>(Launch{std::move(command), std::move(environment)},
+                                           std::move(scratch), options);
+  LS_RETURN_IF_ERROR(adapter->Greet().status());
+  return TargetFor(std::move(adapter));
+}
+
+std::unique_ptr<Target> TargetFor(std::unique_ptr<Adapter> adapter) {
+  return std::make_unique<AdapterTarget>(std::move(adapter));
 }
 
 }  // namespace lockstep

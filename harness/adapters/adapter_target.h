@@ -26,6 +26,11 @@ struct AdapterOptions {
 absl::StatusOr<std::unique_ptr<Target>> OpenAdapter(const std::string& name,
                                                     const AdapterOptions& options = {});
 
+class Adapter;
+
+// For one that has been greeted.
+std::unique_ptr<Target> TargetFor(std::unique_ptr<Adapter> adapter);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_HARNESS_ADAPTERS_ADAPTER_TARGET_H_

@@ -91,15 +91,23 @@ std::optional<nlohmann::json> ReplyIn(absl::string_view line, int64_t id) {
   return std::nullopt;
 }
 
+// It has a name because a fork keeps no file open. Open for writing too, it never hangs up.
+absl::StatusOr<int> OpenPipe(const std::string& path) {
+  const int file = mkfifo(path.c_str(), 0600) == 0 || errno == EEXIST
+                       ? open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)
+                       : -1;
+  if (file < 0)
+    return Unavailable("cannot make a pipe in ", FolderOf(path), ": ", std::strerror(errno));
+  return file;
+}
+
 std::string InMib(int64_t bytes) { return absl::StrCat(bytes >> 20, " MiB"); }
 
 }  // namespace
 
-Connection::Connection(std::vector<std::string> command, Environment environment,
-                       std::string log_folder, std::function<bool()> should_stop,
+Connection::Connection(Launch launch, std::string log_folder, std::function<bool()> should_stop,
                        int64_t memory_bytes)
-    : command_(std::move(command)),
-      environment_(std::move(environment)),
+    : launch_(std::move(launch)),
       log_folder_(std::move(log_folder)),
       should_stop_(std::move(should_stop)),
       memory_bytes_(memory_bytes) {}
@@ -113,39 +121,58 @@ void Connection::Stop() {
   if (!running()) std::ignore = keeper_.release();
   keeper_.reset();
   if (stderr_ >= 0 && owner_ == getpid()) {
-    close(stderr_);
+    for (const int file : {stderr_, requests_, replies_}) close(file);
     unlink(PipePath().c_str());
   }
-  stderr_ = -1;
+  stderr_ = requests_ = replies_ = -1;
   std::string().swap(received_);
   searched_ = 0;
 }
 
 std::string Connection::PipePath() const {
+  if (launch_.is_program) return log_folder_ + "/output";
   return absl::StrCat(log_folder_, "/stderr-", owner_, "-", reinterpret_cast<uintptr_t>(this));
+}
+
+void Connection::SetUpFiles(int socket, const std::string& pipe) const {
+  if (!launch_.is_program) {
+    dup2(socket, STDIN_FILENO);
+    dup2(socket, STDOUT_FILENO);
+    dup2(open(pipe.c_str(), O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+  } else if (starts_ > 1) {
+    for (const int file : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+      dup2(open("/dev/null", O_RDWR | O_CLOEXEC), file);
+  } else if (launch_.output_to_stderr) {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
+  close(socket);
 }
 
 absl::Status Connection::Start() {
   Stop();
   owner_ = getpid();
-  // It has a name because a fork keeps no file open. Open for writing too, it never hangs up.
+  ++starts_;
   const std::string pipe = PipePath();
-  if (mkfifo(pipe.c_str(), 0600) == 0 || errno == EEXIST)
-    stderr_ = open(pipe.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC);
-  if (stderr_ < 0)
-    return Unavailable("cannot make a pipe in ", log_folder_, ": ", std::strerror(errno));
-  std::vector<std::string> words = command_;
+  LS_ASSIGN_OR_RETURN(stderr_, OpenPipe(pipe));
+  if (launch_.is_program) {
+    LS_ASSIGN_OR_RETURN(requests_, OpenPipe(log_folder_ + "/requests"));
+    LS_ASSIGN_OR_RETURN(replies_, OpenPipe(log_folder_ + "/replies"));
+  }
+  const pid_t group = getpgrp();
+  std::vector<std::string> words = launch_.command;
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   const auto become_adapter = [&](int socket) {
     const rlimit no_core = {0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
-    dup2(socket, STDIN_FILENO);
-    dup2(socket, STDOUT_FILENO);
-    close(socket);
-    dup2(open(pipe.c_str(), O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    for (const auto& [name, value] : environment_) setenv(name.c_str(), value.c_str(), 1);
+    SetUpFiles(socket, pipe);
+    if (launch_.is_program) {
+      // Only the foreground may read the terminal.
+      if (isatty(STDIN_FILENO) != 0) setpgid(0, group);
+      clearenv();
+    }
+    for (const auto& [name, value] : launch_.environment) setenv(name.c_str(), value.c_str(), 1);
     setenv("LOCKSTEP_JOB", absl::StrCat(owner_).c_str(), 1);
     execvp(arguments[0], arguments.data());
     perror(arguments[0]);
@@ -213,19 +240,19 @@ absl::StatusOr<nlohmann::json> Connection::Ask(nlohmann::json request, double ti
   const std::string line =
       request.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   const double deadline = Now() + timeout_seconds;
-  const int socket = keeper_->socket();
+  const int out = launch_.is_program ? requests_ : keeper_->socket(),
+            in = launch_.is_program ? replies_ : keeper_->socket();
   for (size_t sent = 0;;) {
-    pollfd files[] = {
-        {socket, static_cast<int16_t>(sent < line.size() ? POLLIN | POLLOUT : POLLIN)},
-        {stderr_, POLLIN}};
+    pollfd files[] = {{in, POLLIN}, {stderr_, POLLIN}, {sent < line.size() ? out : -1, POLLOUT}};
     poll(files, std::size(files), 100);
     // Asked first, so that all that it wrote is read below.
     const bool ended = keeper_->Ended();
-    if (sent < line.size())
-      sent +=
-          std::max<ssize_t>(send(socket, line.data() + sent, line.size() - sent, MSG_NOSIGNAL), 0);
+    if (const size_t rest = line.size() - sent; rest > 0)
+      sent += std::max<ssize_t>(launch_.is_program ? write(out, &line[sent], rest)
+                                                   : send(out, &line[sent], rest, MSG_NOSIGNAL),
+                                0);
     char chunk[1 << 16];
-    const ssize_t count = read(socket, chunk, sizeof chunk);
+    const ssize_t count = read(in, chunk, sizeof chunk);
     received_.append(chunk, std::max<ssize_t>(count, 0));
     // Read second, so that what it said before its reply is there.
     ReadStderr();

@@ -17,6 +17,16 @@
 
 namespace lockstep {
 
+struct Launch {
+  std::vector<std::string> command;
+  Environment environment;  // On top of this process's.
+  // A user's program has exactly that environment, and keeps stdin, stdout and stderr the first
+  // time that it is started. Any of its processes may answer, through the named pipes "requests",
+  // "replies" and "output" in the connection's folder.
+  bool is_program = false;
+  bool output_to_stderr = false;
+};
+
 class Connection {
  public:
   // What one request may bring that is no reply, and what a reply may have beside its tensors.
@@ -24,8 +34,8 @@ class Connection {
 
   // `log_folder` takes a named pipe for the process's stderr, and must outlive this.
   // `memory_bytes` limits the resident memory of the process and its descendants, unless it is 0.
-  Connection(std::vector<std::string> command, Environment environment, std::string log_folder,
-             std::function<bool()> should_stop, int64_t memory_bytes = 0);
+  Connection(Launch launch, std::string log_folder, std::function<bool()> should_stop,
+             int64_t memory_bytes = 0);
   ~Connection();
 
   // Gives `request` an id, and returns the reply with that id. Other output is ignored.
@@ -38,24 +48,26 @@ class Connection {
   // Whether this process, and not one that it was forked from, has an adapter.
   bool running() const;
   void Stop();
+  int starts() const { return starts_; }
   // The end of what the adapter has written to stderr since the last request.
   std::string LastWords() const { return last_words_; }
 
  private:
   absl::Status Start();
+  void SetUpFiles(int socket, const std::string& pipe) const;
   void ReadStderr();
   std::optional<nlohmann::json> TakeReply();
   absl::Status CheckForFlood(int64_t reply_bytes) const;
   absl::Status HowItEnded();
   std::string PipePath() const;
 
-  const std::vector<std::string> command_;
-  const Environment environment_;
+  const Launch launch_;
   const std::string log_folder_;
   const std::function<bool()> should_stop_;
   const int64_t memory_bytes_;
   std::unique_ptr<Keeper> keeper_;
-  int stderr_ = -1;
+  int stderr_ = -1, requests_ = -1, replies_ = -1;  // The last two only for a program.
+  int starts_ = 0;
   pid_t owner_ = 0;
   int64_t id_ = 0;
   std::string received_;

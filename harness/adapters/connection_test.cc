@@ -20,8 +20,8 @@ constexpr int64_t kMib = 1 << 20;
 class ConnectionTest : public testing::Test {
  protected:
   Connection Connect(int64_t memory_bytes = 0) const {
-    return Connection({"python3", "harness/adapters/testdata/greedy_adapter.py"}, {},
-                      folder_.path(), nullptr, memory_bytes);
+    return Connection({{"python3", "harness/adapters/testdata/greedy_adapter.py"}}, folder_.path(),
+                      nullptr, memory_bytes);
   }
 
   static json Doing(const std::string& steps) { return {{"do", json::parse("[" + steps + "]")}}; }

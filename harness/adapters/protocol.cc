@@ -22,16 +22,6 @@ using Names = std::vector<std::string>;
 constexpr size_t kMostSignatureBytes = 110;
 constexpr int kMostBatchCases = 1024;
 
-json TypeMessage(const TensorType& type) {
-  return {{"dtype", NameOf(type.dtype)}, {"shape", type.shape}};
-}
-
-json TensorMessage(const Tensor& tensor) {
-  json message = TypeMessage(tensor.type());
-  message["data"] = absl::Base64Escape(tensor.raw());
-  return message;
-}
-
 absl::StatusOr<Tensor> ReadTensor(const json& message) {
   const std::optional<DType> dtype = DTypeNamed(message.at("dtype").get<std::string>());
   const TensorType type = {dtype.value_or(DType::kBool), message.at("shape").get<Shape>()};
@@ -137,6 +127,16 @@ void SampleChoices(Hello& hello) {
 
 }  // namespace
 
+json TypeMessage(const TensorType& type) {
+  return {{"dtype", NameOf(type.dtype)}, {"shape", type.shape}};
+}
+
+json TensorMessage(const Tensor& tensor) {
+  json message = TypeMessage(tensor.type());
+  message["data"] = absl::Base64Escape(tensor.raw());
+  return message;
+}
+
 absl::StatusOr<Hello> ReadHello(const json& reply) {
   if (reply.contains("unavailable")) return Unavailable(reply["unavailable"].get<std::string>());
   if (reply.contains("invalid")) return Invalid(reply["invalid"].get<std::string>());
@@ -190,6 +190,9 @@ absl::StatusOr<Hello> ReadHello(const json& reply) {
   can.extrema_keep_nan = reply.value("extrema_keep_nan", !can.takes_onnx);
   hello.anatomy.subsystems = reply.value("subsystems", Names{});
   hello.anatomy.program_environment = reply.value("program_environment", Environment{});
+  if (reply.value("steers_ladder", false)) hello.anatomy.program_ladder = can.ladder;
+  hello.takes_open_graphs = reply.value("open_graphs", false);
+  can.reads = reply.value("reads", Names{});
   can.config_period = 32;
   if (std::ranges::all_of(can.settings, [](const TargetSetting& s) { return s.samples.empty(); }))
     SampleChoices(hello);

@@ -22,11 +22,15 @@ struct CaseValues {
 struct Hello {
   Description description;
   int batch = 1;
+  bool takes_open_graphs = false;
   std::map<std::string, CaseValues> case_values;  // For the settings that declare them.
   SwitchAnatomy anatomy;
 };
 
 absl::StatusOr<Hello> ReadHello(const nlohmann::json& reply);
+
+nlohmann::json TensorMessage(const Tensor& tensor);
+nlohmann::json TypeMessage(const TensorType& type);
 
 // Unimplemented if the graph has something that the adapter does not take.
 absl::StatusOr<nlohmann::json> WriteCaseMessage(const Graph& graph,

@@ -11,6 +11,7 @@
 #include "compiler/base/files.h"
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
+#include "harness/bisect/applications.h"
 
 namespace lockstep {
 namespace {
@@ -52,7 +53,8 @@ absl::StatusOr<SiteFilter> SwitchAnatomy::Within(const std::string& given,
                                                  const std::string& scope) const {
   return [this, terms = Split(given), scope](const std::string& site) {
     const Culprit at = CulpritAt(site);
-    return Allows(terms, at) && (scope.empty() || scope == at.subsystem || scope == at.pass);
+    return !IsApplication(site) && Allows(terms, at) &&
+           (scope.empty() || scope == at.subsystem || scope == at.pass);
   };
 }
 
@@ -73,10 +75,12 @@ Culprit SwitchAnatomy::CulpritAt(const std::string& site) const {
 }
 
 absl::StatusOr<Environment> SwitchAnatomy::Steer(const std::string& folder,
-                                                 const std::string& pattern, const Settings&,
+                                                 const std::string& pattern,
+                                                 const Settings& changes,
                                                  const Culprit* shown) const {
   Environment variables = {{VariableFor(kDisable), pattern},
                            {"LOCKSTEP_SITE_LOG", folder + "/sites"}};
+  for (const auto& [name, value] : changes) variables[VariableFor(name)] = value;
   if (shown != nullptr)
     variables.insert({{"LOCKSTEP_IR_LOG", folder + "/ir"}, {"LOCKSTEP_IR_SWITCH", NameOf(*shown)}});
   variables.merge(Environment(program_environment));
@@ -92,6 +96,23 @@ std::vector<LoggedIr> SwitchAnatomy::IrLeftIn(const std::string& folder) const {
   const absl::StatusOr<std::string> text = ReadFile(folder + "/ir");
   if (!text.ok()) return {};
   return {{.lines = absl::StrSplit(*text, '\n', absl::SkipEmpty())}};
+}
+
+absl::Status SwitchAnatomy::BlameMandatory(const Experiments& experiments, bool,
+                                           const std::string& pattern, Bisection& result) const {
+  Culprit culprit = {"mandatory", "unknown"};
+  for (const Rung& rung : program_ladder) {
+    culprit = rung.culprit;
+    if (&rung == &program_ladder.back()) break;
+    LS_ASSIGN_OR_RETURN(const ProbeResult run, experiments.run(pattern, rung.settings));
+    if (run.outcome == Outcome::kFail) break;
+  }
+  if (!program_ladder.empty() && culprit == program_ladder[0].culprit) {
+    result.verdict = Bisection::Verdict::kFailsOnReference;
+  } else {
+    result.blames.push_back({culprit});
+  }
+  return absl::OkStatus();
 }
 
 std::string SwitchAnatomy::steering_advice() const {

@@ -4,6 +4,7 @@
 #define LOCKSTEP_HARNESS_ADAPTERS_SWITCHES_H_
 
 #include "harness/bisect/anatomy.h"
+#include "harness/target/description.h"
 
 namespace lockstep {
 
@@ -15,6 +16,8 @@ class SwitchAnatomy : public Anatomy {
  public:
   std::vector<std::string> subsystems;  // In the order in which to suspect them, if that is known.
   Environment program_environment;      // What makes a program answer the switches.
+  // The rungs that variables can put a program on, from one that compiles nothing. May be empty.
+  std::vector<Rung> program_ladder;
 
   std::string setting() const override { return kDisable; }
   bool subsystems_hide_each_other() const override { return true; }
@@ -33,6 +36,8 @@ class SwitchAnatomy : public Anatomy {
   absl::Status CheckSteerable(const std::string& name, const std::string& value) const override;
   std::vector<LoggedIr> IrLeftIn(const std::string& folder) const override;
   std::string steering_advice() const override;
+  absl::Status BlameMandatory(const Experiments& experiments, bool assume_deterministic,
+                              const std::string& pattern, Bisection& result) const override;
 };
 
 }  // namespace lockstep

@@ -19,12 +19,14 @@ lockstep_test(
 lockstep_library(
     name = "sites",
     srcs = [
+        "applications.cc",
         "bisect_program.cc",
         "bisect_sites.cc",
         "bisection.cc",
     ],
     hdrs = [
         "anatomy.h",
+        "applications.h",
         "bisect_program.h",
         "bisect_sites.h",
         "bisection.h",

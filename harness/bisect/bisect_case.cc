@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "compiler/base/wire.h"
 #include "harness/bisect/bisect_sites.h"
+#include "harness/oracles/open_graphs.h"
 #include "harness/oracles/oracle.h"
 
 namespace lockstep {
@@ -51,6 +52,7 @@ class CaseBisector {
     for (const Rung& rung : description.ladder) {
       rung_ = &rung;
       if (description.Unmet(rung.settings, SettingsOf(case_.conditions)).empty()) break;
+      if (options.only_switched) continue;
       LS_ASSIGN_OR_RETURN(lower, Fails([&](Conditions& c) { ApplySettings(rung.settings, c); }));
       if (lower) break;
     }
@@ -58,6 +60,7 @@ class CaseBisector {
     // An exact compiler's plainest rung does not depend on timing.
     options.keep_to_budget |=
         description.exact && rung_ == description.ladder.data() && !oracle_.leaves_rung;
+    options.to_application = case_.open.has_value();
     if (oracle_.comparison != nullptr) {
       for (const auto& [name, value] : oracle_.comparison->actual.settings)
         options.switched.push_back(name);
@@ -222,7 +225,7 @@ absl::StatusOr<Bisection> BisectCase(const Case& failing, Prober& prober,
   if (!c.conditions.rate) {
     LS_ASSIGN_OR_RETURN(first, bisect(1));
   }
-  if (options.assume_deterministic ||
+  if (options.assume_deterministic || options.only_switched ||
       (first.verdict != kFlaky && first.verdict != kDoesNotFail && first.verdict != kInconclusive))
     return first;
   // A failure that shows often enough can still be bisected, if no single pass is believed.
@@ -258,7 +261,11 @@ std::string ShowChange(const Case& failing, const Bisection& bisection, const Bl
   const auto dump = [&](const std::string& pattern) -> std::vector<std::string> {
     settings[target.anatomy().setting()] = pattern;
     const absl::StatusOr<std::string> text = prober.Isolated([&] {
-      return target.Dump({failing.graph, settings, {failing.graph.InputData()}}, blame.culprit);
+      if (!failing.open)
+        return target.Dump({failing.graph, settings, {failing.graph.InputData()}}, blame.culprit);
+      Case c = failing;
+      ApplySettings(With(bisection.on_rung, {{target.anatomy().setting(), pattern}}), c.conditions);
+      return target.open_graphs()->Dump(c, *oracle->comparison, blame.culprit);
     });
     return absl::StrSplit(text.ok() ? *text : std::string(text.status().message()), '\n',
                           absl::SkipEmpty());

@@ -60,8 +60,8 @@ class SteeredProgram {
 }  // namespace
 
 absl::Status NoCompile(const Anatomy& anatomy) {
-  return Invalid("the program compiled nothing with the bisector's settings; ",
-                 anatomy.steering_advice());
+  return absl::NotFoundError("the program compiled nothing with the bisector's settings; " +
+                             anatomy.steering_advice());
 }
 
 absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const Anatomy& anatomy,

@@ -27,7 +27,7 @@ absl::StatusOr<Bisection> BisectProgram(const ProgramTest& test, const Anatomy& 
 // Runs the program twice more, for the lines of IR that the blamed site changes.
 std::string ShowChange(const ProgramTest& test, const Anatomy& anatomy, const Blame& blame);
 
-// The error for a run that left no list of sites.
+// The NotFound error for a run that left no list of sites.
 absl::Status NoCompile(const Anatomy& anatomy);
 
 }  // namespace lockstep

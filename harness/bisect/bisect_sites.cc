@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "harness/bisect/applications.h"
 
 namespace lockstep {
 namespace {
@@ -185,6 +186,7 @@ class SubsystemBisector {
         return Confirm(
             {kFound, {{culprit, site, {}, without, given_, anatomy_.Workaround(culprit)}}});
     }
+    if (options_.only_switched) return Bisection{kInconclusive};
     for (const std::string& subsystem : subsystems) {
       const std::string none = anatomy_.Only(given_, subsystem, {});
       LS_ASSIGN_OR_RETURN(ProbeResult run, experiments_.run(none, {}));
@@ -304,14 +306,30 @@ class SubsystemBisector {
 
 }  // namespace
 
-absl::StatusOr<Bisection> BisectSites(const Anatomy& anatomy, const Experiments& experiments,
+absl::StatusOr<Bisection> BisectSites(const Anatomy& anatomy, const Experiments& usual,
                                       const std::string& given, const BisectOptions& options) {
+  std::map<std::string, ProbeResult> failing;  // By pattern, for the search among applications.
+  Experiments experiments = usual;
+  if (options.to_application)
+    experiments.run = [&](const std::string& pattern, const Settings& changes) {
+      absl::StatusOr<ProbeResult> run = usual.run(pattern, changes);
+      if (run.ok() && run->outcome == Outcome::kFail && changes.empty()) failing[pattern] = *run;
+      return run;
+    };
   // Every search begins by finding the graph.
   const std::string scope = options.from == "pre_grad_graph" ? "" : options.from;
   absl::StatusOr<Bisection> result =
       anatomy.subsystems_hide_each_other()
           ? SubsystemBisector(anatomy, experiments, given, options).Run()
           : SiteBisector(anatomy, experiments, given, options, scope).Run();
+  if (result.ok() && result->verdict == kFound && !result->blames.empty()) {
+    Blame& blame = result->blames[0];
+    const auto run = failing.find(blame.site.empty() ? given : blame.first_bad);
+    const absl::Status status = run == failing.end()
+                                    ? absl::OkStatus()
+                                    : BlameApplication(usual, given, run->second, blame);
+    if (!status.ok()) result = status;
+  }
   if (absl::IsCancelled(result.status())) result = Bisection();
   if (result.ok()) result->probes = experiments.probes();
   return result;

@@ -20,6 +20,10 @@ struct BisectOptions {
   bool keep_to_budget = false;  // See SearchOptions.
   // The names of passes that the test itself switches, which are the first suspects.
   std::vector<std::string> switched;
+  // If none of those is the culprit, the search ends as inconclusive.
+  bool only_switched = false;
+  // Goes on from a switch to its applications, where the compiler names those.
+  bool to_application = false;
 };
 
 struct Blame {

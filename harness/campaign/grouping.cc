@@ -96,9 +96,9 @@ Names TraitsOf(const Graph& graph) {
     const DType dtype = node.operands.empty()
                             ? node.type().dtype
                             : graph.type(node.operands[node.is("where") ? 1 : 0]).dtype;
-    traits.insert(absl::StrCat(TwinOf(OpsIn({{node}})[0]), IsFloat(dtype)     ? ":float"
-                                                           : IsInteger(dtype) ? ":integer"
-                                                                              : ":bool"));
+    traits.insert(absl::StrCat(TwinOf(OpsIn(Graph{{node}})[0]), IsFloat(dtype)     ? ":float"
+                                                                : IsInteger(dtype) ? ":integer"
+                                                                                   : ":bool"));
   }
   return {traits.begin(), traits.end()};
 }

@@ -7,10 +7,14 @@ lockstep_library(
     srcs = [
         "case.cc",
         "failure.cc",
+        "open_graph.cc",
+        "open_parser.cc",
+        "open_parser.h",
     ],
     hdrs = [
         "case.h",
         "failure.h",
+        "open_graph.h",
     ],
     deps = [
         "//compiler/base",
@@ -21,7 +25,10 @@ lockstep_library(
 
 lockstep_test(
     name = "case_test",
-    srcs = ["case_test.cc"],
+    srcs = [
+        "case_test.cc",
+        "open_graph_test.cc",
+    ],
     deps = [
         ":case",
         "//compiler/base",

@@ -14,6 +14,7 @@
 #include "compiler/text/lexer.h"
 #include "compiler/text/npy.h"
 #include "compiler/text/printer.h"
+#include "harness/case/open_parser.h"
 
 namespace lockstep {
 namespace {
@@ -172,6 +173,10 @@ std::string Print(const Case& c, const DataPrinter& print_data) {
     line("culprit", absl::StrCat(QuoteWord(culprit.subsystem), " ", QuoteWord(culprit.pass),
                                  culprit.site.empty() ? "" : " " + QuoteWord(culprit.site)));
   }
+  if (c.open)
+    return text + "\n" + PrintOpenGraph(*c.open, [&](const OpenArgument& argument) {
+             return argument.data.has_value() ? print_data("", argument.data) : "";
+           });
   absl::StrAppend(&text, "\n", PrintGraph(c.graph, print_data), c.expectations.empty() ? "" : "\n");
   for (const Expectation& expected : c.expectations) {
     const std::string name = PrintName(expected.name);
@@ -237,9 +242,18 @@ std::string ToString(const Tolerance& tolerance) {
 }
 
 absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& options) {
-  LS_ASSIGN_OR_RETURN(Program program, ParseProgram(text, options));
-  Case c = {.graph = std::move(program.graph), .expectations = std::move(program.expectations)};
-  for (const Directive& directive : program.directives) {
+  Case c;
+  std::vector<Directive> directives;
+  if (absl::StatusOr<Program> program = ParseProgram(text, options); program.ok()) {
+    c = {.graph = std::move(program->graph), .expectations = std::move(program->expectations)};
+    directives = std::move(program->directives);
+  } else {
+    if (!HasOpenGraph(text, options.ops)) return program.status();
+    LS_ASSIGN_OR_RETURN(OpenProgram open, ParseOpenProgram(text, options));
+    c.open = std::move(open.graph);
+    directives = std::move(open.directives);
+  }
+  for (const Directive& directive : directives) {
     LS_RETURN_IF_ERROR(Annotate(ApplyDirective(directive, c.conditions),
                                 absl::StrCat(options.file_name, ":", directive.line)));
   }
@@ -258,7 +272,9 @@ std::string PrintCase(const Case& c) {
 
 absl::Status WriteCase(const std::string& path, const Case& c) {
   absl::Status status;
-  const std::string text = Print(c, [&](const std::string&, const Tensor& data) {
+  std::optional<Case> loaded;
+  if (c.open) LS_RETURN_IF_ERROR(LoadHeldValues(*loaded.emplace(c).open));
+  const std::string text = Print(loaded ? *loaded : c, [&](const std::string&, const Tensor& data) {
     if (data.elements() <= kMostElementsInText) return PrintData(data);
     // Named by content, so that rewriting a case never changes a file that the old text refers to.
     const std::string bytes = EncodeNpy(data);

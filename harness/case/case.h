@@ -12,6 +12,7 @@
 #include "compiler/ir/graph.h"
 #include "compiler/text/parser.h"
 #include "harness/case/failure.h"
+#include "harness/case/open_graph.h"
 
 namespace lockstep {
 
@@ -93,12 +94,15 @@ struct Case {
   Graph graph;  // Input values are in Node::data.
   Conditions conditions;
   std::vector<Expectation> expectations;
+  std::optional<OpenGraph> open;  // If there is one, `graph` and `expectations` are empty.
+
+  int CountOps() const { return open ? open->CountOps() : graph.CountOps(); }
 };
 
 absl::StatusOr<Case> ParseCase(absl::string_view text, const ParseOptions& options = {});
 absl::StatusOr<Case> ReadCase(const std::string& path, const OpRegistry& ops = {});
 
-// With every value written out.
+// With every value written out, but for those that a target holds in files.
 std::string PrintCase(const Case& c);
 // Large tensors go to `.npy` files in a folder beside the case.
 absl::Status WriteCase(const std::string& path, const Case& c);

@@ -29,6 +29,8 @@ constexpr Row kRows[] = {
     {kWrongStage, "wrong after ", "wrong bits", 3},
     {kNotAsExpected, "not as expected", "wrong bits", 3},
     {kWrongType, "wrong type", "wrong type", 4},
+    {kWrongStrides, "wrong strides", "wrong type", 4},
+    {kWrongAliasing, "wrong aliasing", "wrong type", 4},
     {kWrongResults, "wrong results", "wrong type", 4},
     {kOtherSettings, "other settings", "other settings", 5},
     {kOtherCode, "other code", "other code", 5},

@@ -23,6 +23,8 @@ struct Failure {
     kWrongStage,
     kNotAsExpected,
     kWrongType,
+    kWrongStrides,
+    kWrongAliasing,
     kWrongResults,
     kOtherSettings,
     kOtherCode,

@@ -122,8 +122,8 @@ Conditions Prepare(const Oracle& oracle, const Case& c, uint64_t seed, uint64_t 
 
 absl::StatusOr<Case> PrepareCase(const Oracle& oracle, const Case& c, uint64_t seed,
                                  uint64_t index) {
-  Case prepared = {c.graph, Prepare(oracle, c, seed, index), c.expectations};
-  if (oracle.transform && c.conditions.oracle != oracle.name) {
+  Case prepared = {c.graph, Prepare(oracle, c, seed, index), c.expectations, c.open};
+  if (oracle.transform && !c.open && c.conditions.oracle != oracle.name) {
     LS_ASSIGN_OR_RETURN(prepared.graph, oracle.transform(c.graph));
     if (oracle.once()) prepared.expectations.clear();
   }

@@ -12,6 +12,7 @@
 #include "compiler/base/wire.h"
 #include "compiler/process/pool.h"
 #include "harness/oracles/batch.h"
+#include "harness/oracles/open_graphs.h"
 
 namespace lockstep {
 namespace {
@@ -96,12 +97,14 @@ absl::StatusOr<Verdict> Prober::Received(const absl::StatusOr<std::string>& answ
 std::vector<absl::StatusOr<Verdict>> Prober::CheckEach(const Case* cases, size_t count,
                                                        bool explain) {
   ++calls_;
-  const auto check = [&](size_t i) { return CheckInBatch(cases[i], target_, explain); };
+  const auto check = [&](size_t i) {
+    return cases[i].open ? CheckOpen(cases[i], target_) : CheckInBatch(cases[i], target_, explain);
+  };
   std::vector<absl::StatusOr<Verdict>> verdicts;
   if (!target_.Describe().isolated) {
     for (const auto& answer : Fork(count, [&](size_t i) { return EncodeResult(check(i)); }))
       verdicts.push_back(Received(answer));
-  } else if (count == 1 || cases[0].conditions.batch.others() > 0) {
+  } else if (count == 1 || cases[0].open || cases[0].conditions.batch.others() > 0) {
     for (size_t i = 0; i < count; ++i) verdicts.push_back(check(i));
   } else if (const auto all = CheckTogether({cases, cases + count}, target_); all.ok()) {
     verdicts.assign(all->begin(), all->end());

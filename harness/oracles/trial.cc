@@ -8,22 +8,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kMostReasonBytes = 80;
-
-// The reasons are counted, so there must be few.
-Verdict SkipFor(const char* prefix, absl::string_view message) {
-  std::string reason(
-      message.substr(0, std::min(message.find_first_of("\n'\"([{"), kMostReasonBytes)));
-  std::erase_if(reason, absl::ascii_isdigit);
-  return Verdict::Skip(prefix + Join(Split(reason, ' '), " "), std::string(message));
-}
-
-Verdict NoEffect(absl::string_view why) {
-  Verdict verdict = SkipFor("no effect: ", why);
-  verdict.no_effect = true;
-  return verdict;
-}
-
 // Other values of the same kind: each tensor backwards, and a lone number changed in its last bit.
 std::vector<Tensor> OtherInputs(const std::vector<Tensor>& inputs) {
   std::vector<Tensor> other;
@@ -87,7 +71,7 @@ absl::Status Trial::Examine(const absl::StatusOr<Observation>& seen, const Setti
   LS_RETURN_IF_ERROR(seen.status());
   if (!seen->calls.empty()) return absl::OkStatus();
   if (!seen->failure) {
-    ended_ = NoEffect(seen->detail);
+    ended_ = Verdict::NoEffect(seen->detail);
   } else if (MayTrap() && seen->failure.kind == Failure::Kind::kError) {
     ended_ = Verdict::Skip("an integer division has no result", seen->detail);
   } else {
@@ -101,7 +85,7 @@ absl::Status Trial::Examine(const absl::StatusOr<Observation>& seen, const Setti
 absl::StatusOr<Verdict> Trial::Conclude(absl::StatusOr<Verdict> verdict) {
   const absl::string_view message = verdict.status().message();
   if (absl::IsAborted(verdict.status())) return ended_;
-  if (absl::IsUnimplemented(verdict.status())) return SkipFor("unsupported: ", message);
+  if (absl::IsUnimplemented(verdict.status())) return Verdict::Unsupported(message);
   if (absl::IsInternal(verdict.status()))
     return Verdict{.failure = Failure::OfError(message), .detail = std::string(message)};
   return verdict;
@@ -201,7 +185,7 @@ absl::StatusOr<Verdict> Trial::Compare(const Comparison& comparison) {
   if (right != nullptr) {
     if (Differing(comparison.expected->settings) == Differing(comparison.actual.settings) &&
         comparison.method == Comparison::Method::kResults)
-      return NoEffect("both sides have the same settings");
+      return Verdict::NoEffect("both sides have the same settings");
     if ((*expected)->plan != actual->plan && comparison.period == 1)
       reached[comparison.name + "_changes_plan"] = 1;
   }

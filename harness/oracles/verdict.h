@@ -59,6 +59,9 @@ struct Verdict {
   static Verdict Skip(std::string reason, std::string detail = "") {
     return {.skip = std::move(reason), .detail = std::move(detail)};
   }
+  // Skips in a target's own words.
+  static Verdict Unsupported(absl::string_view message);
+  static Verdict NoEffect(absl::string_view why);
 
   template <typename Archive>
   void Fields(Archive& archive) {

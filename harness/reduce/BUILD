@@ -20,7 +20,7 @@ lockstep_library(
         "subject.cc",
         "subject.h",
         "windows.cc",
-    ] + glob(["passes/*.cc"]),
+    ] + glob(["passes/*"]),
     hdrs = [
         "reduce.h",
         "regression.h",
@@ -41,6 +41,7 @@ lockstep_test(
     name = "reduce_test",
     srcs = [
         "generated_test.cc",
+        "open_test.cc",
         "reduce_test.cc",
         "regression_test.cc",
     ],

@@ -56,6 +56,39 @@ std::array<double, 7> Structure(const Graph& graph) {
           attributes};
 }
 
+double CountTerms(const std::vector<OpenTerm>& terms) {
+  auto count = static_cast<double>(terms.size());
+  for (const OpenTerm& term : terms) count += CountTerms(term.items);
+  return count;
+}
+
+std::array<double, 7> Structure(OpenGraph graph) {
+  double terms = CountTerms(graph.outputs), elements = 0, numbers = 0, attributes = 0, values = 0;
+  for (OpenStep& step : graph.steps) {
+    terms += CountTerms(step.arguments);
+    ForEachTerm(step.arguments, [&](const OpenTerm& term) {
+      numbers += std::fabs(static_cast<double>(term.integer().value_or(0)));
+    });
+  }
+  for (const OpenCall& call : graph.calls) {
+    for (const auto& [name, argument] : call) {
+      elements += static_cast<double>(argument.type.elements());
+      attributes += static_cast<double>(argument.attributes.size());
+      bool plain = argument.held.empty();
+      for (int64_t i = 0; plain && i < argument.data.elements(); ++i)
+        plain = Intricacy(argument.data.dtype(), argument.data.bits(i)) < 3;
+      values += plain ? 0 : 1;
+    }
+  }
+  return {static_cast<double>(graph.CountOps()),
+          static_cast<double>(graph.calls.size()),
+          terms,
+          elements,
+          numbers,
+          attributes,
+          values};
+}
+
 std::pair<int64_t, size_t> ValuesAndConditions(const Case& c) {
   int64_t values = 0;
   for (const Node& node : c.graph.nodes) {
@@ -69,7 +102,10 @@ std::pair<int64_t, size_t> ValuesAndConditions(const Case& c) {
 }  // namespace
 
 bool Simpler(const Case& a, const Case& b) {
-  const auto of_a = Structure(a.graph), of_b = Structure(b.graph);
+  const auto measure = [](const Case& c) {
+    return c.open ? Structure(*c.open) : Structure(c.graph);
+  };
+  const auto of_a = measure(a), of_b = measure(b);
   return of_a != of_b ? of_a < of_b : ValuesAndConditions(a) < ValuesAndConditions(b);
 }
 
@@ -88,6 +124,10 @@ std::string FingerprintOf(const Graph& graph) {
 
 std::string FingerprintOf(const Case& c) {
   std::string text = FingerprintOf(c.graph) + PrintCase({.conditions = c.conditions});
+  if (c.open)
+    text += PrintOpenGraph(*c.open, [](const OpenArgument& argument) {
+      return argument.data.has_value() ? Fingerprint(argument.data.raw()) : argument.held;
+    });
   for (const Expectation& expected : c.expectations) {
     absl::StrAppend(&text, PrintName(expected.name), expected.gradient ? " grad " : " ",
                     Fingerprint(expected.value.raw()), "\n");

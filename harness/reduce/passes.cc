@@ -1,5 +1,7 @@
 #include "harness/reduce/passes.h"
 
+#include "harness/reduce/passes/open.h"
+
 namespace lockstep {
 namespace {
 
@@ -46,6 +48,23 @@ std::vector<Stage> Stages() {
       {kSimplifies, {{ShareLeaves}, {SimplifyElements}}},
       // Last, because a lowered size threshold is what lets the shapes shrink.
       {kSimplifies, {{DropSettings}, {DropVariations}}},
+  };
+}
+
+std::vector<Stage> OpenStages(const Evaluator& evaluate) {
+  using enum Stage::Role;
+  using std::bind_front;
+  constexpr bool kInSteps = true;
+  return {
+      // Each call may cost a compile in every later probe.
+      {kSimplifies, {{DropCalls}}},
+      {kRemovesOps, {{bind_front(ExciseSteps, evaluate)}}},
+      {kRemovesOps, {{DropOpenOutputs}, {BypassSteps}}},
+      {kSimplifies, {{DropAttributes}, {DropTerms}}},
+      {kSimplifies,
+       {{bind_front(ReplaceSizes, 2, kInSteps)}, {bind_front(ReplaceSizes, 2, !kInSteps)}}},
+      {kSimplifies, {{bind_front(HalveSizes, kInSteps)}, {bind_front(HalveSizes, !kInSteps)}}},
+      {kSimplifies, {{CountUp}, {DropSettings}, {DropVariations}}},
   };
 }
 

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "harness/reduce/measure.h"
-#include "harness/reduce/passes.h"
+#include "harness/reduce/passes/open.h"
 
 namespace lockstep {
 namespace {
@@ -19,7 +19,10 @@ struct Batch {
 class Reducer {
  public:
   Reducer(const Case& failing, const CaseTest& test, const ReduceOptions& options)
-      : test_(test), options_(options), result_{.best = failing} {}
+      : test_(test),
+        options_(options),
+        stages_(failing.open ? OpenStages(options.evaluate) : Stages()),
+        result_{.best = failing} {}
 
   ReduceResult Go() {
     result_.input_fails = Fails(result_.best);
@@ -34,11 +37,11 @@ class Reducer {
     for (size_t next = 0, idle = 0; idle < stages_.size() && !result_.stopped;) {
       const Stage& stage = stages_[next];
       next = (next + 1) % stages_.size();
-      const int ops = subject_->graph().CountOps();
+      const int ops = subject_->whole().CountOps();
       const bool skipped = only_removing_ops && stage.role != Stage::Role::kRemovesOps;
       idle = !skipped && RunStage(stage) ? 0 : idle + 1;
       // Probes spent on the details of an op are wasted if it then goes.
-      if (subject_->graph().CountOps() < ops) next = 0;
+      if (subject_->whole().CountOps() < ops) next = 0;
     }
   }
 
@@ -175,7 +178,7 @@ class Reducer {
 
   const CaseTest& test_;
   const ReduceOptions& options_;
-  const std::vector<Stage> stages_ = Stages();
+  const std::vector<Stage> stages_;
   std::unique_ptr<Subject> subject_;  // The best case, except during a detour.
   absl::flat_hash_map<std::string, bool> answers_;
   ReduceResult result_;

@@ -27,6 +27,8 @@ struct ReduceOptions {
   std::function<bool()> should_stop;
   // Told each case that is simpler than all before it.
   std::function<void(const Case&, int probes)> on_improved;
+  // For an open graph, as OpenGraphs::Evaluate. An error gives no calls.
+  std::function<std::vector<OpenCall>(const Case&, const std::vector<std::string>& names)> evaluate;
 };
 
 struct ReduceResult {

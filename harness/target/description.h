@@ -86,6 +86,8 @@ struct Description {
   bool extrema_keep_nan = true;
   bool takes_onnx = false;
   std::vector<std::string> ops, dtypes;  // Empty: all.
+  // The extensions of files that it reads by itself, as open graphs.
+  std::vector<std::string> reads;
 
   std::vector<TargetSetting> settings;
   std::vector<Comparison> comparisons;

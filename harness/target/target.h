@@ -18,6 +18,8 @@
 
 namespace lockstep {
 
+class OpenGraphs;
+
 // How often each thing was reached, by names such as "rule/cse/merge".
 using Counters = std::map<std::string, int64_t>;
 
@@ -75,6 +77,7 @@ struct Repro {
 struct Script {
   std::string text;
   std::vector<std::string> interpreter;  // The command that runs it, given its path.
+  std::string caveat;                    // What a reader must know of it, if anything.
 };
 
 struct PlainRun {
@@ -112,6 +115,8 @@ class Target {
   // The rest have defaults.
 
   virtual const OpRegistry& ops() const { return no_ops_; }
+  // Null unless it takes graphs of its own ops.
+  virtual OpenGraphs* open_graphs() { return nullptr; }
   // Those that the user has set by variables.
   virtual absl::StatusOr<Settings> EnvironmentSettings() const { return Settings(); }
   // An error if the settings name a part of the graph that it lacks.

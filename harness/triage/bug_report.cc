@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/base/names.h"
 #include "compiler/process/child.h"
+#include "harness/oracles/open_graphs.h"
 #include "harness/triage/markdown.h"
 #include "harness/triage/sealed.h"
 #include "harness/triage/triage.h"
@@ -28,8 +29,8 @@ absl::StatusOr<std::string> DescribeScript(const Script& script, bool hangs, Pro
                                  prober.options().should_stop));
   absl::StrReplaceAll({{folder.path() + "/", ""}}, &run.output);
   if (prober.stopped()) return absl::CancelledError("interrupted");
-  const std::string shown =
-      script.text.size() <= kMostInlinedBytes ? MarkdownFence(script.text, "python") : "";
+  std::string shown = script.caveat.empty() ? "" : MarkdownText(script.caveat) + "\n\n";
+  if (script.text.size() <= kMostInlinedBytes) shown += MarkdownFence(script.text, "python");
   if (!run.timed_out && run.exit_code == 0)
     return shown +
            "**The script exits with 0, so it does not show the failure.** Only `lockstep check` "
@@ -58,7 +59,7 @@ absl::StatusOr<BugReport> ComposeBugReport(const Case& failing, const std::strin
       absl::StrCat(can.name, ": ", conditions.failure.signature(),
                    oracle.once() || conditions.failure.kind == Failure::Kind::kError
                        ? ""
-                       : " in " + Join(OpsIn(failing.graph)));
+                       : " in " + Join(OpsIn(failing)));
   std::string text = absl::StrCat("# ", MarkdownText(title), "\n\n", MarkdownFence(verdict.detail),
                                   "- Version: ", MarkdownText(can.version),
                                   "\n- Check: ", MarkdownText(oracle.help), "\n");
@@ -75,7 +76,9 @@ absl::StatusOr<BugReport> ComposeBugReport(const Case& failing, const std::strin
 
   // A script compares two runs, or one with the baseline, and knows nothing of `expect` lines.
   const absl::StatusOr<Script> script =
-      verdict.repro ? target.WriteScript(failing.graph, *verdict.repro) : Unsupported("no script");
+      failing.open    ? target.open_graphs()->WriteScript(failing, *oracle.comparison)
+      : verdict.repro ? target.WriteScript(failing.graph, *verdict.repro)
+                      : Unsupported("no script");
   if (absl::IsCancelled(script.status())) return script.status();
   if (script.ok()) {
     LS_ASSIGN_OR_RETURN(
@@ -83,7 +86,7 @@ absl::StatusOr<BugReport> ComposeBugReport(const Case& failing, const std::strin
         DescribeScript(*script, conditions.failure.kind == Failure::Kind::kHang, prober));
     absl::StrAppend(&text, "## To reproduce\n\n", shown);
   } else if (const std::string listing =
-                 PrintCase({.graph = failing.graph, .expectations = failing.expectations});
+                 PrintCase({failing.graph, {}, failing.expectations, failing.open});
              listing.size() <= kMostInlinedBytes) {
     absl::StrAppend(&text, "## The graph\n\n", MarkdownFence(listing));
   }

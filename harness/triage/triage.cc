@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/base/printable.h"
 #include "compiler/gate/pattern.h"
+#include "harness/oracles/open_graphs.h"
 #include "harness/reduce/windows.h"
 
 namespace lockstep {
@@ -86,6 +87,13 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle
   return checked;
 }
 
+decltype(ReduceOptions::evaluate) EvaluatorOf(Target& target) {
+  return [graphs = target.open_graphs()](const Case& c, const std::vector<std::string>& names) {
+    return graphs == nullptr ? std::vector<OpenCall>()
+                             : graphs->Evaluate(c, names).value_or(std::vector<OpenCall>());
+  };
+}
+
 ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prober& prober,
                            ReduceOptions options) {
   const Target& target = prober.target();
@@ -93,7 +101,8 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
   options.ops = target.ops();
   if (!options.should_stop) options.should_stop = prober.options().should_stop;
   // Candidates that only give other values can be compiled together. One that crashes spoils that.
-  const bool of_values = failing.conditions.failure.of_values(), together = can.slow && of_values;
+  const bool together = can.slow && failing.conditions.failure.of_values() && !failing.open;
+  options.evaluate = EvaluatorOf(prober.target());
   options.jobs = together       ? std::clamp(target.BatchSize({}, 1), 1, kCandidatesInBatch)
                  : can.isolated ? 1
                                 : prober.options().jobs;
@@ -135,7 +144,8 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
     if (const auto part = OnlyOutput(failing, verdict->repro->mismatch->result)) guess({*part});
   }
   for (int depth : {1, 2}) {
-    if (can.slow && start.graph.CountOps() <= kMostOpsToGuessAt) guess(WindowsOf(start, depth));
+    if (can.slow && !start.open && start.CountOps() <= kMostOpsToGuessAt)
+      guess(WindowsOf(start, depth));
   }
   ReduceResult result = ReduceCase(start, test, options);
   result.probes += guesses;
@@ -191,6 +201,8 @@ std::vector<std::string> OpsIn(const Graph& graph) {
   }
   return {ops.begin(), ops.end()};
 }
+
+std::vector<std::string> OpsIn(const Case& c) { return c.open ? c.open->Ops() : OpsIn(c.graph); }
 
 std::string Describe(const Culprit& culprit) {
   return OnOneLine(absl::StrCat(culprit.subsystem, "/", culprit.pass,

@@ -29,6 +29,8 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle
 absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
                                     Prober& prober, uint64_t seed = 0);
 
+decltype(ReduceOptions::evaluate) EvaluatorOf(Target& target);
+
 // Keeps the case's failure. With a `bisection` of it, candidates must fail with only the passes
 // that it blames allowed, and not without a broad culprit, so that the search cannot drift to
 // another bug.
@@ -52,6 +54,7 @@ absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, 
 
 // The names of its ops, sorted, each once. A foreign op goes by its own.
 std::vector<std::string> OpsIn(const Graph& graph);
+std::vector<std::string> OpsIn(const Case& c);
 
 // "post_grad_passes/reorder_for_locality at main/.../sink@v3".
 std::string Describe(const Culprit& culprit);

@@ -70,6 +70,10 @@ class Adapter:
         """The program after the subsystem of `switch`, in the same text for equal compiles."""
         return None
 
+    def about_open_graph(self, request: Json) -> Json:
+        """The reply to any request with an open graph, and to `read`."""
+        return {}
+
     def may_fork(self) -> bool:
         """Whether cases can run in a fork, which makes a crash cheap."""
         return False
@@ -87,7 +91,10 @@ class Server:
     def serve(self) -> None:
         for line in self.requests:
             request = json.loads(line)
-            if request["request"] not in ("run", "ir") or not self.adapter.may_fork():
+            if request["request"] == "resume":
+                return self.reply(request["id"], {})
+            runs = request["request"] in ("run", "ir") or "open" in request
+            if not runs or not self.adapter.may_fork():
                 answer = self.answer(request)
                 worn = request["request"] == "run" and self.adapter.is_worn()
                 self.reply(request["id"], answer | {"retire": True} if worn else answer)
@@ -144,6 +151,8 @@ class Server:
         adapter.draft = request.get("draft", False)
         if kind == "hello":
             return self.greet(request)
+        if "open" in request or kind == "read":
+            return adapter.about_open_graph(request)
         if kind == "prepare":
             adapter.prepare(settings)
         if kind == "run":

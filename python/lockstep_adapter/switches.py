@@ -6,10 +6,10 @@ from collections.abc import Collection
 from .messages import Invalid, Settings
 
 
-def is_disabled(switch: str, settings: Settings, holder: str = "") -> bool:
+def is_disabled(switch: str, settings: Settings, holder: str = "", application: str = "") -> bool:
     """Whether "subsystem/pass" is off. The last term that names it, or its `holder`, decides."""
     names = {switch, switch.partition("/")[0] + "/*", switch.partition("/")[2]}
-    names |= {holder, holder.partition("/")[2]} - {""}
+    names |= {holder, holder.partition("/")[2], application and f"{switch}@{application}"} - {""}
     for term in reversed(settings.get("disable", "").split(",")):
         if term.strip().removeprefix("+") in names:
             return not term.strip().startswith("+")
@@ -27,5 +27,5 @@ def check_disable(settings: Settings, switches: Collection[str]) -> None:
     known = {*switches, *(switch.partition("/")[0] + "/*" for switch in switches)}
     known |= {switch.partition("/")[2] for switch in switches} - {"*"}
     for term in settings.get("disable", "").split(","):
-        if term.strip() and (name := term.strip().removeprefix("+")) not in known:
+        if term.strip() and (name := term.strip().removeprefix("+").partition("@")[0]) not in known:
             raise Invalid(f"disable: there is no switch {name!a}{did_you_mean(name, known)}")

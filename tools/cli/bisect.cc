@@ -9,6 +9,7 @@
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/program.h"
 #include "tools/cli/scratch.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -137,11 +138,76 @@ absl::StatusOr<int> ListSitesMet(const Flags& flags, Prober& prober) {
   return kExitClean;
 }
 
+std::string AsFlag(const std::string& assignment) { return "--set " + ShellQuoted(assignment); }
+
+absl::StatusOr<int> BisectCall(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<ProgramBench> bench,
+                      ProgramBench::Open(flags, /*to_the_end=*/false, Interrupted));
+  LS_ASSIGN_OR_RETURN(const ProgramBench::Failing failing, bench->FirstFailure());
+  if (!flags.json) Say(DescribeFailure(failing));
+  std::fflush(stdout);
+  bench->doing = "bisecting";
+  LS_ASSIGN_OR_RETURN(const Case held, bench->Hold(failing));
+  LS_ASSIGN_OR_RETURN(Bisection result, bench->Blame(failing, held));
+  if (result.verdict == Bisection::Verdict::kDoesNotFail)
+    result.verdict = Bisection::Verdict::kFlaky;
+  bench->doing.clear();
+  bench->progress.Clear();
+  const std::string gate = bench->prober().target().anatomy().setting();
+  const auto command = [&](const std::string& pattern) {
+    std::vector<std::string> sets;
+    for (const auto& [name, value] : With(result.on_rung, {{gate, pattern}})) {
+      if (!value.empty()) sets.insert(sets.end(), {"--set", absl::StrCat(name, "=", value)});
+    }
+    std::vector<std::string> words = ProgramReplay(flags, sets);
+    words.insert(words.begin(), "check");
+    return CommandLine(words);
+  };
+  return Report(
+      result,
+      {command, AsFlag,
+       [&](const Blame& blame) { return ShowChange(held, result, blame, bench->prober()); }},
+      flags);
+}
+
+// NotFound if the program compiled nothing for this target.
+absl::StatusOr<int> BisectRun(const Flags& flags) {
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
+  const Anatomy& anatomy = target->anatomy();
+  Progress progress;
+  const std::string doing = "bisecting";
+  ProgramTest test = {flags.program, UsersEnvironment(), 0, Heartbeat(progress, doing)};
+  LS_ASSIGN_OR_RETURN(test.timeout_seconds, ParseSeconds(flags.timeout, kDefaultTimeoutSeconds));
+  LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
+  std::vector<std::string> words;
+  for (const auto& [name, value] : settings) {
+    LS_RETURN_IF_ERROR(anatomy.CheckSteerable(name, value));
+    test.environment[VariableFor(name)] = value;
+    if (name != anatomy.setting()) words.push_back(AsVariable(name + "=" + value));
+  }
+  for (const std::string& word : flags.program) words.push_back(ShellQuoted(word));
+  LS_ASSIGN_OR_RETURN(
+      const Bisection result,
+      BisectProgram(test, anatomy,
+                    {.from = flags.from, .to_application = target->open_graphs() != nullptr}));
+  progress.Clear();
+  test.should_stop = Interrupted;
+  return Report(
+      result,
+      ProgramSubject(anatomy.setting(), Join(words, " "),
+                     [&](const Blame& blame) { return ShowChange(test, anatomy, blame); }),
+      flags);
+}
+
 }  // namespace
 
 absl::StatusOr<int> BisectCommand(const Flags& given) {
-  if (given.arguments.empty())
-    return Invalid("bisect needs a model, or one of run, start, good, bad, skip, end and list");
+  if (given.arguments.empty() && given.program.empty())
+    return Invalid(
+        "bisect needs a model, a program after --, or one of run, start, good, bad, skip, end and "
+        "list");
+  LS_RETURN_IF_ERROR(CheckSubject("bisect", given));
+  if (!given.program.empty()) return BisectCall(given);
   LS_ASSIGN_OR_RETURN(const Flags flags, WithTargetOf(given.arguments[0], given));
   Progress progress;
   const std::string doing = "bisecting", &path = flags.arguments[0];
@@ -166,43 +232,32 @@ absl::StatusOr<int> BisectCommand(const Flags& given) {
        With(SettingsInFlags(flags).value_or(Settings{}), result.on_rung)) {
     if (name != gate) check.insert(check.end(), {"--set", name + "=" + value});
   }
-  const auto setting = [](const std::string& assignment) {
-    return "--set " + ShellQuoted(assignment);
-  };
   return Report(
       result,
       {[&](const std::string& pattern) {
-         return CommandLine(check) + " " + setting(gate + "=" + pattern);
+         return CommandLine(check) + " " + AsFlag(gate + "=" + pattern);
        },
-       setting, [&](const Blame& blame) { return ShowChange(c, result, blame, bench.prober); }},
+       AsFlag, [&](const Blame& blame) { return ShowChange(c, result, blame, bench.prober); }},
       flags);
 }
 
 absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
-  if (flags.arguments.empty())
+  if (flags.program.empty())
     return Invalid("write the command after --, as in: bisect run -- ./my_test");
-  LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
-  const Anatomy& anatomy = target->anatomy();
-  Progress progress;
-  const std::string doing = "bisecting";
-  ProgramTest test = {flags.arguments, UsersEnvironment(), 0, Heartbeat(progress, doing)};
-  LS_ASSIGN_OR_RETURN(test.timeout_seconds, ParseSeconds(flags.timeout, kDefaultTimeoutSeconds));
-  LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
-  std::vector<std::string> words;
-  for (const auto& [name, value] : settings) {
-    LS_RETURN_IF_ERROR(anatomy.CheckSteerable(name, value));
-    test.environment[VariableFor(name)] = value;
-    if (name != anatomy.setting()) words.push_back(AsVariable(name + "=" + value));
-  }
-  for (const std::string& word : flags.arguments) words.push_back(ShellQuoted(word));
-  LS_ASSIGN_OR_RETURN(const Bisection result, BisectProgram(test, anatomy, {.from = flags.from}));
-  progress.Clear();
-  test.should_stop = Interrupted;
-  return Report(
-      result,
-      ProgramSubject(anatomy.setting(), Join(words, " "),
-                     [&](const Blame& blame) { return ShowChange(test, anatomy, blame); }),
-      flags);
+  const std::string& program = flags.program[0];
+  Flags python = flags;
+  const bool is_python = FileNameOf(program).starts_with("python");
+  if (is_python && flags.python.empty()) python.python = program;
+  if (!flags.target.empty()) return BisectRun(flags.target == "inductor" ? python : flags);
+  // Either compiler may be in it. The likelier is tried first, since a miss costs a run.
+  python.target = "inductor";
+  const absl::StatusOr<int> first = BisectRun(is_python ? python : flags);
+  const auto missed = [](const absl::Status& status) {
+    return absl::IsNotFound(status) || absl::IsUnavailable(status);
+  };
+  if (!missed(first.status())) return first;
+  const absl::StatusOr<int> second = BisectRun(is_python ? flags : python);
+  return missed(second.status()) ? first : second;
 }
 
 absl::StatusOr<int> BisectStartCommand(const Flags& flags) {

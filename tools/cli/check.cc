@@ -9,6 +9,7 @@
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/program.h"
 #include "tools/cli/recorded.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -146,7 +147,8 @@ class Checker {
     Case c = checked.c;
     // Of several oracles, the last has left its own conditions.
     if (departure.what.empty() && !recorded.oracle.empty()) {
-      LS_ASSIGN_OR_RETURN(c, LoadModel(path, flags, {.target = &prober.target()}));
+      LS_ASSIGN_OR_RETURN(
+          c, LoadModel(path, flags, {.target = &prober.target(), .may_be_open = true}));
     }
     const Replays replays = ReplaysFor(recorded);
     LS_ASSIGN_OR_RETURN(const Verdict verdict, Replay(c, replays.runs, prober));
@@ -174,11 +176,11 @@ class Checker {
         total_.findings.emplace_back(Finding{.oracle = conditions.oracle,
                                              .failure = checked.verdict.failure,
                                              .file = path,
-                                             .nodes = checked.c.graph.CountOps(),
+                                             .nodes = checked.c.CountOps(),
                                              .culprits = conditions.culprits,
                                              .detail = checked.verdict.detail,
                                              .target_version = target.Describe().version,
-                                             .ops = OpsIn(checked.c.graph),
+                                             .ops = OpsIn(checked.c),
                                              .batch = conditions.batch.others(),
                                              .rate = conditions.rate});
     finding.failure.flaky = conditions.rate.has_value();
@@ -196,6 +198,10 @@ class Checker {
 }  // namespace
 
 absl::StatusOr<int> CheckCommand(const Flags& flags) {
+  LS_RETURN_IF_ERROR(CheckSubject("check", flags));
+  if (!flags.program.empty()) return CheckProgramCommand(flags);
+  if (!flags.out.empty())
+    return Invalid("--out is for a program; `reduce` writes a model's finding");
   Progress progress;
   std::string doing;
   LS_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Read(flags.suppressions));

@@ -53,15 +53,16 @@ absl::StatusOr<Checked> AlsoWidened(Checked checked, const Case& c, const Flags&
 }  // namespace
 
 absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober) {
-  const Target& target = prober.target();
+  Target& target = prober.target();
   const bool as_onnx = target.Describe().takes_onnx && ExtensionOf(path) == ".onnx";
   const auto check = [&](const Case& c) {
     const bool as_recorded = flags.oracles.empty() && !c.conditions.oracle.empty();
     return CheckByName(c, as_recorded ? std::vector{c.conditions.oracle} : flags.oracles, prober,
                        flags.seed.value_or(0));
   };
-  LS_ASSIGN_OR_RETURN(const Case written,
-                      LoadModel(path, flags, {true, as_onnx, as_onnx, &target}));
+  LS_ASSIGN_OR_RETURN(
+      const Case written,
+      LoadModel(path, flags, {true, as_onnx, as_onnx, &target, false, /*may_be_open=*/true}));
   if (!as_onnx) {
     LS_ASSIGN_OR_RETURN(Checked checked, check(written));
     return AlsoWidened(std::move(checked), written, flags, prober);

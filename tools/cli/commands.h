@@ -15,7 +15,8 @@ inline constexpr int kExitInterrupted = 130;
 using Command = absl::StatusOr<int>(const Flags&);
 
 Command FuzzCommand, MergeCommand, ReportCommand, PromoteCommand, CheckCommand, ReduceCommand;
-Command BisectCommand, BisectRunCommand, BisectListCommand, BisectStartCommand, BisectEndCommand;
+Command CheckProgramCommand, BisectCommand, BisectRunCommand, BisectListCommand, BisectStartCommand,
+    BisectEndCommand;
 Command BisectGoodCommand, BisectBadCommand, BisectSkipCommand;
 Command RunModelCommand, CompileCommand, GenCommand, ConvertCommand;
 Command ConfigCommand, FaultsCommand, DoctorCommand;

@@ -14,7 +14,7 @@ namespace {
 absl::StatusOr<int> Deliver(const Case& c, const Flags& flags, const InputFiles& inputs) {
   if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c, inputs));
   const std::string text = flags.out.empty() ? PrintCase(c) : "";
-  flags.json ? PrintJson({{"case", flags.out}, {"nodes", c.graph.CountOps()}, {"text", text}})
+  flags.json ? PrintJson({{"case", flags.out}, {"nodes", c.CountOps()}, {"text", text}})
              : Say(text);
   return kExitClean;
 }
@@ -42,7 +42,8 @@ absl::StatusOr<int> ConvertCommand(const Flags& flags) {
       LoadModel(flags.arguments[0], flags,
                 {.fill_inputs = flags.seed.has_value() || ExtensionOf(flags.out) == ".cc",
                  .keep_unsupported = true,
-                 .keep_index_checks = ExtensionOf(flags.out) == ".case"}));
+                 .keep_index_checks = ExtensionOf(flags.out) == ".case",
+                 .may_be_open = true}));
   return Deliver(c, flags, InputsOf(flags, reads));
 }
 

@@ -10,7 +10,8 @@
 namespace lockstep {
 
 struct Flags {
-  std::vector<std::string> arguments;  // Models, folders, or a command to run.
+  std::vector<std::string> arguments;  // Models or folders.
+  std::vector<std::string> program;    // What follows `--`.
   std::string command_line;
 
   std::string backend, target, inject;
@@ -25,6 +26,7 @@ struct Flags {
   std::string time, timeout, memory;
   std::optional<double> rtol, atol;
   std::vector<std::string> suppressions;
+  int64_t every = 1;
   int jobs = 0;  // 0: one for each core.
 
   std::optional<int64_t> cases, findings;

@@ -138,6 +138,10 @@ class Subcommand {
         .List("--ops", f_.ops, "Only these ops")
         .List("--dtypes", f_.dtypes, "Only these dtypes");
   }
+  Subcommand& Every() {
+    return Count("--every", f_.every, 1, INT64_MAX,
+                 "Of a program's calls, check one in N, and each with new shapes");
+  }
   Subcommand& From() {
     return Option("--from", f_.from, "NAME", "Search only this graph, subsystem or pass");
   }
@@ -152,7 +156,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
   const auto add = [&](CLI::App& parent, const char* name, const char* help, Command* command) {
     return Subcommand(parent, name, help, command, f, chosen);
   };
-  constexpr const char* kModel = "A .case or .onnx file";
+  constexpr const char* kModel = "A .case, .onnx or .pt2 file";
   add(app, "fuzz", "Generate cases, check them, and reduce and bisect what fails", FuzzCommand)
       .Settings()
       .Generator()
@@ -171,14 +175,19 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
       .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
       .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
-  add(app, "check", "Run oracles on cases, models or a run's findings", CheckCommand)
-      .Arguments("MODEL", 1, -1, "A .case or .onnx file, or a folder")
+  add(app, "check", "Check cases, models, a run's findings, or the PyTorch program after --",
+      CheckCommand)
+      .Arguments("MODEL", 0, -1, "A .case, .onnx or .pt2 file, or a folder")
+      .Every()
+      .Option("-o,--out", f.out, "DIR", "For a program: reduce each finding, and write it there")
       .Suppress()
       .Settings()
       .Inputs()
       .Oracles();
-  add(app, "reduce", "Shrink a failing case", ReduceCommand)
-      .Arguments("MODEL", 1, 1, kModel)
+  add(app, "reduce", "Shrink a failing case, or the first failure of the PyTorch program after --",
+      ReduceCommand)
+      .Arguments("MODEL", 0, 1, kModel)
+      .Every()
       .Settings()
       .Inputs()
       .Oracles()
@@ -188,8 +197,11 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("--test", f.test, "CMD", "Gets a candidate's path; exit 0 means still interesting")
       .Option("--time", f.time, "TIME", "Stop then, with the best case so far");
   CLI::App& bisect =
-      add(app, "bisect", "Name the rewrite that makes a case or a program fail", BisectCommand)
+      add(app, "bisect",
+          "Name the rewrite that makes a case, or the PyTorch program after --, fail",
+          BisectCommand)
           .Arguments("MODEL", 0, 1, kModel)
+          .Every()
           .Settings()
           .Inputs()
           .Oracles()
@@ -197,7 +209,6 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
           .app;
   add(bisect, "run", "Bisect the program after --: exit 0 is good, 125 is a skip, others are bad",
       BisectRunCommand)
-
       .Settings()
       .Timeout()
       .From();
@@ -262,6 +273,14 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Timeout();
 }
 
+// Otherwise `--` only ends the flags, before a model whose name starts with a dash.
+bool TakesProgram(const std::string& subcommand, const std::vector<std::string>& rest) {
+  if (subcommand != "check" && subcommand != "bisect" && subcommand != "reduce") return false;
+  const std::string extension = rest.empty() ? "" : ExtensionOf(rest[0]);
+  return rest.empty() || !(extension == ".case" || extension == ".onnx" || extension == ".pt2" ||
+                           (IsFolder(rest[0]) && FindProgram(rest[0]).empty()));
+}
+
 int ExitCodeOf(const absl::Status& status) {
   if (absl::IsCancelled(status)) return kExitInterrupted;
   if (absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) || absl::IsNotFound(status))
@@ -298,8 +317,8 @@ int Main(int argc, char** argv) {
   }
   // What follows `--` is another program's command line.
   const auto dashes = std::find(words.begin(), words.end(), "--");
-  if (words.size() > 1 && words[0] == "bisect" && dashes != words.end()) {
-    flags.arguments.assign(dashes + 1, words.end());
+  if (dashes != words.end() && TakesProgram(words[0], {dashes + 1, words.end()})) {
+    flags.program.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
   try {

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "compiler/base/names.h"
 #include "compiler/gate/pattern.h"
+#include "compiler/ir/builder.h"
 #include "compiler/onnx/export.h"
 #include "compiler/onnx/import.h"
 #include "compiler/process/cores.h"
@@ -14,6 +15,7 @@
 #include "compiler/text/npy.h"
 #include "harness/adapters/adapter_target.h"
 #include "harness/adapters/python.h"
+#include "harness/oracles/open_graphs.h"
 #include "harness/reduce/regression.h"
 #include "harness/target/case_settings.h"
 #include "harness/target/lockstep_target.h"
@@ -107,6 +109,33 @@ absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
   return Case{std::move(graph)};
 }
 
+// --input and --seed act on the tensors of each call as on the inputs of any graph.
+absl::Status SetOpenInputs(OpenGraph& open, const Values& values, uint64_t seed) {
+  for (OpenCall& call : open.calls) {
+    Builder builder;
+    for (const auto& [name, argument] : call) {
+      if (!argument.number && (argument.held.empty() || values.contains(name)))
+        builder.Input(name, argument.type, {}, argument.data);
+    }
+    LS_ASSIGN_OR_RETURN(Graph graph, builder.Finish({}));
+    LS_RETURN_IF_ERROR(SetInputs(graph, values));
+    LS_RETURN_IF_ERROR(FillMissingInputs(graph, seed));
+    for (const Node& node : graph.nodes) {
+      call[node.name()].data = node.data;
+      call[node.name()].held.clear();
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMayBeOpen(const Case& c, const LoadOptions& options) {
+  if (options.may_be_open &&
+      (options.target == nullptr || options.target->open_graphs() != nullptr))
+    return absl::OkStatus();
+  return Invalid("unknown op: Lockstep has none of ", Join(c.open->Ops()),
+                 ". `check`, `bisect` and `reduce` take PyTorch's ops with --target inductor");
+}
+
 absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options) {
   LS_ASSIGN_OR_RETURN(const Values values, ReadInputs(flags));
@@ -114,9 +143,19 @@ absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
   const bool exported = ExtensionOf(path) == ".pt2";
   if (!flags.dims.empty() && !exported)
     return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
-  LS_ASSIGN_OR_RETURN(Case c, exported
+  const bool as_saved = options.may_be_open && options.target != nullptr &&
+                        options.target->open_graphs() != nullptr &&
+                        std::ranges::count(options.target->Describe().reads, ExtensionOf(path)) > 0;
+  LS_ASSIGN_OR_RETURN(Case c, as_saved ? options.target->open_graphs()->Read(path, flags.dims)
+                              : exported
                                   ? ReadTorchExport(path, flags.python, flags.dims, Interrupted)
                                   : ReadGivenCase(path, flags));
+  if (as_saved) c.conditions.target = flags.target;
+  if (c.open) {
+    LS_RETURN_IF_ERROR(Annotate(CheckMayBeOpen(c, options), path));
+    LS_RETURN_IF_ERROR(Annotate(SetOpenInputs(*c.open, values, flags.seed.value_or(0)), path));
+    return c;
+  }
   LS_RETURN_IF_ERROR(Annotate(SetInputs(c.graph, values), path));
   if (!values.empty()) c.expectations.clear();
   return c;
@@ -277,6 +316,7 @@ absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles&
   Case portable = c;
   if (target != nullptr) portable.conditions = WithoutLocalPaths(c.conditions, *target);
   if (ExtensionOf(path) == ".case") return WriteCase(path, portable);
+  if (c.open) return Invalid(path, ": only a .case holds a graph of the target's own ops");
   if (ExtensionOf(path) == ".cc")
     return WriteFile(path,
                      RegressionTestSource(portable, std::filesystem::path(path).stem().string()));

@@ -38,10 +38,11 @@ struct LoadOptions {
   bool keep_unsupported = false;
   bool keep_every_node = false;
   // Checks the settings. Without it, those of a target that is not built in are kept as they are.
-  const Target* target = nullptr;
+  Target* target = nullptr;
   // For a model that will be saved, and so may get other inputs. Otherwise its indices are checked
   // now, and the checks are dropped.
   bool keep_index_checks = false;
+  bool may_be_open = false;
 };
 
 // A flag beats what the case records, and that beats a variable. A setting that names a file or a

@@ -51,6 +51,7 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
   if (flags.out.empty() && !IsFolder(kGoldenFindings))
     return Invalid("there is no ", kGoldenFindings,
                    " here; run this in Lockstep's checkout, or give --out");
+  if (c.open && c.conditions.target.empty()) return Invalid(from, " needs a 'target' line");
   // Another compiler is not held to the reference's bits, and only `check` can run it.
   if (const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target)) {
     c.conditions = WithoutLocalPaths(std::move(c.conditions), *target);

@@ -6,10 +6,10 @@
 #include "compiler/base/names.h"
 #include "compiler/onnx/export.h"
 #include "compiler/process/child.h"
-#include "harness/triage/bug_report.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
+#include "tools/cli/reduction.h"
 #include "tools/cli/scratch.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -18,7 +18,6 @@ namespace lockstep {
 namespace {
 
 constexpr double kDefaultTimeoutSeconds = 600;
-constexpr double kSaveSeconds = 2;
 
 // Gives the user's command each candidate in the format of the input.
 class UsersTest {
@@ -80,29 +79,6 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
       " on it, and 0 means interesting\n", Indented(test.last->output));
 }
 
-// Leaves the bisection of the result in `last`.
-absl::StatusOr<ReduceResult> ReduceWithOracle(const Case& c, Prober& prober,
-                                              const ReduceOptions& options, Bisection& last) {
-  const absl::StatusOr<Bisection> first = BisectBeforeReducing(c, prober);
-  if (prober.stopped()) return ReduceResult{.best = c, .stopped = true};
-  LS_RETURN_IF_ERROR(first.status());
-  ReduceResult result = ReduceFailure(c, &*first, prober, options);
-  if (!result.input_fails && !result.stopped)
-    return Invalid("the failure is flaky: it did not show a second time");
-  last = BisectCase(result.best, prober, {.assume_deterministic = true}).value_or(Bisection());
-  result.best.conditions.culprits = last.culprits();
-  return result;
-}
-
-absl::StatusOr<std::vector<std::string>> Report(const Case& best, const Bisection& bisection,
-                                                const std::string& out, Prober& prober) {
-  const Blame blame = bisection.blames.empty() ? Blame() : bisection.blames[0];
-  LS_ASSIGN_OR_RETURN(
-      const BugReport report,
-      ComposeBugReport(best, blame.workaround, ShowChange(best, bisection, blame, prober), prober));
-  return WriteBugReport(out.substr(0, out.rfind('.')), report);
-}
-
 // Another runtime should get back the very ops that it was given, where the model allows that.
 absl::StatusOr<Case> LoadForUsersTest(const Flags& flags) {
   if (ExtensionOf(flags.arguments[0]) == ".onnx") {
@@ -110,7 +86,7 @@ absl::StatusOr<Case> LoadForUsersTest(const Flags& flags) {
         LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .keep_every_node = true});
     if (whole.ok() && ExportOnnx(whole->graph).ok()) return whole;
   }
-  return LoadModel(flags.arguments[0], flags, {.keep_unsupported = true});
+  return LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .may_be_open = true});
 }
 
 // A result that the chosen format cannot hold is not lost, and overwrites nothing.
@@ -123,52 +99,10 @@ absl::Status SaveResult(const std::string& path, const Case& best, const InputFi
              : saved;
 }
 
-}  // namespace
-
-absl::StatusOr<int> ReduceCommand(const Flags& given) {
-  ReadLog reads;
-  LS_ASSIGN_OR_RETURN(const Flags flags,
-                      given.test.empty() ? WithTargetOf(given.arguments[0], given) : given);
-  LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
-  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
-  LS_ASSIGN_OR_RETURN(const double seconds, ParseSeconds(flags.time, 1e18));
-  Progress progress;
-  std::string doing = "confirming the failure";
-  const auto should_stop = [&] { return Interrupted() || progress.elapsed() > seconds; };
-  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds, [&] {
-                        return Heartbeat(progress, doing)() || should_stop();
-                      }));
-  LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
-                                                       : LoadForUsersTest(flags));
-  const InputFiles inputs = InputsOf(flags, reads);
-  LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
-  doing = "reducing";
-  ReduceOptions options = {.should_stop = should_stop};
-  options.on_improved = [&, saved_at = 0.0](const Case& best, int probes) mutable {
-    doing = absl::StrCat(best.graph.CountOps(), " of ", c.graph.CountOps(), " ops after ",
-                         Counted(probes, "probe"));
-    if (progress.due()) progress.Show(doing);
-    if (progress.elapsed() - saved_at < kSaveSeconds) return;
-    SaveModel(flags.out, best, inputs).IgnoreError();
-    saved_at = progress.elapsed();
-  };
-  Bisection bisection;
-  LS_ASSIGN_OR_RETURN(const ReduceResult result,
-                      flags.test.empty() ? ReduceWithOracle(c, bench.prober, options, bisection)
-                                         : ReduceWithTest(c, flags, bench.prober, options));
-  progress.Clear();
-  if (!result.input_fails && !flags.test.empty())
-    return absl::CancelledError("stopped before the test had shown the failure");
-  LS_RETURN_IF_ERROR(SaveResult(flags.out, result.best, inputs));
-  std::vector<std::string> report;
-  if (flags.test.empty() && bench.target->Describe().wants_reports && !result.stopped) {
-    doing = "running the script";
-    const auto written = Report(result.best, bisection, flags.out, bench.prober);
-    if (!absl::IsCancelled(written.status())) LS_RETURN_IF_ERROR(written.status());
-    report = written.value_or(report);
-    progress.Clear();
-  }
-  const int before = c.graph.CountOps(), after = result.best.graph.CountOps();
+int Tell(const Case& c, const ReducedCase& reduced, const Flags& flags) {
+  const ReduceResult& result = reduced.result;
+  const std::vector<std::string>& report = reduced.attachments;
+  const int before = c.CountOps(), after = result.best.CountOps();
   if (flags.json) {
     PrintJson({{"nodes_before", before},
                {"nodes", after},
@@ -187,4 +121,57 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
   return kExitClean;
 }
 
+absl::StatusOr<int> ReduceProgram(const Flags& flags, double seconds) {
+  if (ExtensionOf(flags.out) != ".case") return Invalid("a program is reduced to a .case");
+  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.program));
+  LS_ASSIGN_OR_RETURN(const std::unique_ptr<ProgramBench> bench,
+                      ProgramBench::Open(flags, /*to_the_end=*/false, Interrupted));
+  LS_ASSIGN_OR_RETURN(const ProgramBench::Failing failing, bench->FirstFailure());
+  if (!flags.json) Say(DescribeFailure(failing));
+  std::fflush(stdout);
+  Case graph;
+  LS_ASSIGN_OR_RETURN(const ReducedCase reduced,
+                      ReduceCall(*bench, failing, flags.out, seconds, graph));
+  return Tell(graph, reduced, flags);
+}
+
+}  // namespace
+
+absl::StatusOr<int> ReduceCommand(const Flags& given) {
+  LS_RETURN_IF_ERROR(CheckSubject("reduce", given));
+  LS_ASSIGN_OR_RETURN(const double seconds, ParseSeconds(given.time, 1e18));
+  if (!given.program.empty()) return ReduceProgram(given, seconds);
+  ReadLog reads;
+  // Only its target can tell what the values within an open graph are.
+  const auto is_open = [&] {
+    return ReadGivenCase(given.arguments[0], given).value_or(Case()).open;
+  };
+  const bool needs_target =
+      given.test.empty() || (ExtensionOf(given.arguments[0]) == ".case" && is_open());
+  LS_ASSIGN_OR_RETURN(const Flags flags,
+                      needs_target ? WithTargetOf(given.arguments[0], given) : given);
+  LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
+  LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
+  Progress progress;
+  std::string doing = "confirming the failure";
+  const auto should_stop = [&] { return Interrupted() || progress.elapsed() > seconds; };
+  LS_ASSIGN_OR_RETURN(Bench bench, OpenBench(flags, kDefaultTimeoutSeconds, [&] {
+                        return Heartbeat(progress, doing)() || should_stop();
+                      }));
+  LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
+                                                       : LoadForUsersTest(flags));
+  const InputFiles inputs = InputsOf(flags, reads);
+  LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
+  const auto save = [&](const Case& best, bool last) -> absl::StatusOr<std::string> {
+    LS_RETURN_IF_ERROR((last ? SaveResult : SaveModel)(flags.out, best, inputs));
+    return "";
+  };
+  ReductionSetup reduction = {bench.prober, progress, doing, should_stop, save};
+  if (!flags.test.empty())
+    reduction.with_test = [&](const ReduceOptions& options) {
+      return ReduceWithTest(c, flags, bench.prober, options);
+    };
+  LS_ASSIGN_OR_RETURN(const ReducedCase reduced, ReduceAndReport(c, flags.out, reduction));
+  return Tell(c, reduced, flags);
+}
 }  // namespace lockstep

@@ -5,28 +5,37 @@ from __future__ import annotations
 import gc
 import hashlib
 import os
-import re
-import subprocess
 import sys
 import tempfile
-import traceback
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lockstep_adapter import Adapter, Case, Invalid, Json, NoEffect, Settings, Tensor, Unavailable
+from lockstep_adapter import (
+    Adapter,
+    Case,
+    Invalid,
+    Json,
+    NoEffect,
+    Settings,
+    Tensor,
+    Unavailable,
+    Unsupported,
+)
 from lockstep_adapter.server import missing
 from lockstep_adapter.space import require_room
 
 from .cache import Cache
 from .environment import FIND_SLEEF
-from .program_hook import program_environment
+from .errors import explain
+from .program.start import program_environment
 from .source import OPS, Program
 from .subsystems import ORDER
 from .values import DTYPES
 
 if TYPE_CHECKING:
+    from .open.examiner import Examiner
     from .runner import Runner
 
 # Each compile leaks its modules and shared libraries.
@@ -45,6 +54,7 @@ WARM_UP = Case(
 class Inductor(Adapter):
     cache: Cache
     runner: Runner
+    examiner: Examiner
 
     def __init__(self) -> None:
         self.ready: set[str] = set()  # Devices.
@@ -85,10 +95,11 @@ class Inductor(Adapter):
 
         from .bisector import Bisector
         from .consent import with_consent
+        from .open.examiner import Examiner
         from .oracles import describe_oracles
         from .runner import Runner
         from .samples import with_samples
-        from .settings import STAGES, Options
+        from .settings import Options, ladder
         from .validation import check_environment
 
         check_environment()
@@ -97,6 +108,7 @@ class Inductor(Adapter):
         self.cache.use_for_toolchain()
         options = Options(self.users_backend())
         self.runner = Runner(options, Bisector(self.scratch), self.cache)
+        self.examiner = Examiner(options, self.runner.bisector, self.scratch, self.preloads)
         if self.given.get("backend") == "cuda":
             self.require_gpu()
             code = torch.cuda.get_device_name()
@@ -105,8 +117,6 @@ class Inductor(Adapter):
                 code = f"{pick_vec_isa() or 'scalar'} CPU code"
             except Exception as error:
                 raise Unavailable(f"Inductor needs a C++ compiler: {error}") from None
-        ladder: list[Json] = [{"name": name, "settings": {"stage": name}} for name in STAGES]
-        ladder[-1] = {"name": options.compiler}
         return {
             "name": "inductor",
             "version": f"torch {torch.__version__}, {code}, Python {sys.version.split()[0]}",
@@ -118,10 +128,13 @@ class Inductor(Adapter):
                 with_samples(with_consent(setting), options, self.given)
                 for setting in options.describe()
             ],
-            "ladder": ladder,
+            "ladder": ladder(options.compiler),
             "oracles": describe_oracles(options, self.given),
             "subsystems": ORDER,
             "program_environment": program_environment(self.scratch),
+            "steers_ladder": True,
+            "open_graphs": True,
+            "reads": [".pt2"],
         }
 
     def prepare(self, settings: Settings) -> None:
@@ -161,8 +174,10 @@ class Inductor(Adapter):
 
     def run_all(self, cases: list[Case], settings: Settings) -> list[list[Tensor] | Exception]:
         from .margins import Overrun
-        from .settings import adds_cuts, device_of
+        from .settings import adds_cuts, device_of, needs_open_graph
 
+        if names := needs_open_graph(settings):
+            return [Unsupported(f"{names[0]} is for a graph of the ops of PyTorch")] * len(cases)
         if self.fork != os.getpid():
             self.fork, self.runner.compiled = os.getpid(), 0
         translated: list[Program | Exception] = []
@@ -180,6 +195,10 @@ class Inductor(Adapter):
         rest = iter(results)
         return [next(rest) if isinstance(p, Program) else p for p in translated]
 
+    def about_open_graph(self, request: Json) -> Json:
+        self.cache.use_for_kernels(pooled=False)
+        return self.examiner.answer(request)
+
     def overrun_mark(self, program: Program) -> Path:
         """Tells whichever adapter writes this program's script that it needs margins."""
         digest = hashlib.sha256(program.function("f").encode()).hexdigest()
@@ -191,25 +210,7 @@ class Inductor(Adapter):
         return runner.bisector.switches(runner.options.switches(settings) * is_whole)
 
     def explain(self, error: Exception) -> str:
-        cause: BaseException = error
-        while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
-            # That holds only a command line, with temporary paths. Its wrapper has the message.
-            if isinstance(inner, subprocess.CalledProcessError):
-                break
-            cause = inner
-        frames = traceback.extract_tb(cause.__traceback__)
-        said = str(cause)
-        if from_cxx := re.search(r"error: (.*)", said):
-            said = re.sub("‘.*?’", "", from_cxx[1]) + "\n" + said
-        elif frames and "lockstep_" not in frames[-1].filename:
-            said = f"in {frames[-1].name}: {said}"
-        # Without the folders, since the text goes into bug reports.
-        trace = "".join(
-            f"  {frame.filename.rpartition('site-packages/')[2]}:{frame.lineno} in {frame.name}\n"
-            for frame in frames[-4:]
-            if "lockstep_" not in frame.filename
-        )
-        return f"{type(cause).__name__} {said[:1500]}\n{trace}"
+        return explain(error)
 
     def script(self, request: Json) -> str:
         from .script import write_script

@@ -1,45 +1,46 @@
-"""Answers the gate from the setting `disable`, and notes which switches were asked about."""
+"""Notes which switches a run was asked about, in files that outlive a process that crashes."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from lockstep_adapter import Settings
-from lockstep_adapter.switches import is_disabled
+from lockstep_adapter import Json, Settings
 
 from .environment import job
-from .gate import install_gate
-from .loops import gate_code_generator
-from .subsystems import ORDER
+from .subsystems import GRAPH_SWITCH, ORDER
+from .switchboard import Switchboard
 
 
 class Bisector:
-    def __init__(self, scratch: str) -> None:
-        # These outlive a process that crashes. All adapters of a command share the second.
-        self.log = Path(scratch, f"switches-{job()}")
+    def __init__(self, scratch: str, log: Path | None = None) -> None:
+        self.log = log or Path(scratch, f"switches-{job()}")
+        # All adapters of a command share this one.
         self.history = Path(scratch, "switches")
         self.history.touch()
-        self.settings: Settings = {}
         self.seen: set[str] = set()
         self.noted: set[str] = set()
-        install_gate(self.is_off)
-        gate_code_generator(self.is_off)
+        self.board = Switchboard(self.note, Path(scratch))
 
-    def begin(self, settings: Settings) -> None:
-        self.settings, self.seen = settings, set()
+    def begin(self, settings: Settings, patch: Json | None = None) -> None:
+        self.seen = set()
+        self.board.begin(settings, patch)
         self.log.write_text("")
 
-    def is_off(self, switch: str, holder: str) -> bool:
-        for known, path in ((self.seen, self.log), (self.noted, self.history)):
-            if switch not in known:
-                known.add(switch)
-                with path.open("a") as file:
-                    file.write(switch + "\n")
-        return is_disabled(switch, self.settings, holder)
+    def note(self, switch: str) -> None:
+        # Without a graph nothing fails, so that switch is only listed by its applications.
+        if switch in self.seen or switch == GRAPH_SWITCH:
+            return
+        is_new = "@" not in switch and switch not in self.noted
+        self.seen.add(switch)
+        self.noted.update([switch] * is_new)
+        for path in [self.log] + [self.history] * is_new:
+            with path.open("a") as file:
+                file.write(switch + "\n")
 
     def ever_asked(self) -> list[str]:
         return self.history.read_text().split()
 
     def switches(self, others: list[str]) -> list[str]:
         asked = self.log.read_text().split() if self.log.exists() else []
-        return sorted(asked + others, key=lambda switch: ORDER.index(switch.partition("/")[0]))
+        order = [*ORDER, GRAPH_SWITCH.partition("/")[0]]
+        return sorted(asked + others, key=lambda switch: order.index(switch.partition("/")[0]))

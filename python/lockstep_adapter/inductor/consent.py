@@ -7,18 +7,19 @@ that where a switch reaches outside the compile, and widens it where a text is o
 import re
 from typing import Any, get_args
 
-from torch._inductor import config
-
 from lockstep_adapter import Json
+
+from .settings import entry_of
 
 # These write dumps, logs or profiles, or talk to a server.
 REACHES_OUT = re.compile(
     r"^(trace|aot_inductor|aot_inductor_mode|autoheuristic_collect)\.|^debug$|remote|proton|tlparse"
     r"|(^|[._])(save|dump)_|_debug$|^profile_bandwidth|objgraph|generate_test_runner"
+    r"|^(dynamo|functorch)\..*(debug|log|record|profil|repro|precompile|pgo|trace_|visual|aot_compile)"
 )
 # Names of ops, passes and backends, which Inductor looks up among its own.
 ONLY_COMPARED = re.compile(
-    r"custom_should_partition_ops|cudagraph_unsafe_unbacked_ops|disabled_passes"
+    r"custom_should_partition_ops|cudagraph_unsafe_unbacked_ops|disabled_passes|\w+_fusion_options"
     r"|max_autotune_\w+_backends|\w+\.inject_\w+_bug_TESTING_ONLY"
 )
 LISTED = {
@@ -29,7 +30,10 @@ LISTED = {
 
 
 def may_be_text(name: str) -> bool:
-    declared: Any = config._config[name].value_type
+    module, entry = entry_of(name)
+    if entry not in module._config:
+        return False
+    declared: Any = module._config[entry].value_type
     kinds = set(get_args(declared) or [declared]) - {type(None)}
     return not kinds or not kinds <= {bool, int, float}
 
@@ -42,5 +46,5 @@ def with_consent(setting: Json) -> Json:
     if ONLY_COMPARED.fullmatch(name):
         return setting | {"in_case": True}
     # Even a number can be the name of a file.
-    is_text = name in config._config and not setting.get("choices") and may_be_text(name)
+    is_text = not setting.get("choices") and may_be_text(name)
     return setting | {"in_case": False} if is_text or REACHES_OUT.search(name) else setting

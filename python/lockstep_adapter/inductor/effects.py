@@ -9,22 +9,21 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Protocol
 from unittest import mock
 
 import torch
 from torch._dynamo.output_graph import OutputGraph
 from torch._inductor.async_compile import AsyncCompile
 from torch._inductor.codecache import CodeCacheFuture
+from torch._inductor.compile_fx_subproc import _SubprocessFxCompile
 from torch._inductor.fx_passes import post_grad
 from torch._inductor.scheduler import Scheduler
 from torch.fx.experimental.symbolic_shapes import free_symbols
 
 from lockstep_adapter import Json, Settings
-
-from .source import Program
 
 # Of the functions f0, f1, ... of a batch. Dynamo leaves "<string>" out of an op's stack.
 FILE_NAME = "<case>"
@@ -44,8 +43,13 @@ def needs_own_compile(settings: Settings, patch: Json) -> bool:
     return bool(patch.get("triton.cudagraphs")) or pool_matters
 
 
+class Compiled(Protocol):
+    has_ops: bool
+    is_training: bool
+
+
 class Effects:
-    def __init__(self, programs: list[Program], settings: Settings, patch: Json) -> None:
+    def __init__(self, programs: Sequence[Compiled], settings: Settings, patch: Json) -> None:
         self.programs, self.settings, self.patch = programs, settings, patch
         self.compiled = self.reorder_ran = self.cut = self.replayed = self.pooled = False
         self.reordered: set[int] = set()
@@ -65,6 +69,7 @@ class Effects:
             around(Scheduler, "should_partition", self.on_partition)
         if must_act == "pool":
             around(AsyncCompile, "triton", self.on_kernel)
+            around(_SubprocessFxCompile, "_send_to_child_async", self.on_send)
         if self.patch.get("triton.cudagraphs"):
             around(torch.cuda.CUDAGraph, "replay", self.on_replay)
 
@@ -104,6 +109,10 @@ class Effects:
         kernel = usual(*more, **options)
         self.pooled |= isinstance(kernel, CodeCacheFuture)
         return kernel
+
+    def on_send(self, usual: Any, *more: Any, **options: Any) -> Any:
+        self.pooled = True
+        return usual(*more, **options)
 
     def on_replay(self, usual: Any, *more: Any, **options: Any) -> Any:
         self.replayed = True

@@ -15,6 +15,7 @@ from torch._inductor.graph import GraphLowering
 
 # The function that ends each subsystem that leaves an FX graph. The others show in generated code.
 GRAPH_MAKERS = {
+    "backend": (compile_fx, "_recursive_pre_grad_passes"),
     "pre_grad_passes": (compile_fx, "_recursive_pre_grad_passes"),
     "decomposition": (graph_capture, "_create_graph"),
     "joint_graph_passes": (compile_fx, "_recursive_joint_graph_passes"),

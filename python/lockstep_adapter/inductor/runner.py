@@ -116,7 +116,6 @@ class Runner:
         self.draft = False
         self.check_margins = add_margins()
         exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
-        torch._functorch.config.enable_autograd_cache = False
 
     def run_all(self, programs: list[Program], settings: Settings) -> list[Result]:
         self.bisector.begin(settings)
@@ -174,6 +173,7 @@ class Runner:
         effects = Effects(programs, settings, patch)
         with ExitStack() as stack:
             stack.enter_context(config.patch(patch))
+            stack.enter_context(torch._functorch.config.patch(enable_autograd_cache=False))
             effects.watch(stack)
             if device == "cuda":
                 CompiledTritonKernels.cache_clear()

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, Literal, get_args, get_origin
 
+import torch
+import torch._dynamo.config
+import torch._functorch.config
 from torch._inductor import config
 
 from lockstep_adapter import Invalid, Json, Settings
@@ -31,8 +37,55 @@ FLAG = ["false", "true"]
 # What an oracle switches. A case in which that did nothing is skipped.
 MUST_ACT = ["nothing", "reorder", "partition", "pool"]
 
+# By the prefix that their entries have as settings.
+CONFIGS = {"dynamo.": torch._dynamo.config, "functorch.": torch._functorch.config, "": config}
+# The entries that name passes, each with its options.
+PASS_TABLES = ["pre_grad_fusion_options", "post_grad_fusion_options"]
+# What surrounds a call. Only a graph of PyTorch's own ops takes these.
+AMBIENT: list[Json] = [
+    {"name": "threads", "default": "1"},
+    {"name": "grad_mode", "default": "grad", "choices": ["grad", "no_grad", "inference_mode"]},
+    {"name": "autocast", "default": "none", "choices": ["none", "bfloat16", "float16"]},
+    {"name": "matmul_precision", "default": "highest", "choices": ["highest", "high", "medium"]},
+]
+
+
+def entry_of(name: str) -> tuple[Any, str]:
+    prefix = next(prefix for prefix in CONFIGS if name.startswith(prefix))
+    return CONFIGS[prefix], name.removeprefix(prefix)
+
+
+@contextmanager
+def patched(entries: Json) -> Iterator[None]:
+    """Takes those of any config."""
+    with ExitStack() as stack:
+        for module in CONFIGS.values():
+            own = {
+                entry_of(name)[1]: x for name, x in entries.items() if entry_of(name)[0] is module
+            }
+            stack.enter_context(module.patch(own))
+        yield
+
+
+def all_entries() -> Json:
+    return {
+        prefix + name: getattr(module, name)
+        for prefix, module in CONFIGS.items()
+        for name, entry in module._config.items()
+        if not entry.alias and not entry.hide and not getattr(entry, "deprecated", False)
+    }
+
+
+def can_be_typed(name: str, value: Any) -> bool:
+    if name in PASS_TABLES:
+        return True
+    items = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return items or isinstance(value, (bool, int, float, str, type(None)))
+
 
 def show(value: Any) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
     if isinstance(value, list):
         return ",".join(value)
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
@@ -40,7 +93,8 @@ def show(value: Any) -> str:
 
 def declared_types(name: str) -> list[Any]:
     """The alternatives of the entry's annotation, or else the type of its default."""
-    declared = config._config[name].value_type
+    module, entry = entry_of(name)
+    declared = module._config[entry].value_type
     return [declared] if get_origin(declared) is Literal else [*get_args(declared)] or [declared]
 
 
@@ -58,6 +112,11 @@ def parse(name: str, text: str, default: Any) -> Any:
     if isinstance(default, list):
         return [part.strip() for part in text.split(",") if part.strip()]
     text = text.strip()
+    if isinstance(default, dict):
+        try:
+            return {key: dict(options) for key, options in json.loads(text).items()}
+        except (ValueError, AttributeError, TypeError):
+            raise Invalid(f'in inductor, {name} is like {{"PASS": {{}}}}, not {text!a}') from None
     if isinstance(default, str):
         return text
     words = {"true": True, "false": False, "none": None}
@@ -78,12 +137,7 @@ def parse(name: str, text: str, default: Any) -> Any:
 
 def plain_entries() -> Json:
     """Those entries of the config whose values can be typed."""
-    return {
-        name: value
-        for name, value in config.get_config_copy().items()
-        if isinstance(value, (bool, int, float, str, type(None)))
-        or (isinstance(value, list) and all(isinstance(item, str) for item in value))
-    }
+    return {name: x for name, x in config.get_config_copy().items() if can_be_typed(name, x)}
 
 
 class Options:
@@ -94,6 +148,11 @@ class Options:
         self.overrides = OVERRIDES | {name: False for name in REMOTE_CACHES if entries.get(name)}
         self.defaults = entries | self.overrides
         self.compiler = compiler
+        self.others = {
+            name: value
+            for name, value in all_entries().items()
+            if entry_of(name)[0] is not config and can_be_typed(name, value)
+        }
 
     def describe(self) -> list[Json]:
         own: list[Json] = [
@@ -105,10 +164,15 @@ class Options:
             {"name": "add_cuts", "default": "false", "choices": FLAG},
             {"name": "must_act", "default": "nothing", "choices": MUST_ACT},
         ]
-        return own + [
+        return [*own, *AMBIENT] + [
             {"name": name, "default": show(value), "choices": choices(name, value)}
-            for name, value in self.defaults.items()
+            for name, value in (self.defaults | self.others).items()
         ]
+
+    def given(self, settings: Settings) -> Json:
+        """The entries of all configs that the settings name."""
+        known = self.defaults | self.others
+        return {name: parse(name, x, known[name]) for name, x in settings.items() if name in known}
 
     def backend(self, settings: Settings) -> str | None:
         """What to pass to torch.compile, or None to run eagerly."""
@@ -125,15 +189,21 @@ class Options:
 
     def patch(self, settings: Settings) -> Json:
         """The entries of the config. Lockstep has refused any name that `describe` lacks."""
-        changes = {
-            name: parse(name, text, self.defaults[name])
-            for name, text in settings.items()
-            if name in self.defaults
-        }
+        changes = {name: x for name, x in self.given(settings).items() if name in self.defaults}
         for switch in self.switches(settings):
             if is_disabled(switch, settings):
                 changes[switch.partition("/")[2]] = SETTING_SWITCHES[switch]
         return self.overrides | changes
+
+
+def ladder(compiler: str) -> list[Json]:
+    lower = [{"name": name, "settings": {"stage": name}} for name in STAGES]
+    return [*lower[:-1], {"name": compiler}]
+
+
+def needs_open_graph(settings: Settings) -> list[str]:
+    ambient = {setting["name"] for setting in AMBIENT}
+    return [name for name in settings if name in ambient or entry_of(name)[0] is not config]
 
 
 def adds_cuts(settings: Settings) -> bool:

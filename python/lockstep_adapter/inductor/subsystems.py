@@ -4,6 +4,8 @@ from lockstep_adapter import Json
 
 # In the order in which to suspect them. Turning off a later one hides more that is not its fault.
 ORDER = [
+    "backend",
+    "caches",
     "pre_grad_passes",
     "joint_graph_passes",
     "post_grad_passes",
@@ -14,6 +16,9 @@ ORDER = [
     "lowerings",
     "decomposition",
 ]
+# A hit in the cache of whole graphs, and the compiling of a graph at all.
+CACHE_SWITCH, GRAPH_SWITCH = "caches/fx_graph_cache", "graphs/compile"
+SCHEDULER_HOOKS = ["_pre_fusion_custom_pass", "_post_fusion_custom_pass"]
 # Entries of the config, and the values that turn them off. Inductor's own bisector lacks these.
 SETTING_SWITCHES: Json = {
     "codegen/cpp.simdlen": 1,

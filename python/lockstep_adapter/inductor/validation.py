@@ -16,7 +16,7 @@ from lockstep_adapter.switches import check_disable, did_you_mean
 from . import loops
 from .names import holder_switches, op_names, op_switches, pass_switches, pattern_switches
 from .settings import STAGES, Options, device_of, plain_entries
-from .subsystems import ORDER
+from .subsystems import CACHE_SWITCH, GRAPH_SWITCH, ORDER
 
 # Groups of the config that only one device's code generator reads.
 DEVICE_ONLY = {"cpp.": "cpu", "triton.": "cuda", "custom_should_partition_ops": "cuda"}
@@ -63,9 +63,25 @@ def check_config(settings: Settings, options: Options) -> None:
         for prefix, needed in DEVICE_ONLY.items():
             if name.startswith(prefix) and device != needed and value != options.defaults[name]:
                 raise Invalid(f"{name} has no effect without backend={needed}")
-    for op in patch.get("custom_should_partition_ops", []):
-        if op not in op_names():
-            hint = did_you_mean(op, op_names())
+    check_partition_ops(patch.get("custom_should_partition_ops", []))
+
+
+def check_program_settings(given: Settings, options: Options) -> None:
+    """A program chooses the rest itself."""
+    known = [*options.defaults, *options.others, "disable", "stage"]
+    for name in given:
+        if name not in known:
+            raise Invalid(f"a program takes no setting {name!a}{did_you_mean(name, known)}")
+    if given.get("stage", "inductor") not in [*STAGES][1:]:
+        raise Invalid(f"for a program, stage is one of {', '.join([*STAGES][1:])}")
+    check_partition_ops(options.given(given).get("custom_should_partition_ops", []))
+
+
+def check_partition_ops(ops: list[str]) -> None:
+    for op in ops:
+        # A program may have defined it since the last look.
+        if op not in op_names() and op not in op_names.__wrapped__():
+            hint = did_you_mean(op, op_names.__wrapped__())
             raise Invalid(f"custom_should_partition_ops: there is no op {op!a}{hint}")
 
 
@@ -77,6 +93,7 @@ def check_switches(settings: Settings, options: Options, asked: Collection[str])
     passes = {switch for switch in asked if "_passes/" in switch} - patterns
     passes |= pass_switches() | holder_switches()
     others = [f"{subsystem}/*" for subsystem in ORDER] + options.switches(settings)
+    others += [CACHE_SWITCH, GRAPH_SWITCH]
     others += [loops.SWITCH] * (device_of(settings) == "cpu")
     check_disable(
         settings, {*passes, *patterns, *op_switches(), *asked, *others, "cudagraphs/cudagraphs"}

@@ -9,14 +9,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from .errors import BadInput, first_line
-
-
-def dimension(text: str) -> tuple[str, int]:
-    name, _, size = text.rpartition("=")
-    if not name or not size.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N with a size N")
-    return name, int(size)
+from .errors import BadInput, dimension, first_line
 
 
 def main(argv: list[str]) -> int:

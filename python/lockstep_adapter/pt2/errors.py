@@ -1,5 +1,6 @@
 """The ways in which a conversion fails, and how a model's own text is shown in a message."""
 
+import argparse
 from collections import Counter
 
 MAX_SHOWN_CHARACTERS = 240
@@ -30,3 +31,10 @@ def unsupported_ops(counts: Counter[tuple[str, str]]) -> BadInput:
         for (op, reason), count in sorted(counts.items())
     ]
     return BadInput("\n".join(["the model uses what Lockstep does not support:", *lines]))
+
+
+def dimension(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name or not size.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=N with a size N")
+    return name, int(size)

@@ -1,6 +1,6 @@
-"""The first thing that Python runs in a program under `bisect run`. It imports nothing of torch.
+"""The first thing that Python runs in a program under Lockstep. It imports nothing of torch.
 
-It waits for the program to import the modules that compile, and then has `program_hook` take over.
+It waits for the program to import the modules that compile, and then has `program.start` take over.
 Any Python that the program starts runs this too, so it keeps to old syntax.
 """
 
@@ -14,7 +14,7 @@ from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 PACKAGE = os.path.dirname(os.path.dirname(HERE))
-WATCHED = ["torch._dynamo.output_graph", "torch._inductor.compile_fx"]
+WATCHED = ["torch._dynamo", "torch._inductor.compile_fx"]
 
 
 def hook() -> Any:
@@ -24,7 +24,7 @@ def hook() -> Any:
         spec: Any = importlib.util.spec_from_file_location("lockstep_adapter", path)
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
-    return importlib.import_module("lockstep_adapter.inductor.program_hook")
+    return importlib.import_module("lockstep_adapter.inductor.program.start")
 
 
 class Loader:

@@ -1,0 +1,41 @@
+// The requests of the adapter protocol that are about open graphs.
+
+#ifndef LOCKSTEP_HARNESS_ADAPTERS_OPEN_GRAPHS_H_
+#define LOCKSTEP_HARNESS_ADAPTERS_OPEN_GRAPHS_H_
+
+#include "harness/adapters/adapter.h"
+#include "harness/oracles/open_graphs.h"
+
+namespace lockstep {
+
+class OpenAdapterGraphs : public OpenGraphs {
+ public:
+  OpenAdapterGraphs(Adapter& adapter, const Target& target) : adapter_(adapter), target_(target) {}
+
+  absl::StatusOr<Verdict> Judge(const Case& c, const Comparison& comparison) override;
+  absl::StatusOr<std::vector<OpenCall>> Evaluate(const Case& c,
+                                                 const std::vector<std::string>& names) override;
+  absl::StatusOr<Case> Read(const std::string& path, const std::vector<std::string>& dims) override;
+  absl::StatusOr<std::string> Dump(const Case& c, const Comparison& comparison,
+                                   const Culprit& pass) override;
+  absl::StatusOr<Script> WriteScript(const Case& c, const Comparison& comparison) override;
+
+ private:
+  Adapter& adapter_;
+  const Target& target_;
+};
+
+// Asks under the request's settings, and has `read` take what it needs from the reply.
+absl::Status AskAndRead(Adapter& adapter, nlohmann::json request,
+                        const std::function<void(const nlohmann::json&)>& read);
+
+// A request of this kind about a case, with its graph and its settings.
+nlohmann::json RequestAbout(const char* kind, const Case& c);
+
+// These throw nlohmann::json::exception for a message that is malformed.
+Case ReadOpenCase(const nlohmann::json& message);
+Verdict ReadVerdict(const nlohmann::json& message);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_ADAPTERS_OPEN_GRAPHS_H_

@@ -1,0 +1,40 @@
+// What a target does with open graphs. Their values may be far too large to leave its process, so
+// it compares the results itself.
+
+#ifndef LOCKSTEP_HARNESS_ORACLES_OPEN_GRAPHS_H_
+#define LOCKSTEP_HARNESS_ORACLES_OPEN_GRAPHS_H_
+
+#include <string>
+#include <vector>
+
+#include "harness/oracles/verdict.h"
+
+namespace lockstep {
+
+// Each Case here has an open graph.
+class OpenGraphs {
+ public:
+  virtual ~OpenGraphs() = default;
+
+  // It writes to Target::site_log as any run does.
+  virtual absl::StatusOr<Verdict> Judge(const Case& c, const Comparison& comparison) = 0;
+  // For each call, these values as they are where they are defined, uncompiled. Empty if the graph
+  // does not run, or if one of them cannot be an input.
+  virtual absl::StatusOr<std::vector<OpenCall>> Evaluate(const Case& c,
+                                                         const std::vector<std::string>& names) = 0;
+  // A file with one of the extensions in Description::reads. Each of `dims` is NAME=N.
+  virtual absl::StatusOr<Case> Read(const std::string& path,
+                                    const std::vector<std::string>& dims) = 0;
+
+  // As Target's.
+  virtual absl::StatusOr<std::string> Dump(const Case& c, const Comparison& comparison,
+                                           const Culprit& pass) = 0;
+  virtual absl::StatusOr<Script> WriteScript(const Case& c, const Comparison& comparison) = 0;
+};
+
+// Under the oracle that the case names.
+absl::StatusOr<Verdict> CheckOpen(const Case& c, Target& target);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_ORACLES_OPEN_GRAPHS_H_

@@ -1,0 +1,148 @@
+"""One call of a function, which can be run again as often as needed."""
+
+from __future__ import annotations
+
+import contextvars
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
+
+import torch
+
+from .ambient import Ambient, generator_states, under_autocast
+from .gradients import Gradients, Tap
+from .origins import Hazard
+from .outcome import Key, Outcome, collect
+from .snapshot import Scene, Snapshot
+from .tensors import Copies, StandIns
+from .watch import Watch, silence
+
+Function = Callable[..., Any]
+# While it is set, a compiled function within the call runs uncompiled too.
+UNCOMPILED = contextvars.ContextVar("uncompiled", default=False)
+
+
+def made_up_tangent(output: torch.Tensor) -> torch.Tensor:
+    """No two elements are alike, so a gradient that goes to the wrong place shows."""
+    return torch.arange(output.numel(), device="cpu").cos().view(output.shape).to(output)
+
+
+def module_of(function: Any) -> torch.nn.Module | None:
+    inner = getattr(function, "__self__", None) or getattr(function, "__wrapped__", function)
+    inner = getattr(inner, "__self__", inner)
+    return inner if isinstance(inner, torch.nn.Module) else None
+
+
+def names_of(function: Any, count: int) -> list[str]:
+    module = module_of(function)
+    try:
+        parameters = inspect.signature(function if module is None else module.forward).parameters
+    except (TypeError, ValueError):
+        parameters = {}  # type: ignore[assignment]
+    names = [p.name for p in parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return names[:count] + [f"args[{i}]" for i in range(len(names), count)]
+
+
+class Run:
+    """A forward pass that has been made, and whose scene is still in place."""
+
+    def __init__(self, scene: Scene, mode: AbstractContextManager[Any]) -> None:
+        self.scene, self.mode = scene, mode
+        self.returned: Any = None
+        self.outcome = Outcome()
+        self.tap: Tap
+
+    def inputs(self) -> dict[str, torch.Tensor]:
+        saved = self.scene.snapshot.tensors.values()
+        return {one.path: self.scene.swap(one.original) for one in saved}
+
+    def forward(self, call: Call, function: Function, watch: AbstractContextManager[Any]) -> None:
+        swap = self.scene.swap
+        args, kwargs = [swap(x) for x in call.args], {k: swap(x) for k, x in call.kwargs.items()}
+        self.tap = Tap(self.inputs())
+        try:
+            with self.mode, watch:
+                self.returned = function(*args, **kwargs)
+        except Exception as error:
+            self.outcome = Outcome(error=error)
+
+    def finish(self) -> Outcome:
+        if self.outcome.error is None:
+            self.outcome = collect(self.scene, self.returned)
+        self.outcome.draws = generator_states()
+        return self.outcome
+
+    def made_up_tangents(self) -> Gradients:
+        outputs = self.outcome.tensors().items()
+        return {key: made_up_tangent(x) for key, x in outputs if x.grad_fn is not None}
+
+    def backward(self, tangents: Gradients) -> Outcome:
+        outputs = self.outcome.tensors()
+        seeded = {k: outputs[k] for k in tangents if k in outputs and outputs[k].requires_grad}
+        assert self.scene.stand_ins
+        sources = [x for x in self.inputs().values() if x.requires_grad and x.is_leaf]
+        try:
+            if self.tap.attach(seeded):
+                seeds = [tangents[key].clone() for key in seeded]
+                with torch.enable_grad(), under_autocast({}), self.mode:
+                    torch.autograd.backward(
+                        [*seeded.values()], seeds, inputs=[*sources, self.scene.stand_ins.anchor]
+                    )
+        except Exception as error:
+            return Outcome(error=error)
+        finally:
+            self.tap.detach()
+        results: dict[Key, Any] = {**self.tap.gradients}
+        return Outcome(results, draws=self.outcome.draws)
+
+
+class Call:
+    def __init__(
+        self,
+        function: Function,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        copies: Copies,
+        names: list[str] | None = None,
+    ) -> None:
+        """`function` is uncompiled. With `names` for its arguments, it has no state of its own."""
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self.ambient = Ambient()
+        self.watch = Watch(strict=names is None)
+        self.watched = False
+        roots = [*zip(names or names_of(function, len(args)), args), *kwargs.items()]
+        if names is None:
+            roots += [("self", module_of(function)), (getattr(function, "__name__", "f"), function)]
+        self.snapshot = Snapshot(roots, copies)
+
+    @contextmanager
+    def running(
+        self, compiled: Function | None = None, mode: AbstractContextManager[Any] | None = None
+    ) -> Iterator[Run]:
+        """On stand-ins. The first run must be a plain, uncompiled one, and may raise Hazard."""
+        stand_ins = StandIns()
+        scene = Scene(self.snapshot, stand_ins)
+        run = Run(scene, mode or nullcontext())
+        with ExitStack() as stack:
+            stack.callback(UNCOMPILED.reset, UNCOMPILED.set(compiled is None))
+            if compiled is None:
+                stack.enter_context(silence())
+            stack.enter_context(scene.in_place())
+            stack.enter_context(self.ambient.in_place(inference=mode is None))
+            first, self.watched = not self.watched, True
+            watch = self.watch.over(scene) if first else nullcontext()
+            run.forward(self, compiled or self.function, watch)
+            hooked = any(saved.has_hooks for saved in self.snapshot.tensors.values())
+            if first and (stand_ins.reached or (self.watch.ran_backward and hooked)):
+                raise Hazard("it runs a backward pass that reaches outside it")
+            run.finish()
+            yield run
+
+    def run_for_real(self, compiled: Function) -> Run:
+        """As the program would have. It is left to the caller to finish the run."""
+        scene = Scene(self.snapshot, None)
+        scene.catch_up()
+        run = Run(scene, nullcontext())
+        run.forward(self, compiled, nullcontext())
+        return run

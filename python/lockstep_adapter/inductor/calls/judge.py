@@ -1,0 +1,303 @@
+"""Compares what a compiled run has done with what the uncompiled function does."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+from unittest import mock
+
+import torch
+
+from .ambient import same_states
+from .call import Call
+from .gradients import Gradients
+from .holders import MISSING
+from .noise import Departure, Spread, equal, first_of, is_close, real
+from .outcome import GRADIENT, OUTPUT, Described, Key, Outcome
+from .shadow import Shadow
+
+MOST_ROUNDS = 4
+# How much louder than rounding the runs are that tip comparisons, in f32 and in half precision.
+LOUDNESS = (16, 4)
+Tolerance = tuple[float, float] | None  # Relative and absolute.
+
+
+@dataclass
+class Mismatch:
+    signature: str
+    key: Key
+    detail: str
+    element: int = 0
+    tolerance: float = 0
+    other: str = ""  # For aliasing, the path of the other tensor.
+
+
+@dataclass
+class Share:
+    elements: int
+    judged: int = 0
+    why_not: str = ""  # If zeros would have passed.
+
+
+@dataclass
+class Verdict:
+    mismatch: Mismatch | None = None
+    shares: dict[Key, Share] = field(default_factory=dict)
+    drawn: set[Key] = field(default_factory=set)  # Not judged, since the draws differ.
+
+
+def type_of(tensor: torch.Tensor) -> str:
+    place = "" if tensor.device.type == "cpu" else f" on {tensor.device}"
+    return f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}{place}"
+
+
+def as_tensor(thing: Any) -> Any:
+    """A Python float may come from a tensor, and then has its noise."""
+    return torch.tensor(thing, dtype=torch.float64, device="cpu") if type(thing) is float else thing
+
+
+class Sides:
+    """Two outcomes, and all that can be compared of them without knowing about rounding."""
+
+    def __init__(
+        self,
+        expected: Outcome,
+        actual: Outcome,
+        labels: tuple[str, str],
+        left_out: Collection[Key] = (),
+    ) -> None:
+        self.expected, self.actual, self.labels = expected, actual, labels
+        self.values: dict[Key, tuple[torch.Tensor, torch.Tensor]] = {}
+        self.mismatches: list[Mismatch] = []
+        for key in {**expected.results, **actual.results}:
+            if key not in left_out:
+                self.pair(key)
+
+    def differ(self, signature: str, key: Key, what: str, right: Any, got: Any) -> None:
+        detail = f"{key} {what} {got} {self.labels[1]}, and {right} {self.labels[0]}"
+        self.mismatches.append(Mismatch(signature, key, detail))
+
+    def pair(self, key: Key) -> None:
+        expected, actual = self.expected, self.actual
+        right, got = (side.results.get(key, MISSING) for side in (expected, actual))
+        optional = key in expected.optional or key in actual.optional
+        if right is MISSING or got is MISSING:
+            present = got if right is MISSING else right
+            saved = expected.before.get(key) or actual.before.get(key)
+            if key.role == GRADIENT:
+                other: Any = torch.zeros_like(present)
+            elif optional:
+                return
+            else:
+                other = Described("missing" if key.role == OUTPUT else "unchanged")
+                other = saved.upon(saved.memory) if saved else other
+            right, got = (other, got) if right is MISSING else (right, other)
+        if isinstance(right, torch.Tensor) and isinstance(got, torch.Tensor):
+            self.pair_tensors(key, right, got, optional)
+        elif optional:
+            return
+        elif type(right) is float and type(got) is float:
+            self.values[key] = as_tensor(right), as_tensor(got)
+        elif type(right) is not type(got) or right != got:
+            shown = [type_of(x) if torch.is_tensor(x) else repr(x)[:200] for x in (right, got)]
+            of_values = type(right) is type(got) and not isinstance(got, Described)
+            self.differ("wrong value" if of_values else "wrong results", key, "is", *shown)
+
+    def pair_tensors(
+        self, key: Key, right: torch.Tensor, got: torch.Tensor, optional: bool
+    ) -> None:
+        if type_of(right) != type_of(got):
+            # An optimiser that is compiled keeps its counters elsewhere.
+            if not optional or right.shape != got.shape:
+                self.differ("wrong type", key, "is", type_of(right), type_of(got))
+            return
+        self.values[key] = right, got
+        if key not in self.expected.aliases or key not in self.actual.aliases:
+            return
+        if right.requires_grad != got.requires_grad:
+            self.differ(
+                "wrong type", key, "has requires_grad", right.requires_grad, got.requires_grad
+            )
+        if others := sorted(self.expected.aliases[key] ^ self.actual.aliases[key], key=len):
+            shares = others[0] in self.actual.aliases[key]
+            yes, no = reversed(self.labels) if shares else self.labels
+            detail = f"{key} shares memory with {others[0]} {yes}, and does not {no}"
+            self.mismatches.append(Mismatch("wrong aliasing", key, detail, other=others[0]))
+        steps = zip(right.shape, right.stride(), got.stride())
+        if right.numel() and any(size > 1 and a != b for size, a, b in steps):
+            self.differ("wrong strides", key, "has the strides", right.stride(), got.stride())
+
+    def describe(self, key: Key, departure: Departure) -> Mismatch:
+        right, got = self.values[key]
+        shape = [*right.shape, *[2] * right.is_complex()]
+        at = [departure.element // math.prod(shape[i + 1 :]) % n for i, n in enumerate(shape)]
+        a, b = (real(x)[departure.element].item() for x in (right, got))
+        detail = (
+            f"{key} differs in {departure.count} of {math.prod(shape)} elements, as at {at}: "
+            f"{b!r} {self.labels[1]}, {a!r} {self.labels[0]}\n{departure.note}"
+        )
+        return Mismatch(
+            departure.signature, key, detail.strip(), departure.element, departure.tolerance
+        )
+
+
+def compare_bits(expected: Outcome, actual: Outcome, labels: tuple[str, str]) -> Verdict:
+    sides, verdict = Sides(expected, actual, labels), Verdict()
+    for key, (right, got) in sides.values.items():
+        a, b = real(right), real(got)
+        verdict.shares[key] = Share(right.numel(), right.numel())
+        if a.is_floating_point():
+            a, b = a.double(), b.double()
+        wrong = ~equal(a, b) | ((a == 0) & (a.double().signbit() != b.double().signbit()))
+        if departure := first_of(wrong, "wrong bits"):
+            sides.mismatches.append(sides.describe(key, departure))
+    verdict.mismatch = next(iter(sides.mismatches), None)
+    return verdict
+
+
+class Reference:
+    """The uncompiled side of a call. With `tangents`, it is about the gradients alone."""
+
+    def __init__(
+        self, call: Call, tangents: Gradients | None = None, pretend: bool = False
+    ) -> None:
+        """With `pretend`, code that asks is told that it is being compiled."""
+        self.call, self.tangents, self.pretend = call, tangents, pretend
+        start = time.monotonic()
+        self.eager = self.run()
+        self.seconds = time.monotonic() - start
+        self.drew = not same_states(self.eager.draws, call.ambient.draws.of_torch)
+        self.baseline: Shadow | None = None
+        self.spreads: dict[Key, Spread] = {}
+        self.drawn: set[Key] = set()
+        self.rounds = 0
+        self.left_out: set[Key] = set()
+        self.second_opinion: Reference | None = None
+
+    def run(self, shadow: Shadow | None = None) -> Outcome:
+        pretence: AbstractContextManager[Any] = nullcontext()
+        if self.pretend:
+            pretence = mock.patch.object(torch.compiler, "_is_compiling_flag", True)
+        with pretence, self.call.running(mode=shadow) as run:
+            outcome = run.outcome
+            if self.tangents is not None and outcome.error is None:
+                outcome = run.backward(self.tangents)
+        if shadow is None:
+            outcome.replace_tensors(lambda x: x.detach().requires_grad_(x.requires_grad))
+        return outcome
+
+    def shadowed(self, shadow: Shadow) -> dict[Key, torch.Tensor] | Exception:
+        outcome = self.run(shadow)
+        results = {key: as_tensor(x) for key, x in outcome.results.items()}
+        tensors = {key: x for key, x in results.items() if isinstance(x, torch.Tensor)}
+        if shadow.noise is None:
+            self.drawn = {key for key, x in tensors.items() if shadow.is_drawn(x)}
+            self.drawn |= set(results) if shadow.all_drawn else set()
+        return outcome.error or {key: real(shadow.wide(x)) for key, x in tensors.items()}
+
+    def measure_baseline(self) -> None:
+        if self.baseline is not None:
+            return
+        shadow = Shadow()
+        if isinstance(values := self.shadowed(shadow), Exception):
+            raise values
+        self.baseline = shadow
+        for key, eager in self.eager.results.items():
+            eager, baseline = as_tensor(eager), values.pop(key, ())
+            if torch.is_tensor(eager) and 0 < len(baseline) == len(flat := real(eager)):
+                self.spreads[key] = Spread(baseline, flat)
+
+    def measure_round(self) -> None:
+        """A quiet run, and the same errors loud in each direction."""
+        assert self.baseline
+        self.rounds += 1
+        loudness = LOUDNESS[self.baseline.coarse]
+        for factor in [1, loudness] + [-loudness] * (self.rounds > 1):
+            values = self.shadowed(Shadow(self.baseline, self.rounds, factor))
+            if isinstance(values, torch.OutOfMemoryError):
+                raise values
+            for key, spread in self.spreads.items():
+                run = None if isinstance(values, Exception) else values.pop(key, None)
+                spread.add_quiet(run) if factor == 1 else spread.add_loud(run, factor)
+
+    def judge_values(
+        self, key: Key, right: torch.Tensor, got: torch.Tensor
+    ) -> tuple[Departure | None, Share]:
+        assert self.baseline
+        a, b, count = real(right), real(got), right.numel()
+        # Only the compiled side has touched it.
+        spread = (
+            self.spreads.get(key)
+            if key in self.eager.results
+            else Spread(a.double() if a.is_floating_point() else a, a)
+        )
+        if spread is None:
+            return None, Share(count, 0, "its shape depends on rounding")
+        departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
+        why_not = "" if seen else "rounding could explain any value"
+        return departure, Share(count, judged * count // len(a), why_not)
+
+    def compare(
+        self, actual: Outcome, tolerance: Tolerance, own_draws: bool
+    ) -> tuple[Verdict, list[Mismatch]]:
+        sides, verdict = Sides(self.eager, actual, ("eager", "compiled"), self.left_out), Verdict()
+        if self.drew and (own_draws or not same_states(self.eager.draws, actual.draws)):
+            self.measure_baseline()
+            verdict.drawn = self.drawn
+        doubtful = {}
+        for key, (right, got) in sides.values.items():
+            verdict.shares[key] = Share(right.numel(), right.numel())
+            a, b = real(right), real(got)
+            if key in verdict.drawn and right.numel():
+                verdict.shares[key] = Share(right.numel(), 0, "it depends on random numbers")
+            elif tolerance and a.is_floating_point():
+                a, b = a.double(), b.double()
+                limit = tolerance[1] + tolerance[0] * a.abs().nan_to_num(0, 0)
+                if departure := first_of(~equal(a, b) & ~((a - b).abs() <= limit)):
+                    departure.tolerance = float(limit[departure.element])
+                    sides.mismatches.append(sides.describe(key, departure))
+            elif right.numel() and not is_close(a.contiguous(), b.contiguous()):
+                doubtful[key] = right, got
+        departures: dict[Key, Departure] = {}
+        while doubtful:
+            self.measure_baseline()
+            if self.rounds == 0 or departures:
+                self.measure_round()
+            departures = {}
+            for key, pair in doubtful.items():
+                departure, verdict.shares[key] = self.judge_values(key, *pair)
+                departures |= {key: departure} if departure else {}
+            doubtful = {key: doubtful[key] for key in departures if self.rounds < MOST_ROUNDS}
+        of_values = [sides.describe(key, departure) for key, departure in departures.items()]
+        # A wrong value matters more than its layout.
+        found = sorted(of_values + sides.mismatches, key=lambda m: m.signature != "wrong value")
+        return verdict, [m for m in found if m.key not in verdict.drawn or m.key in sides.values]
+
+    def judge(
+        self, actual: Outcome, tolerance: Tolerance = None, own_draws: bool = False
+    ) -> Verdict:
+        """Neither side has raised an error. With `own_draws`, the compiled one has a generator of its own."""
+        with torch.no_grad():
+            verdict, found = self.compare(actual, tolerance, own_draws)
+            if found:
+                # What depends on the clock or on stale memory differs between two eager runs too.
+                _, unsteady = self.compare(self.run(), tolerance, False)
+                for key in {mismatch.key for mismatch in unsteady} & set(verdict.shares):
+                    why = "it differs between two eager runs"
+                    verdict.shares[key] = Share(verdict.shares[key].elements, 0, why)
+                found = [m for m in found if all(m.key != other.key for other in unsteady)]
+        askers = self.call.watch.askers
+        if found and askers and "user" not in askers and not self.pretend:
+            # A library may compute in another way for the compiler, as torch's optimisers do.
+            self.second_opinion = self.second_opinion or Reference(self.call, self.tangents, True)
+            self.second_opinion.left_out = self.left_out
+            if self.second_opinion.eager.error is None:
+                second = self.second_opinion.judge(actual, tolerance, own_draws)
+                if second.mismatch is None:
+                    return second
+        verdict.mismatch = next(iter(found), None)
+        return verdict

@@ -1,0 +1,191 @@
+"""How far rounding can move one result, and whether a compiled one is within that.
+
+docs/judge.md has the rules. The allowance only grows with further runs, so a result that passes
+after the first needs no more.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+# Multiples of the largest deviation in any run, in f32 or f64 and in half precision.
+PER_ELEMENT, PER_NORM = (16, 8), (6, 3)
+PER_TIP, PER_GAIN, ULPS = 4, 10, 4
+MOST_SAMPLES = 100_000
+
+
+def real(tensor: torch.Tensor) -> torch.Tensor:
+    """Flat, with a complex number as two."""
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).reshape(-1)
+
+
+def equal(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return (a == b) | (a.isnan() & b.isnan())
+
+
+def rms(x: torch.Tensor) -> float:
+    return float(torch.linalg.vector_norm(x, dtype=torch.float64)) / math.sqrt(max(len(x), 1))
+
+
+def quantile(x: torch.Tensor, share: float) -> float:
+    sample = x[:: len(x) // MOST_SAMPLES | 1]
+    return float(sample.sort().values[int(share * (len(sample) - 1) + 0.5)])
+
+
+def finite(x: torch.Tensor) -> torch.Tensor:
+    return x.nan_to_num(0, 0, 0)
+
+
+@dataclass
+class Departure:
+    """Why a tensor is wrong."""
+
+    signature: str
+    element: int  # Of the flat, real tensor.
+    count: int
+    tolerance: float = 0  # From the expected element, for a script.
+    note: str = ""
+
+
+def first_of(wrong: torch.Tensor, signature: str = "wrong value") -> Departure | None:
+    count = int(wrong.sum())
+    return Departure(signature, int(wrong.byte().argmax()), count) if count else None
+
+
+def is_close(expected: torch.Tensor, actual: torch.Tensor) -> bool:
+    """Whether no measuring is needed."""
+    if not expected.is_floating_point() or expected.element_size() < 2:
+        return torch.equal(expected.view(torch.uint8), actual.view(torch.uint8))
+    limit = expected.abs() * (torch.finfo(expected.dtype).eps * (1 + expected.element_size() // 4))
+    near = ((actual - expected).abs() <= finite(limit)) | equal(expected, actual)
+    return bool((near & ((expected.signbit() == actual.signbit()) | actual.isnan())).all())
+
+
+class Spread:
+    def __init__(self, baseline: torch.Tensor, eager: torch.Tensor) -> None:
+        self.baseline, self.dtype = baseline.clone(), eager.dtype
+        kept = torch.float64 if eager.dtype == torch.float64 else torch.float32
+        self.noise = torch.zeros_like(baseline, dtype=kept)
+        # What tipped comparisons do. It is infinite where a run leaves the finite numbers.
+        self.tips = torch.zeros_like(self.noise)
+        self.last = self.noise
+        self.norm = self.gain = 0.0
+
+    def deviation(self, run: torch.Tensor | None) -> torch.Tensor:
+        if run is None or run.shape != self.baseline.shape:
+            return torch.full_like(self.noise, math.inf)
+        same = equal(run, self.baseline)
+        if not run.is_floating_point():
+            return torch.zeros_like(self.noise).masked_fill(~same, math.inf)
+        away = (run - self.baseline).to(self.noise.dtype)
+        return away.nan_to_num(math.inf, math.inf, math.inf).masked_fill(same, 0)
+
+    def gain_of(self, deviation: torch.Tensor) -> float:
+        baseline = finite(self.baseline.double())
+        size = float(baseline @ baseline)
+        return abs(float(baseline @ deviation.double())) / size if 0 < size < math.inf else 0
+
+    def add_quiet(self, run: torch.Tensor | None) -> None:
+        deviation = self.deviation(run)
+        self.tips.masked_fill_(deviation.isinf(), math.inf)
+        self.last = finite(deviation)
+        self.noise = torch.maximum(self.noise, self.last.abs())
+        self.norm = max(self.norm, rms(self.last))
+        self.gain = max(self.gain, self.gain_of(self.last))
+
+    def add_loud(self, run: torch.Tensor | None, loudness: float) -> None:
+        """It has the last quiet run's errors, scaled. What does not scale along has tipped."""
+        remainder = (self.deviation(run) - loudness * self.last).abs()
+        self.tips = torch.maximum(self.tips, remainder)
+
+    def judge(
+        self, expected: torch.Tensor, actual: torch.Tensor, coarse: bool
+    ) -> tuple[Departure | None, int, bool]:
+        """Also how many elements are judged, and whether zeros would have been seen."""
+        baseline = self.baseline
+        if not baseline.is_floating_point():
+            settled = self.tips.isfinite() & (expected == baseline)
+            count = int(settled.sum())
+            return first_of(settled & (actual != expected)), count, count > 0
+        eager, compiled = expected.double(), actual.double()
+        same = equal(eager, compiled)
+        ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()
+        special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
+        special &= self.tips.isfinite() | ~baseline.isnan()
+        keep = lambda x: finite(x).masked_fill(~ordinary, 0)
+        baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
+        limits = torch.finfo(self.dtype)
+        # The eager side may be noisier than the runs, as in an op that they cannot see into.
+        scale = min(max(1, rms(own) / self.norm), 1e6) if self.norm else 1
+        noise = self.noise.clamp(min=quantile(self.noise, 0.5)).double() * scale
+        floor = limits.tiny * limits.eps * ULPS if self.dtype == torch.float16 else limits.tiny
+        allowed = PER_ELEMENT[coarse] * noise + PER_TIP * tips + 2 * own.abs()
+        allowed += ULPS * limits.eps * baseline.abs() + floor
+        error = (compiled - baseline).masked_fill(~ordinary, 0)
+        # A value at the very end of its dtype may round to infinity.
+        overflows = (baseline.abs() + allowed > limits.max) & (compiled * baseline == math.inf)
+        wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
+        size = baseline.abs().clamp(min=quantile(baseline.abs(), 0.75))
+        cancels = rms(baseline) <= 1e-3 * self.norm
+        judged = int((special | (ordinary & ((allowed < size) | (noise == 0) | cancels))).sum())
+        departure, most = first_of(wrong), self.most_norm(baseline, own, tips, coarse) + floor
+        if departure is None and not same.all():
+            departure = self.judge_whole(finite(error), most, baseline, own, tips)
+        if departure is None and not self.norm and not tips.any() and not own.any():
+            signs = (eager == 0) & same & (eager.signbit() != compiled.signbit())
+            return (
+                first_of(signs & (eager.signbit() == self.baseline.signbit()), "sign of zero"),
+                judged,
+                True,
+            )
+        if departure:
+            if departure.note == "":
+                excess = finite(error.abs() / allowed).masked_fill(~wrong, 0)
+                departure.element = int(excess.argmax()) if excess.any() else departure.element
+            at = departure.element
+            gap = abs(float(compiled[at] - eager[at]))
+            departure.tolerance = min(
+                float(allowed[at] + own[at].abs()), gap / 2 if gap > 0 else math.inf
+            )
+            departure.note += f"the float64 baseline is {float(self.baseline[at])!r}"
+            if ordinary[at]:
+                departure.note += f", and rounding explains {float(allowed[at]):.2g}"
+        return departure, judged, judged > 0 or most < rms(baseline)
+
+    def most_norm(
+        self, baseline: torch.Tensor, own: torch.Tensor, tips: torch.Tensor, coarse: bool
+    ) -> float:
+        # Where a few errors dominate, their norm says little.
+        squares = (self.noise.double() / (self.norm or 1)).square()
+        spread_over = float(squares.sum().square() / squares.square().sum().clamp(min=1e-300))
+        factor = PER_NORM[coarse] + 16 / math.sqrt(max(spread_over, 1))
+        last_bits = 2 * torch.finfo(self.dtype).eps * rms(baseline)
+        return factor * max(self.norm, rms(own)) + PER_TIP * rms(tips) + last_bits
+
+    def judge_whole(
+        self,
+        error: torch.Tensor,
+        most: float,
+        baseline: torch.Tensor,
+        own: torch.Tensor,
+        tips: torch.Tensor,
+    ) -> Departure | None:
+        size, note = rms(baseline), ""
+        if rms(error) > most:
+            note = (
+                f"its root mean square error is {rms(error):.2g}, and rounding explains {most:.2g}"
+            )
+        elif size > 0:
+            slack = 1.5 * max(self.norm, rms(own)) + PER_TIP * rms(tips)
+            limit = PER_GAIN * max(self.gain, self.gain_of(own)) + slack / size
+            limit += 2 * torch.finfo(self.dtype).eps + torch.finfo(self.dtype).tiny / size
+            if (gain := self.gain_of(error)) > limit:
+                note = f"as a whole it is scaled by {gain:.2g}, and rounding explains {limit:.2g}"
+        if not note:
+            return None
+        count = int((error != own).sum())
+        return Departure("wrong value", int((error - own).abs().argmax()), count, note=note + "\n")

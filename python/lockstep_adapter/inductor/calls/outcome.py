@@ -1,0 +1,166 @@
+"""What a run has done: what it returned, wrote and changed, as a table of results."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from .holders import MISSING, container_of, dict_of, read, slots_of
+from .origins import Hazard, origin_of_class
+from .snapshot import SCALARS, Scene, is_walked
+from .tensors import Saved, is_plain, layout_of, same_bytes
+
+OUTPUT, WRITTEN, STATE, GRADIENT = "output", "written", "state", "gradient"
+
+
+class Key(NamedTuple):
+    role: str
+    path: str  # A Python expression for it.
+
+    def __str__(self) -> str:
+        words = {OUTPUT: "{}", GRADIENT: "the gradient of {}"}
+        return words.get(self.role, "{} after the call").format(self.path)
+
+
+@dataclass(frozen=True)
+class Described:
+    """An object, as "a list" or "the same object as x"."""
+
+    words: str
+
+    def __repr__(self) -> str:
+        return self.words
+
+
+@dataclass
+class Outcome:
+    results: dict[Key, Any] = field(default_factory=dict)
+    # Those that the other side may lack, since a library keeps them.
+    optional: set[Key] = field(default_factory=set)
+    before: dict[Key, Saved] = field(default_factory=dict)  # For a side that left one alone.
+    # For each returned tensor, the paths of the others with which it shares memory.
+    aliases: dict[Key, set[str]] = field(default_factory=dict)
+    error: Exception | None = None
+    draws: list[torch.Tensor] = field(default_factory=list)  # The generators' states at its end.
+
+    def tensors(self) -> dict[Key, torch.Tensor]:
+        return {key: x for key, x in self.results.items() if isinstance(x, torch.Tensor)}
+
+    def replace_tensors(self, replace: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        self.results |= {key: replace(tensor) for key, tensor in self.tensors().items()}
+
+
+def span_of(tensor: torch.Tensor) -> tuple[int, int]:
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+    first = tensor.storage_offset() * tensor.element_size()
+    return first, first + (last + 1) * tensor.element_size()
+
+
+def is_unchanged(old: Any, new: Any) -> bool:
+    return old is new or (isinstance(new, SCALARS) and type(old) is type(new) and old == new)
+
+
+class Collector:
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.outcome = scene, Outcome()
+        snapshot = scene.snapshot
+        self.known = {id(scene.swap(x)): path for x, path in snapshot.paths.values()}
+        self.inputs = [(saved, scene.swap(saved.original)) for saved in snapshot.tensors.values()]
+
+    def visit(self, role: str, path: str, thing: Any, optional: bool) -> None:
+        key, kind, results = Key(role, path), type(thing), self.outcome.results
+        if optional:
+            self.outcome.optional.add(key)
+        if isinstance(thing, torch.Tensor):
+            if not is_plain(thing):
+                raise Hazard(f"{path} is a {kind.__name__} that cannot be compared")
+            results[key] = thing
+        elif kind.__module__ == "numpy":
+            raise Hazard("it computes with NumPy")
+        elif isinstance(thing, SCALARS):
+            results[key] = thing
+        elif id(thing) in self.known and not isinstance(thing, tuple):
+            results[key] = Described(f"the same object as {self.known[id(thing)]}")
+        else:
+            results[key] = Described("missing" if thing is MISSING else f"a {kind.__name__}")
+            self.known[id(thing)] = path
+            self.visit_parts(role, path, thing, optional)
+
+    def visit_parts(self, role: str, path: str, thing: Any, optional: bool) -> None:
+        kind: Any = type(thing)
+        if callable(thing) or not is_walked(kind) or isinstance(thing, (set, frozenset)):
+            return
+        if isinstance(thing, tuple) or container_of(kind):
+            items = enumerate(thing) if isinstance(thing, tuple) else read(thing, None)
+            for place, (key, part) in enumerate(items):
+                shown = repr(key) if isinstance(key, SCALARS) else f"key {place}"
+                self.visit(role, f"{path}[{shown}]", part, optional)
+            return
+        optional |= origin_of_class(kind) in ("torch", "library")
+        for name, part in [*(dict_of(thing) or {}).items(), *read(thing, slots_of(kind))]:
+            self.visit(role, f"{path}.{name}", part, optional)
+
+    def visit_holders(self) -> None:
+        snapshot = self.scene.snapshot
+        for holder, start in zip(snapshot.holders, self.scene.start):
+            now = read(holder.thing, holder.names)
+            if len(now) == len(start) and all(a[1] is b[1] for a, b in zip(now, start)):
+                continue
+            if isinstance(holder.thing, set):
+                continue
+            tag = lambda key: key if isinstance(key, SCALARS) else self.known.get(id(key), "…")
+            before = {tag(key): (x, old) for (key, x), (_, old) in zip(start, holder.items)}
+            after = {tag(key): value for key, value in now}
+            for key in {**before, **after}:
+                (old, original), new = before.get(key, (MISSING, None)), after.get(key, MISSING)
+                if is_unchanged(old, new) or str(key).startswith("__"):
+                    continue
+                path = holder.path_of(key)
+                self.visit(STATE, path, new, not holder.is_users)
+                if id(original) in snapshot.tensors:
+                    self.outcome.before[Key(STATE, path)] = snapshot.tensors[id(original)]
+
+    def visit_inputs(self) -> None:
+        same: dict[tuple[int, int], bool] = {}
+        for saved, tensor in self.inputs:
+            storage = tensor.untyped_storage()
+            if (pair := (id(storage), id(saved.memory))) not in same:
+                same[pair] = same_bytes(storage, saved.memory)
+            if not same[pair] or layout_of(tensor) != saved.layout:
+                self.outcome.results[Key(WRITTEN, saved.path)] = tensor
+                self.outcome.before[Key(WRITTEN, saved.path)] = saved
+            old = saved.grad and self.scene.swap(saved.grad.original)
+            if tensor.is_leaf and tensor.grad is not old:
+                self.visit(STATE, f"{saved.path}.grad", tensor.grad, False)
+                if saved.grad:
+                    self.outcome.before[Key(STATE, f"{saved.path}.grad")] = saved.grad
+
+    def find_aliases(self) -> None:
+        outcome = self.outcome
+        wanted = {
+            key: tensor
+            for key, tensor in outcome.tensors().items()
+            if key.role == OUTPUT and key not in outcome.optional
+        }
+        sharing = defaultdict(list)
+        named = [(key.path, tensor) for key, tensor in wanted.items()]
+        for path, tensor in named + [(saved.path, x) for saved, x in self.inputs]:
+            if tensor.numel():
+                sharing[id(tensor.untyped_storage())].append((path, span_of(tensor)))
+        for key, tensor in wanted.items():
+            (first, end), others = span_of(tensor), sharing[id(tensor.untyped_storage())]
+            overlapping = {path for path, span in others if first < span[1] and span[0] < end}
+            outcome.aliases[key] = overlapping - {key.path} if tensor.numel() else set()
+
+
+def collect(scene: Scene, returned: Any) -> Outcome:
+    collector = Collector(scene)
+    collector.visit(OUTPUT, "result", returned, False)
+    collector.visit_holders()
+    collector.visit_inputs()
+    collector.find_aliases()
+    return collector.outcome

@@ -1,0 +1,325 @@
+"""Runs each op a second time in float64, beside an eager run that it leaves as it is.
+
+The eager run decides dtypes, layouts and draws, so code that looks at a dtype behaves as usual. Each
+piece of memory that an op writes gets a shadow. With no noise the shadows are the baseline. With
+noise, each op that rounds gets errors of the size that rounding could give it.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import weakref
+from collections import Counter
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from .ambient import generator_states, same_states, set_generator_states
+from .tensors import Storage, is_plain
+
+F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
+# A long sum may be added up in one chain, whose error grows with the root of its length.
+ERROR_PER_ROOT_OF_LENGTH = 1 / 6
+# Batch normalisation writes these without saying so.
+UNDECLARED = ("running_mean", "running_var")
+# Which of several equal elements these pick is left open.
+ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
+PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
+NOISE_ELEMENTS = 1_000_003
+
+
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
+
+
+def is_inexact(thing: Any) -> bool:
+    return isinstance(thing, torch.Tensor) and (thing.is_floating_point() or thing.is_complex())
+
+
+def rounding_of(dtype: torch.dtype) -> float:
+    # Noise of half a unit would itself be rounded away in float64.
+    return max(torch.finfo(dtype).eps / 2, 2.0**-51)
+
+
+def tensors_in(thing: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(thing) if isinstance(x, torch.Tensor)]
+
+
+def uses_tf32(name: str, device: torch.device) -> bool:
+    backends: Any = torch.backends
+    if device.type != "cuda":
+        return False
+    if "convolution" in name or "rnn" in name:
+        return bool(backends.cudnn.conv.fp32_precision == "tf32")
+    is_product = name in PRODUCTS or "attention" in name
+    return is_product and backends.cuda.matmul.fp32_precision == "tf32"
+
+
+@functools.cache
+def written_arguments(op: Any) -> list[tuple[int, str]]:
+    return [
+        (place, argument.name)
+        for place, argument in enumerate(op._schema.arguments)
+        if (argument.alias_info and argument.alias_info.is_write) or argument.name in UNDECLARED
+    ]
+
+
+class Noise:
+    """Numbers between -1 and 1 that are the same for the same seed."""
+
+    def __init__(self, seed: int) -> None:
+        generator = torch.Generator().manual_seed(seed)
+        numbers = torch.rand(NOISE_ELEMENTS, generator=generator, dtype=torch.float32, device="cpu")
+        self.pools = {torch.device("cpu"): numbers * 2 - 1}
+        self.offset = 0
+
+    def like(self, tensor: torch.Tensor) -> torch.Tensor:
+        self.offset = (self.offset * 48271 + 12345) % NOISE_ELEMENTS
+        pool, end = self.pools.get(tensor.device), self.offset + tensor.numel()
+        if pool is None or len(pool) < end:
+            first = self.pools[torch.device("cpu")][:NOISE_ELEMENTS].to(tensor.device)
+            pool = self.pools[tensor.device] = first.repeat(end // NOISE_ELEMENTS + 1)
+        return pool[self.offset : end].view(tensor.shape)
+
+
+class Shadow(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, baseline: Shadow | None = None, seed: int = 0, loudness: float = 0) -> None:
+        super().__init__()
+        self.noise, self.loudness = Noise(seed) if baseline else None, loudness
+        # By op and by how many times it has run. The baseline finds out.
+        self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
+        self.counts: Counter[Any] = Counter()
+        self.coarse = False  # Whether anything was rounded to less than f32.
+        self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
+        self.shadows = weakref.WeakKeyDictionary()
+        self.drawn: weakref.WeakSet[Storage] = weakref.WeakSet()  # It depends on random numbers.
+        self.all_drawn = False
+
+    def is_drawn(self, tensor: torch.Tensor) -> bool:
+        return self.all_drawn or tensor.untyped_storage() in self.drawn
+
+    def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        storage = tensor.untyped_storage()
+        dtype, memory = self.shadows.get(storage, (None, None))
+        fits = memory is not None and len(memory) * tensor.element_size() >= storage.nbytes()
+        return memory if dtype == tensor.dtype and fits else None
+
+    def view(self, memory: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+        view = memory.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        view = view.conj() if tensor.is_conj() else view
+        return view._neg_view() if tensor.is_neg() else view
+
+    def wide(self, tensor: torch.Tensor) -> torch.Tensor:
+        memory = self.memory_of(tensor)
+        if memory is None:
+            return tensor.detach().to(wide_dtype(tensor.dtype))
+        return self.view(memory, tensor)
+
+    def writable(self, tensor: torch.Tensor, keep: bool = True) -> torch.Tensor:
+        if (memory := self.memory_of(tensor)) is None:
+            storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype)
+            whole = tensor.new_empty(0).set_(storage)
+            memory = whole.to(dtype, copy=True) if keep else torch.zeros_like(whole, dtype=dtype)
+            self.shadows[storage] = tensor.dtype, memory
+        return self.view(memory, tensor)
+
+    def put(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
+        if tensor.shape == value.shape and torch._debug_has_internal_overlap(tensor) != 1:
+            self.writable(tensor, keep=False).copy_(value)
+
+    def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+        assert self.noise
+        return torch.addcmul(tensor, tensor, self.noise.like(tensor), value=size * self.loudness)
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        is_op = isinstance(op, torch._ops.OpOverload)
+        name = op._opname if is_op else op.__name__
+        if is_op and (op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags):
+            return op(*args, **kwargs)
+        operands = tensors_in((args, kwargs))
+        if not all(map(is_plain, operands)):
+            return op(*args, **kwargs)
+        places = written_arguments(op) if is_op else []
+        written = tensors_in([args[i] if i < len(args) else kwargs.get(key) for i, key in places])
+        step = Step(self, op, name, args, kwargs, operands, written)
+        return step.run(is_op)
+
+
+class Step:
+    """One op."""
+
+    def __init__(
+        self,
+        shadow: Shadow,
+        op: Any,
+        name: str,
+        args: Any,
+        kwargs: Any,
+        operands: list[torch.Tensor],
+        written: list[torch.Tensor],
+    ) -> None:
+        self.shadow, self.op, self.name, self.arguments = shadow, op, name, (args, kwargs)
+        self.operands, self.written = operands, written
+        shadow.counts[op] += 1
+        self.key = op, shadow.counts[op]
+
+    def call(self, values: dict[int, torch.Tensor], widen: bool, dtype: Any = None) -> Any:
+        def convert(x: Any) -> Any:
+            if isinstance(x, torch.Tensor):
+                return values[id(x)]
+            return wide_dtype(x) if widen and isinstance(x, torch.dtype) else x
+
+        args, kwargs = tree_map(convert, self.arguments)
+        return self.op(*args, **kwargs | ({"dtype": dtype} if dtype else {}))
+
+    def run(self, is_op: bool) -> Any:
+        shadow, (args, kwargs) = self.shadow, self.arguments
+        wide = {id(x): shadow.writable(x) for x in self.written}
+        wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
+        seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
+        before = generator_states() if seeded else []
+        returned = self.op(*args, **kwargs)
+        drew = seeded and not same_states(before, generator_states())
+        results = tensors_in(returned)
+        if not all(map(is_plain, results)):
+            return returned
+        results += [x for x in self.written if not any(x is y for y in results)]
+        if drew or any(map(shadow.is_drawn, self.operands)):
+            shadow.drawn.update(x.untyped_storage() for x in results)
+            shadow.all_drawn |= isinstance(returned, (bool, int, float))
+        if not results:
+            # Python computes on with a number, and carries its noise along.
+            is_number = isinstance(returned, (bool, int, float, complex)) and self.operands
+            return self.call(wide, widen=True) if is_number and is_op else returned
+        if "empty" in self.name and not self.written:
+            for result in filter(is_inexact, results):
+                shadow.writable(result, keep=False).fill_(math.nan)
+            return returned
+        # An op may hand its backward pass a buffer of bytes that fits only its own dtype.
+        has_buffer = is_op and ("rnn" in self.name or "dnn_batch_norm" in self.name)
+        self.follow(
+            wide, returned, results, before if drew else None, drew or has_buffer or not is_op
+        )
+        return returned
+
+    def follow(
+        self,
+        wide: dict[int, torch.Tensor],
+        returned: Any,
+        results: list[torch.Tensor],
+        draws: list[torch.Tensor] | None,
+        narrow: bool,
+    ) -> None:
+        shadow, floats = self.shadow, [x for x in results if is_inexact(x)]
+        dtype = self.dtype_to_ask_for(floats)
+        if shadow.noise is None and not narrow and self.is_exact(wide, results, dtype):
+            shadow.exact.add(self.key)
+        rounds = self.key not in shadow.exact
+        inner, extra = self.inner_roundings(results) if rounds else (0, 0)
+        if rounds:
+            shadow.coarse |= max([inner, *(rounding_of(x.dtype) for x in floats)]) > 1e-4
+        if rounds and shadow.noise:
+            for x in self.operands:
+                if is_inexact(x) and not any(x is y for y in self.written):
+                    wide[id(x)] = shadow.shaken(shadow.wide(x), inner)
+        try:
+            values = None if narrow else self.call(wide, widen=True, dtype=dtype)
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise
+            values = None
+        if values is None and (narrow or returned is not None):
+            values = self.call_narrowly(wide, draws)
+        for result, value in zip(tensors_in(returned), tensors_in(values)):
+            if not any(result is x for x in self.written):
+                shadow.put(result, value)
+        for result in floats if rounds and shadow.noise else []:
+            if torch._debug_has_internal_overlap(result) != 1:
+                view = shadow.writable(result)
+                view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
+
+    def dtype_to_ask_for(self, floats: list[torch.Tensor]) -> torch.dtype | None:
+        """A factory has no operand to take its dtype from."""
+        arguments = getattr(getattr(self.op, "_schema", None), "arguments", [])
+        takes_one = any(x.name == "dtype" and x.kwarg_only for x in arguments)
+        return wide_dtype(floats[0].dtype) if takes_one and floats else None
+
+    def call_narrowly(self, wide: dict[int, torch.Tensor], draws: list[torch.Tensor] | None) -> Any:
+        """In the op's own dtypes and layouts, and so with the same draws."""
+        narrow = {}
+        for x in self.operands:
+            overlaps = torch._debug_has_internal_overlap(x) == 1
+            if not is_inexact(x) and not any(x is y for y in self.written) or "rnn" in self.name:
+                narrow[id(x)] = x if wide[id(x)].dtype == x.dtype else wide[id(x)].to(x.dtype)
+            elif overlaps:
+                narrow[id(x)] = wide[id(x)].to(x.dtype)
+            else:
+                narrow[id(x)] = x.new_empty_strided(x.shape, x.stride()).copy_(wide[id(x)])
+        after = generator_states() if draws else []
+        if draws:
+            set_generator_states(draws)
+        values = self.call(narrow, widen=False)
+        if draws:
+            set_generator_states(after)
+        for x in self.written:
+            self.shadow.put(x, narrow[id(x)])
+        return values
+
+    def is_exact(
+        self, wide: dict[int, torch.Tensor], results: list[torch.Tensor], dtype: Any
+    ) -> bool:
+        """Whether its results fit their dtypes, given operands that fit theirs."""
+        if self.name in ORDERING and not self.arguments[1].get("stable"):
+            return False
+        if not any(map(is_inexact, results)):
+            return True
+
+        def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+            smaller = {torch.float64: torch.float32, torch.complex128: torch.complex64}
+            return value.to(smaller.get(like.dtype, like.dtype)).to(value.dtype, copy=True)
+
+        # To spare a second product of large matrices: one is exact only by chance.
+        if max((x.numel() for x in self.operands), default=0) > 4096 and (
+            self.name in PRODUCTS or "convolution" in self.name or "attention" in self.name
+        ):
+            return False
+        operands = {id(x): fitted(wide[id(x)], x) for x in self.operands}
+        try:
+            values = tensors_in(self.call(operands, widen=True, dtype=dtype))
+        except (RuntimeError, TypeError, ValueError, IndexError):
+            return False
+        pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
+        for value, result in pairs:
+            # From integers, it has been computed in the narrow dtype.
+            rounded = fitted(value, result) if value.dtype.itemsize >= 8 else value.double().round()
+            if is_inexact(result) and not ((rounded == value) | value.isnan()).all():
+                return False
+        return True
+
+    def inner_roundings(self, results: list[torch.Tensor]) -> tuple[float, float]:
+        """The relative errors to give its operands, and its results beside their own rounding."""
+        floats = [x for x in self.operands if is_inexact(x)]
+        if not floats:
+            return 0, 0
+        largest = max(floats, key=torch.Tensor.numel)
+        inner = min(F32_ROUNDING, rounding_of(largest.dtype))
+        is_op = isinstance(self.op, torch._ops.OpOverload)
+        is_pointwise = is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
+        if largest.dim() and not is_pointwise and self.name not in ("_to_copy", "copy_"):
+            fewest = min(max(x.numel(), 1) for x in results)
+            length = max(largest.numel() // fewest, largest.shape[-1])
+            inner *= max(1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH)
+        extra = inner
+        if "attention" in self.name or not is_op:
+            inner = max(inner, rounding_of(largest.dtype))
+        if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
+            inner = max(inner, TF32_ROUNDING)
+        return inner, extra

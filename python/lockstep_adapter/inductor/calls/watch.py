@@ -1,0 +1,120 @@
+"""Watches the first uncompiled run of a call, to keep it from leaving a trace.
+
+Each function that it enters has its globals added to the snapshot, before it can change them. What
+cannot be undone ends the run before it happens: any function in C that is not known to be harmless.
+"""
+
+from __future__ import annotations
+
+import io
+import logging
+import sys
+import types
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
+
+from .origins import STANDARD, TORCH, Hazard, origin_of
+from .snapshot import Scene
+
+HARMLESS_MODULES = set(
+    """builtins math cmath _operator itertools _functools collections _collections _abc re _sre
+    _random _thread sys _contextvars _warnings _weakref _heapq _bisect _struct _json _typing _string
+    types time datetime _hashlib unicodedata _stat torch""".split()
+)
+HARMLESS_FUNCTIONS = {"fspath", "getpid", "stat", "lstat", "getcwd", "cpu_count", "_path_normpath"}
+HARMFUL_FUNCTIONS = {
+    "replay",
+    "capture_begin",
+    "input",
+    "breakpoint",
+    "exit",
+    "start_new_thread",
+    "start_joinable_thread",
+}
+HARMFUL_FILES = (
+    *(STANDARD + name for name in ("queue", "multiprocessing", "concurrent", "asyncio", "ctypes")),
+    *(TORCH + name for name in ("nn/parallel", "utils/data", "distributed/fsdp")),
+)
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with (
+            redirect_stdout(sink := io.StringIO()),
+            redirect_stderr(sink),
+            warnings.catch_warnings(),
+        ):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(level)
+
+
+class Watch:
+    def __init__(self, strict: bool) -> None:
+        """A graph has only ops, so it need not be `strict`."""
+        self.strict = strict
+        self.askers: set[str] = set()  # The origins of the code that asked whether it is compiled.
+        self.ran_backward = False
+        self.entered: set[types.CodeType] = set()
+        self.importing: types.FrameType | None = None
+        self.scene: Scene
+
+    @contextmanager
+    def over(self, scene: Scene) -> Iterator[None]:
+        if sys.getprofile() is not None:
+            if self.strict:
+                raise Hazard("a profiler is running")
+            yield
+            return
+        self.scene = scene
+        sys.setprofile(self.on_event)
+        try:
+            yield
+        finally:
+            sys.setprofile(None)
+            del self.scene
+
+    def on_event(self, frame: types.FrameType, event: str, function: Any) -> None:
+        if self.importing is not None:
+            if event == "return" and frame is self.importing:
+                self.importing = None
+        elif event == "call":
+            self.on_call(frame)
+        elif event == "c_call" and self.strict:
+            self.on_c_call(function)
+
+    def on_call(self, frame: types.FrameType) -> None:
+        code = frame.f_code
+        if code.co_name == "_find_and_load":
+            self.importing = frame
+        if code.co_name in ("is_compiling", "is_dynamo_compiling") and frame.f_back:
+            self.askers.add(origin_of(frame.f_back.f_code.co_filename))
+        if code in self.entered:
+            return
+        self.entered.add(code)
+        self.ran_backward |= code.co_name == "_engine_run_backward"
+        if origin_of(code.co_filename) in ("user", "library"):
+            self.scene.snapshot.add_globals(frame.f_globals, code.co_names)
+            self.scene.catch_up()
+        elif self.strict and (
+            code.co_filename.startswith(HARMFUL_FILES) or code.co_name == "compile_wrapper"
+        ):
+            raise Hazard(f"it calls {frame.f_globals.get('__name__')}.{code.co_name}")
+
+    def on_c_call(self, function: Any) -> None:
+        owner, name = getattr(function, "__self__", None), function.__name__
+        module = getattr(function, "__module__", None)
+        if not module:
+            kinds = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
+            module = next((kind.__module__ for kind in kinds if name in vars(kind)), "builtins")
+        known = module.partition(".")[0] in HARMLESS_MODULES and "distributed" not in module
+        if name in HARMFUL_FUNCTIONS or not (
+            known or name in HARMLESS_FUNCTIONS or isinstance(owner, io.StringIO)
+        ):
+            raise Hazard(f"it calls {module}.{name}")

@@ -1,0 +1,53 @@
+"""Errors as findings."""
+
+import re
+import subprocess
+import traceback
+from dataclasses import dataclass
+
+from lockstep_adapter.messages import refusal
+
+REFUSALS = ("Unsupported", "UserError", "FailOnRecompileLimitHit", "UncapturedHigherOrderOpError")
+
+
+def explain(error: BaseException) -> str:
+    """Its first line tells it from others."""
+    cause = error
+    while inner := getattr(cause, "inner_exception", None) or cause.__cause__:
+        # That holds only a command line, with temporary paths. Its wrapper has the message.
+        if isinstance(inner, subprocess.CalledProcessError):
+            break
+        cause = inner
+    frames = traceback.extract_tb(cause.__traceback__)
+    said = str(cause)
+    if from_cxx := re.search(r"error: (.*)", said):
+        said = re.sub("‘.*?’", "", from_cxx[1]) + "\n" + said
+    elif frames and "lockstep_" not in frames[-1].filename:
+        said = f"in {frames[-1].name}: {said}"
+    # Without the folders, since the text goes into bug reports.
+    trace = "".join(
+        f"  {frame.filename.rpartition('site-packages/')[2]}:{frame.lineno} in {frame.name}\n"
+        for frame in frames[-4:]
+        if "lockstep_" not in frame.filename
+    )
+    return f"{type(cause).__name__} {said[:1500]}\n{trace}"
+
+
+@dataclass
+class Raised:
+    """An error on one side only."""
+
+    text: str  # Its first line tells it from others.
+    detail: str
+
+
+def judge_errors(eager: BaseException | None, compiled: BaseException | None) -> Raised | None:
+    if compiled is not None and eager is None:
+        # With fullgraph=True, that is what the user has asked for.
+        if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
+            raise refusal("dynamo", str(compiled))
+        return Raised(text := explain(compiled), f"compiled: {text.rstrip()}")
+    if eager is not None and compiled is None:
+        text = f"eager raises {type(eager).__name__}, and compiled code does not"
+        return Raised(text, f"eager: {explain(eager).rstrip()}\ncompiled: no error")
+    return None

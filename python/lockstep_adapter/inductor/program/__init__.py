@@ -1,0 +1,1 @@
+"""The hook within a user's own program."""

@@ -1,0 +1,122 @@
+"""Judges a call's gradients once the program's own backward pass has gone through it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+
+from ..calls.call import Run
+from ..calls.gradients import Tap
+from ..calls.judge import Reference
+from ..calls.origins import Hazard
+from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
+from ..calls.tensors import same_bytes
+from ..switchboard import around
+from .held import Held, Site
+from .status import Status
+
+# Each keeps a copy of its inputs.
+MOST_WAITING = 4096
+WHAT = "the gradients"
+
+
+class Judge(Protocol):
+    status: Status
+    local: Any
+    judges: bool
+
+    def careful(self, site: Site, what: str = ...) -> Any: ...
+    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool: ...
+    def defer(self, held: Held, results: set[str]) -> None: ...
+
+
+class Backward:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        # By the call's number, with the paths of the inputs that it wrote.
+        self.waiting: dict[int, tuple[Held, Tap, set[str], list[torch.Tensor]]] = {}
+        around(torch.autograd.graph, "_engine_run_backward", self.run_engine)
+        torch.autograd._engine_run_backward = torch.autograd.graph._engine_run_backward
+
+    def listen(self, held: Held, run: Run) -> None:
+        outcome, number = run.outcome, held.number
+        if run.tap.attach(outcome.tensors(), lambda: self.waiting.pop(number, None)):
+            written = {key.path for key in outcome.results if key.role == WRITTEN}
+            self.waiting[number] = held, run.tap, written, outcome.draws
+        if len(self.waiting) > MOST_WAITING:
+            oldest = self.waiting.pop(next(iter(self.waiting)))[0]
+            self.judge.status.note(
+                f"some gradients of {oldest.site.name} are not checked, since over {MOST_WAITING} calls await theirs"
+            )
+
+    def on_busy(self, held: Held, busy: bool) -> None:
+        self.judge.status.set_under_way(held.number * busy, f"the backward pass of {held.name}")
+
+    def run_engine(self, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        if not self.waiting or self.judge.local.busy or torch._C._current_graph_task_id() != -1:
+            return usual(*args, **options)
+        if torch._dynamo.compiled_autograd.compiled_autograd_enabled:
+            for held, tap, _, _ in [*self.waiting.values()]:
+                tap.detach()
+                self.judge.status.leave_unjudged(
+                    held.site.name, WHAT, "compiled autograd computes them"
+                )
+            self.waiting.clear()
+            return usual(*args, **options)
+        # The hooks end with the graph, which may be freed as soon as the engine returns.
+        waiting = dict(self.waiting)
+        for held, tap, _, _ in waiting.values():
+            tap.on_busy = functools.partial(self.on_busy, held)
+        try:
+            return usual(*args, **options)
+        finally:
+            self.judge.status.set_under_way(0, "")
+            for number, (held, tap, written, draws) in waiting.items():
+                if tap.started:
+                    self.waiting.pop(number, None)
+                    with self.judge.careful(held.site, WHAT):
+                        self.finish(held, tap, written, draws, partial=bool(args[4:] and args[4]))
+
+    def finish(
+        self, held: Held, tap: Tap, written: set[str], draws: list[torch.Tensor], partial: bool
+    ) -> None:
+        tap.detach()
+        turn = held.turn
+        turn.tangents, turn.backward = tap.tangents, True
+        if tap.finished < tap.started:
+            # The error may be the program's own doing, so a replay decides.
+            return self.judge.defer(held, set())
+        if not self.judge.judges or not tap.tangents:
+            return
+        if tap.doubt:
+            raise Hazard(tap.doubt)
+        saved = [*turn.call.snapshot.tensors.values()]
+        changed = [
+            x.path
+            for x in saved
+            if x.requires_grad
+            and x.path not in written
+            and not same_bytes(x.original.untyped_storage(), x.memory)
+        ]
+        if changed:
+            raise Hazard(f"{changed[0]} was changed before the backward pass ended")
+        reference = Reference(turn.call, tap.tangents)
+        if error := reference.eager.error:
+            raise Hazard(f"the eager backward pass raises {type(error).__name__}: {error}")
+        results: dict[Key, Any] = {**tap.gradients}
+        # Only some were asked for. And of a view and its base, either may get the gradient.
+        unknown = {
+            key
+            for key in {*results, *reference.eager.results}
+            if partial and tap.waiting.get(key, 1)
+        }
+        for view in (x for x in saved if x.base):
+            pair = {Key(GRADIENT, view.path), Key(GRADIENT, view.base.path)}  # type: ignore[union-attr]
+            unknown |= (
+                pair if pair & results.keys() != pair & reference.eager.results.keys() else set()
+            )
+        reference.left_out = unknown
+        self.judge.compare(held, reference, Outcome(results, draws=draws))

@@ -1,0 +1,86 @@
+"""The program as an adapter, while it waits at a call or at its end."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+from lockstep_adapter import Adapter, Invalid, Json, Settings
+from lockstep_adapter.server import Server
+
+from ..oracles import describe_oracles
+from ..settings import ladder
+from ..subsystems import ORDER
+from .held import Held, ProgramExaminer
+
+ORACLES = ("reference", "reorder", "partition", "subprocess")
+
+
+class ProgramAdapter(Adapter):
+    def __init__(
+        self, examiner: ProgramExaminer, calls: list[Held], refusal: str, forks: bool
+    ) -> None:
+        self.examiner, self.calls, self.refusal = examiner, calls, refusal
+        self.forks, self.pid = forks, os.getpid()
+
+    def describe(self) -> Json:
+        if self.refusal:
+            raise Invalid(self.refusal)
+        options, board = self.examiner.options, self.examiner.bisector.board
+        on_gpu = torch.cuda.is_initialized()
+        code = torch.cuda.get_device_name() if on_gpu else f"{pick_vec_isa() or 'scalar'} CPU code"
+        oracles = [x for x in describe_oracles(options, self.given) if x["name"] in ORACLES]
+        backend = getattr(self.calls[0].site.backend, "compiler_name", "backend")
+        return {
+            "name": "inductor",
+            "version": f"torch {torch.__version__}, {code}, Python {sys.version.split()[0]}",
+            "slow": True,
+            "ladder": ladder(backend if backend.isidentifier() else "backend"),
+            "oracles": oracles,
+            "subsystems": ORDER,
+            "open_graphs": True,
+            "calls": [
+                {"number": x.number, "name": x.name, "own_passes": board.own_names} | x.finding
+                for x in self.calls
+            ],
+        }
+
+    def about_open_graph(self, request: Json) -> Json:
+        if os.getpid() == self.pid:
+            return self.examiner.answer(request)
+        # OpenMP's threads do not survive a fork, but a new thread gets new ones.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(self.examiner.answer, request).result()
+
+    def switches(self, settings: Settings) -> list[str]:
+        return self.examiner.bisector.switches([])
+
+    def may_fork(self) -> bool:
+        return self.forks and not torch.cuda.is_initialized()
+
+
+def serve(folder: str, adapter: ProgramAdapter) -> None:
+    """Until Lockstep lets the program go on. Its processes take turns."""
+    with ExitStack() as stack:
+        fcntl.flock(stack.enter_context(open(Path(folder, "turn"), "w")), fcntl.LOCK_EX)
+        requests = stack.enter_context(open(Path(folder, "requests"), "rb"))
+        replies = stack.enter_context(open(Path(folder, "replies"), "wb"))
+        output = stack.enter_context(open(Path(folder, "output"), "wb"))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        for number, stream in ((1, sys.stdout), (2, sys.stderr)):
+            stream.flush()
+            stack.callback(os.close, usual := os.dup(number))
+            stack.callback(os.dup2, usual, number)
+            stack.callback(stream.flush)
+            os.dup2(output.fileno(), number)
+        adapter.examiner.bisector.log = Path(folder, "switches-of-probe")
+        Server(adapter, requests, replies).serve()

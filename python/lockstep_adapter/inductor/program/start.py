@@ -1,0 +1,110 @@
+"""What happens when a program imports torch's compiler.
+
+It imports no part of torch before the program does, since torch reads the environment as it loads.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from ..cache import compile_into, keep_headers_in, toolchain_folder
+
+
+def program_environment(scratch: str) -> dict[str, str]:
+    """Called in the adapter, whose PYTHONPATH is the user's with this package in front."""
+    here = Path(__file__).absolute().parents[1]
+    path = os.environ.get("PYTHONPATH")
+    users = [x for x in path.split(os.pathsep) if x != str(here.parents[1])] if path else []
+    return {
+        "PYTHONPATH": os.pathsep.join([str(here / "startup"), *users]),
+        "LOCKSTEP_PROGRAM_CACHE": os.path.join(scratch, "program"),
+    }
+
+
+class Program:
+    def __init__(self) -> None:
+        self.cache = Path(os.environ["LOCKSTEP_PROGRAM_CACHE"])
+        self.cache.mkdir(exist_ok=True)
+        self.patches = ExitStack()  # Never closed.
+        self.bisector: Any = None
+        self.watcher: Any = None
+
+    def use_own_cache(self) -> None:
+        compile_into(self.cache)
+
+    def imported(self, module: Any) -> None:
+        """Dynamo hands graphs to any backend, and Inductor can be called without Dynamo."""
+        if module.__name__ != "torch._dynamo":
+            return self.hook_inductor(module)
+        context = module.eval_frame.OptimizeContext
+        usual = context.__call__
+
+        def wrap(optimizer: Any, function: Any) -> Any:
+            self.install()
+            compiled = usual(optimizer, function)
+            return self.watcher.wrap(optimizer, compiled) if self.watcher else compiled
+
+        context.__call__ = wrap
+
+    def hook_inductor(self, module: Any) -> None:
+        usual = module.compile_fx
+
+        @functools.wraps(usual)
+        def compile_fx(*more: Any, **options: Any) -> Any:
+            # The program may import it by name before the switchboard has wrapped it.
+            self.install()
+            return self.bisector.board.call_inductor(usual, *more, **options)
+
+        module.compile_fx = compile_fx
+
+    def install(self) -> None:
+        if self.bisector is not None:
+            return
+        # The program may have named a cache of its own by now.
+        self.use_own_cache()
+        from ..bisector import Bisector
+        from ..listing import list_into
+
+        keep_toolchain_apart(self.cache)
+        if folder := os.environ.get("LOCKSTEP_PROGRAM"):
+            from .watcher import Watcher
+
+            self.bisector = Bisector(folder, Path(os.devnull))
+            self.watcher = Watcher(folder, self.bisector, self.use_own_cache)
+            return
+        log = Path(os.environ.get("LOCKSTEP_SITE_LOG", os.devnull))
+        self.bisector = Bisector(str(self.cache), log)
+        settings = {
+            name: os.environ.get(f"LOCKSTEP_{name.upper()}", "") for name in ("disable", "stage")
+        }
+        self.bisector.board.begin({name: value for name, value in settings.items() if value}, {})
+        self.bisector.board.before_compile = self.use_own_cache
+        if settings["stage"] == "eager":
+            import torch
+
+            log.touch()
+            torch.compiler.set_stance("force_eager")
+        path, switch = os.environ.get("LOCKSTEP_IR_LOG"), os.environ.get("LOCKSTEP_IR_SWITCH", "")
+        if path and switch:
+            list_into(path, switch, self.patches)
+
+
+def keep_toolchain_apart(cache: Path) -> None:
+    """The probes for vector instructions take seconds, and depend on no program."""
+    from torch._inductor import cpu_vec_isa
+
+    folder, usual = toolchain_folder() or cache, cpu_vec_isa.VecISA.check_build
+    keep_headers_in(folder)
+
+    def check_build(*more: Any) -> Any:
+        compile_into(folder)
+        try:
+            return usual(*more)
+        finally:
+            compile_into(cache)
+
+    cpu_vec_isa.VecISA.check_build = check_build

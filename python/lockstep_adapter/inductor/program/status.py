@@ -1,0 +1,105 @@
+"""What this process has checked and found, in files that are up to date if it crashes."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lockstep_adapter import Json
+
+from ..calls.judge import Verdict
+from ..calls.outcome import GRADIENT, OUTPUT
+
+NOW_BYTES = 2048
+
+
+class Status:
+    def __init__(self, folder: str) -> None:
+        self.folder = Path(folder, "status")
+        self.start_over()
+        os.register_at_fork(after_in_child=self.start_over)
+
+    def start_over(self) -> None:
+        self.stem = self.folder / f"{os.getpid()}-{time.monotonic_ns()}"
+        self.file: int | None = None
+        self.calls = self.checked = self.graphs = self.elements = self.judged = 0
+        self.under_way: Json = {}
+        self.findings: dict[Any, Json] = {}
+        self.notes: list[str] = []
+        # By function and result. Empty once some call has judged it.
+        self.why_not: dict[tuple[str, str], str] = {}
+
+    def write_now(self) -> None:
+        if self.file is None:
+            self.file = os.open(f"{self.stem}.now", os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC)
+        counts = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
+        os.pwrite(self.file, json.dumps(counts | self.under_way).encode().ljust(NOW_BYTES), 0)
+
+    def set_under_way(self, number: int, name: str, patience: float = 0) -> None:
+        """`patience` is the time that it may take beyond the timeout. The number 0 is no call."""
+        due = time.monotonic() + patience
+        self.under_way = {"number": number, "name": name[:200], "due": due} if number else {}
+        self.write_now()
+
+    @contextmanager
+    def running(self, number: int, name: str, patience: float = 0) -> Iterator[None]:
+        outer = self.under_way
+        self.set_under_way(number, name, patience)
+        try:
+            yield
+        finally:
+            self.under_way = outer
+            self.write_now()
+
+    def leave_unjudged(self, function: str, what: str, why: str) -> None:
+        if self.why_not.setdefault((function, what), why) == why:
+            self.write()
+
+    def count(self, function: str, verdict: Verdict, again: bool = False) -> None:
+        """With `again`, its elements have been counted before, as not judged."""
+        gradients = [share for key, share in verdict.shares.items() if key.role == GRADIENT]
+        for key, share in verdict.shares.items():
+            self.elements += 0 if again else share.elements
+            self.judged += share.judged
+            if key.role == OUTPUT and share.elements:
+                self.settle((function, str(key)), share.why_not)
+        for role in {key.role for key in verdict.shares} - {OUTPUT}:
+            shares = [x for key, x in verdict.shares.items() if key.role == role and x.elements]
+            what = "the gradients" if gradients else "what it changes"
+            if shares:
+                self.settle((function, what), min(share.why_not for share in shares))
+        self.write()
+
+    def settle(self, result: tuple[str, str], why_not: str) -> None:
+        self.why_not[result] = why_not if self.why_not.get(result, "?") else ""
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self.write()
+
+    def add_finding(self, kind: Any, finding: Json) -> bool:
+        """Tells whether it is the first of its kind."""
+        known = self.findings.setdefault(kind, finding | {"count": 0})
+        known["count"] += 1
+        self.write()
+        return bool(known["count"] == 1)
+
+    def write(self) -> None:
+        summary = {
+            "elements": self.elements,
+            "judged": self.judged,
+            "unjudged": [
+                f"{what} of {name}: {why}" for (name, what), why in self.why_not.items() if why
+            ],
+            "notes": self.notes,
+            "findings": [*self.findings.values()],
+        }
+        Path(f"{self.stem}.part").write_text(json.dumps(summary))
+        os.replace(f"{self.stem}.part", f"{self.stem}.json")
+        self.write_now()

@@ -1,0 +1,378 @@
+"""Judges each compiled call of a program, as the program makes it.
+
+The uncompiled function runs first, on stand-ins. The compiled one then runs once, just as it would
+have, and the program gets what it returns. Whatever needs another compile waits for the program's
+end, since a compile would change what later calls run.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import json
+import os
+import threading
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._dynamo import trace_rules
+from torch.utils._pytree import tree_leaves
+
+from lockstep_adapter import Invalid, Unsupported
+
+from ..bisector import Bisector
+from ..calls.call import UNCOMPILED, Call, Function, Run, module_of
+from ..calls.judge import Mismatch, Reference, Verdict
+from ..calls.origins import OURS, Hazard, origin_of
+from ..calls.outcome import Outcome
+from ..calls.tensors import Copies
+from ..calls.watch import silence
+from ..errors import Raised, judge_errors
+from ..open.examiner import as_reply
+from ..open.subject import Turn
+from ..settings import Options, all_entries, entry_of
+from ..switchboard import around, backend_of, place_of
+from ..validation import check_program_settings
+from .backward import Backward
+from .graphs import MOST_CALLS, Graph, GraphCall
+from .held import Held, ProgramExaminer, Site
+from .serving import ORACLES, ProgramAdapter, serve
+from .status import Status
+
+MOST_HISTORY = 16
+# A compiled call may take this many times as long as the uncompiled one, and the timeout on top.
+PATIENCE = 10
+# An error of these kinds may come from a stand-in, which is not in a table that has its original.
+OF_STAND_INS = (KeyError, ReferenceError, AttributeError)
+
+
+class Local(threading.local):
+    busy = False  # Within a compiled call, or a check.
+    site: Site | None = None
+    by_graph = False
+    graphs_run = 0
+
+
+def shapes_of(arguments: Any) -> Any:
+    tensors = [x for x in tree_leaves(arguments) if type(x) in (torch.Tensor, torch.nn.Parameter)]
+    return torch.is_grad_enabled(), *((x.dtype, None if x.is_nested else x.shape) for x in tensors)
+
+
+def why_not_now() -> str:
+    if torch._C._current_graph_task_id() != -1:
+        return "it is made within a backward pass"
+    if (
+        torch._C._functorch.peek_interpreter_stack() is not None
+        or torch._C._len_torch_dispatch_stack()
+    ):
+        return "it is made under a transform or a dispatch mode"
+    if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return "it is made while a CUDA graph is captured"
+    return ""
+
+
+def name_of_site(function: Any) -> str:
+    module = module_of(function)
+    code = getattr(function if module is None else module.forward, "__code__", None)
+    inner = getattr(function, "__wrapped__", function)
+    name = (
+        getattr(inner, "__qualname__", type(inner).__name__)
+        if module is None
+        else type(module).__name__
+    )
+    is_users = code and origin_of(code.co_filename) == "user"
+    return f"{name} ({place_of(code)})" if is_users else name
+
+
+class Watcher:
+    def __init__(self, folder: str, bisector: Bisector, before_compile: Callable[[], None]) -> None:
+        self.folder, self.bisector, self.board = folder, bisector, bisector.board
+        self.orders = json.loads(Path(folder, "orders.json").read_bytes())
+        oracles = self.orders["oracles"] or ["reference"]
+        self.judges, self.keeps_passes = "reference" in oracles, oracles != ["reference"]
+        self.replays = (
+            any(self.orders[x] for x in ("stop_at_finding", "keep_findings", "stop_at"))
+            or self.keeps_passes
+        )
+        self.status, self.local, self.copies = Status(folder), Local(), Copies()
+        self.numbers = itertools.count(1)
+        self.held: dict[int, Held] = {}
+        self.history: list[Held] = []
+        self.frames: dict[Any, list[GraphCall]] = {}
+        self.deferred: dict[Any, tuple[Held, set[Any]]] = {}  # Each with what is left to judge.
+        self.shown: list[Held] = []  # At the end.
+        self.options = Options("inductor")
+        self.backward = Backward(self)
+        self.board.on_graph, self.board.before_compile = self.on_graph, before_compile
+        trace_rules.SKIP_DIRS.append(OURS)
+        trace_rules._recompile_re()
+        around(threading, "_shutdown", self.at_end)
+        os.register_at_fork(after_in_child=self.forget)
+        self.checked_orders = False
+
+    def forget(self) -> None:
+        self.deferred, self.shown = {}, []
+
+    def follow_orders(self) -> None:
+        """At the first call, when the program has defined its ops."""
+        self.checked_orders, settings = True, self.orders["settings"]
+        try:
+            if unknown := [name for name in self.orders["oracles"] if name not in ORACLES]:
+                raise Invalid(
+                    f"a program has no oracle {unknown[0]!a}; there are {', '.join(ORACLES)}"
+                )
+            check_program_settings(settings, self.options)
+            given = self.options.given(settings)
+        except Invalid as error:
+            return self.serve([], str(error))
+        for name, value in given.items():
+            setattr(*entry_of(name), value)
+        self.board.begin(settings, {k: x for k, x in given.items() if k in self.options.defaults})
+
+    def wrap(self, optimizer: Any, compiled: Any) -> Any:
+        function: Any = getattr(compiled, "_torchdynamo_orig_callable", None)
+        backend = backend_of(optimizer.callback)
+        # A module comes back here for its `forward`. And torch itself traces `cond` and its kin so.
+        of_torch = str(getattr(function, "__module__", "")).startswith(
+            ("torch._higher_order", "torch.nn.attention")
+        )
+        of_torch &= getattr(backend, "compiler_name", "") != "inductor"
+        if not isinstance(compiled, types.FunctionType) or optimizer.export or of_torch:
+            return compiled
+        site = Site(name_of_site(function), function, compiled, backend, optimizer._dynamic)
+        local = self.local
+
+        @functools.wraps(compiled)
+        def checked(*args: Any, **kwargs: Any) -> Any:
+            if local.busy:
+                return (function if UNCOMPILED.get() else compiled)(*args, **kwargs)
+            return self.call(site, args, kwargs)
+
+        checked._torchdynamo_wrapper_id = id(checked)  # type: ignore[attr-defined]
+        return checked
+
+    def on_graph(self, output: Any, module: Any) -> Callable[[Function], Function]:
+        if (site := self.local.site) is None:
+            return lambda compiled: compiled
+        graph = Graph(output, module, keep_scope=False)
+        site.entries, site.compiles = all_entries(), site.compiles + 1
+        self.status.graphs += 1
+        self.status.write_now()
+
+        def run(compiled: Function, *args: Any) -> Any:
+            self.local.graphs_run += 1
+            return (
+                self.call_graph(graph, compiled, args) if self.local.by_graph else compiled(*args)
+            )
+
+        return lambda compiled: lambda *args: run(compiled, *args)
+
+    @contextmanager
+    def within(self, site: Site | None, by_graph: bool = False) -> Iterator[None]:
+        local = self.local
+        before = local.busy, local.site, local.by_graph
+        local.busy, local.site, local.by_graph = True, site, by_graph
+        try:
+            yield
+        finally:
+            local.busy, local.site, local.by_graph = before
+
+    @contextmanager
+    def careful(self, site: Site, what: str = "a call") -> Iterator[None]:
+        """A check that cannot be made must not end the program."""
+        try:
+            with self.within(None):
+                yield
+        except (Exception, Hazard) as error:
+            own = isinstance(error, (Hazard, Unsupported))
+            why = str(error) if own else f"checking it failed with {type(error).__name__}: {error}"
+            self.status.leave_unjudged(site.name, what, why.partition("\n")[0][:300])
+
+    def call(self, site: Site, args: Any, kwargs: Any) -> Any:
+        if torch.compiler.is_compiling() or torch.fx._symbolic_trace.is_fx_symbolic_tracing():
+            return site.compiled(*args, **kwargs)
+        if not self.checked_orders:
+            self.follow_orders()
+        site.calls += 1
+        self.status.calls += 1
+        number, name = next(self.numbers), f"call {site.calls} of {site.name}"
+        shapes = shapes_of((args, kwargs))
+        wanted = (site.calls - 1) % self.orders["every"] == 0 or shapes not in site.shapes
+        site.shapes.add(shapes)
+        if why := why_not_now():
+            self.status.note(f"a call of {site.name} is not checked, since {why}")
+        wanted = (wanted or number == self.orders["stop_at"]) and not why
+        turn = self.prepare(site, args, kwargs) if wanted else None
+        self.local.graphs_run = 0
+        if turn is not None:
+            return self.check(Held(number, name, site, turn, [*self.history]), site.compiled)
+        with self.within(site, by_graph=wanted), self.status.running(number, name):
+            returned = site.compiled(*args, **kwargs)
+        self.status.checked += wanted and self.local.graphs_run > 0
+        self.status.write_now()
+        return returned
+
+    def prepare(self, site: Site, args: Any, kwargs: Any) -> Turn | None:
+        """None if the function cannot be run twice, so that its graphs are checked instead."""
+        others = [x for x in threading.enumerate() if x is not threading.current_thread()]
+        try:
+            if site.hazard:
+                return None
+            if any(not x.daemon and x.is_alive() and "ThreadPool" not in x.name for x in others):
+                raise Hazard("other threads may use what it uses")
+            with self.within(None):
+                turn = Turn(Call(site.function, args, kwargs, self.copies), site.compiled)
+                if isinstance(
+                    error := turn.reference().eager.error, (*OF_STAND_INS, torch.OutOfMemoryError)
+                ):
+                    raise Hazard(f"on copies of its tensors it raises {type(error).__name__}")
+            return turn
+        except (Hazard, Exception) as reason:
+            site.hazard = str(reason).partition("\n")[0][:200] or type(reason).__name__
+        self.status.note(
+            f"{site.name} is checked graph by graph, which leaves out Dynamo's own work, since {site.hazard}"
+        )
+        return None
+
+    def call_graph(self, graph: Graph, compiled: Function, args: Any) -> Any:
+        site, held = self.local.site, None
+        assert site
+        with self.careful(site, f"the graph at {graph.place}"):
+            if "c10d" in graph.module.code:
+                raise Hazard("it communicates with other processes")
+            turn = Turn(Call(graph.module.forward, args, {}, self.copies, graph.names))
+            turn.reference()
+            made = [*self.frames.get(graph.code, []), GraphCall(graph, turn.call)]
+            if self.replays and all(one.graph is not graph for one in made[:-1]):
+                self.frames[graph.code] = made[-MOST_CALLS:]
+            name = f"the graph at {graph.place}, in call {site.calls} of {site.name}"
+            held = Held(next(self.numbers), name, site, turn, graph_calls=made)
+        return self.check(held, lambda *given: tuple(compiled(*given))) if held else compiled(*args)
+
+    def check(self, held: Held, compiled: Function) -> Any:
+        site, turn = held.site, held.turn
+        if held.number == self.orders["stop_at"]:
+            site.entries = site.entries or all_entries()
+            self.serve([held])
+        compiles, patience = site.compiles, PATIENCE * turn.reference().seconds
+        with self.within(site), self.status.running(held.number, held.name, patience):
+            run = turn.call.run_for_real(compiled)
+        returned, error = run.returned, run.outcome.error
+        if held.graph_calls or self.local.graphs_run or error:
+            self.status.checked += not held.graph_calls
+            with self.careful(site):
+                self.judge(held, run, site.compiles > compiles)
+        if error is not None:
+            raise error
+        return returned
+
+    def judge(self, held: Held, run: Run, has_compiled: bool) -> None:
+        turn, outcome = held.turn, run.finish()
+        reference = turn.references.pop(False)
+        turn.backward = False
+        if has_compiled and self.replays and not held.graph_calls:
+            self.history = [*self.history, Held(held.number, "", held.site, Turn(turn.call))][
+                -MOST_HISTORY:
+            ]
+        is_new_graph = held.graph_calls and all(
+            one.graph is not held.graph_calls[-1].graph for one in held.graph_calls[:-1]
+        )
+        if self.keeps_passes and (has_compiled or is_new_graph):
+            self.shown.append(held)
+        problem = judge_errors(reference.eager.error, outcome.error)
+        if problem and self.judges:
+            return self.found(held, problem)
+        if outcome.error or reference.eager.error:
+            return
+        if not self.judges or self.compare(held, reference, outcome):
+            self.backward.listen(held, run)
+
+    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool:
+        """Tells whether it passes."""
+        verdict = reference.judge(outcome, self.orders.get("tolerance"), self.board.own_draws)
+        self.status.count(self.label_of(held), verdict)
+        if verdict.mismatch:
+            self.found(held, verdict.mismatch)
+        elif verdict.drawn:
+            self.defer(held, {str(key) for key in verdict.drawn})
+        return verdict.mismatch is None
+
+    @staticmethod
+    def label_of(held: Held) -> str:
+        return held.site.name + "".join(f", at {x.graph.place}" for x in held.graph_calls[-1:])
+
+    def defer(self, held: Held, results: set[str]) -> None:
+        """One call for each compile is enough."""
+        kind = self.label_of(held), id(held.site), held.site.compiles
+        known, left = self.deferred.setdefault(kind, (held, set()))
+        if known is not held and held.turn.backward and not known.turn.backward:
+            known, left = self.deferred[kind] = held, set()
+        left.update(results if known is held else ())
+
+    def found(self, held: Held, problem: Mismatch | Raised) -> None:
+        held.finding = as_reply(problem)
+        what = (
+            problem.text.partition("\n")[0]
+            if isinstance(problem, Raised)
+            else (problem.signature, problem.key.role)
+        )
+        message = {"number": held.number, "name": held.name} | held.finding
+        is_new = self.status.add_finding((self.label_of(held), what), message)
+        if self.orders["stop_at"]:
+            return
+        if self.orders["stop_at_finding"]:
+            self.serve([held])
+        elif is_new and self.orders["keep_findings"] and held not in self.shown:
+            self.shown.append(held)
+
+    def examiner(self) -> ProgramExaminer:
+        return ProgramExaminer(self.options, self.bisector, self.folder, self.held)
+
+    def serve(self, calls: list[Held], refusal: str = "") -> None:
+        self.held.update((held.number, held) for held in calls)
+        with self.within(None):
+            serve(
+                self.folder,
+                ProgramAdapter(self.examiner(), calls, refusal, bool(self.orders["stop_at"])),
+            )
+
+    def judge_deferred(self, held: Held, left: set[str]) -> None:
+        self.held[held.number] = held
+        examiner = self.examiner()
+        request = {
+            "open": {"held_call": held.number},
+            "settings": self.orders["settings"],
+            "expected": {"settings": {"stage": "eager"}},
+            "actual": {"settings": {}},
+            "bitwise": False,
+            "tolerance": self.orders.get("tolerance"),
+        }
+        with self.status.running(held.number, held.name), silence():
+            findings = examiner.examine(examiner.subject_of(request), request)
+        shares = {
+            key: x
+            for (_, key), x in findings.shares.items()
+            if str(key) in left or held.graph_calls
+        }
+        self.status.count(self.label_of(held), Verdict(shares=shares), again=not held.graph_calls)
+        if held.turn.reference().drew:
+            self.status.note(
+                f"{held.site.name} draws random numbers, so one call of each compile was compiled again with eager's generator (fallback_random) to judge what depends on them"
+            )
+        if findings.first:
+            self.found(held, findings.first.problem)
+
+    def at_end(self, usual: Callable[[], None]) -> None:
+        """Python has not yet stopped its threads, which a compile needs."""
+        deferred, self.deferred = self.deferred, {}
+        for held, left in deferred.values():
+            with self.careful(held.site):
+                self.judge_deferred(held, left)
+        shown, self.shown = self.shown, []
+        if shown and not self.orders["stop_at"]:
+            self.serve(shown)
+        usual()
