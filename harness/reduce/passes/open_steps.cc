@@ -74,7 +74,11 @@ std::optional<Case> Excised(const Case& whole, const std::vector<int>& backwards
   std::ranges::set_intersection(gone, used, std::back_inserter(needed));
   if (!needed.empty()) {
     std::vector<OpenCall> values = evaluate(whole, needed);
-    if (values.size() != graph.calls.size()) return std::nullopt;
+    const auto is_whole = [&](const OpenCall& call) {
+      return std::ranges::equal(std::views::keys(call), needed);
+    };
+    if (values.size() != graph.calls.size() || !std::ranges::all_of(values, is_whole))
+      return std::nullopt;
     for (size_t i = 0; i < values.size(); ++i) graph.calls[i].merge(values[i]);
     graph.inputs.insert(graph.inputs.end(), needed.begin(), needed.end());
   }

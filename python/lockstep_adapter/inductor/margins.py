@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-MARGIN = torch.full([1024], 0x5A, dtype=torch.uint8)
+MARGIN = torch.full([1024], 0x5A, dtype=torch.uint8, device="cpu")
 # Buffers are kept until the check, so large ones go without.
 MOST_BYTES = 1 << 20
 
@@ -18,16 +18,16 @@ class Overrun(Exception):
     pass
 
 
-def add_margins() -> Callable[[], None]:
+def add_margins(is_on: Callable[[], bool] = lambda: True) -> Callable[[], None]:
     """Returns the check of all buffers that generated code has made since the last one."""
     usual = torch._C._dynamo.guards._empty_strided_cpu
     margins: list[tuple[torch.Tensor, str]] = []
 
     def allocate(shape: Any, strides: Any, dtype: torch.dtype) -> torch.Tensor:
         buffer = usual(shape, strides, dtype)
-        if (size := buffer.untyped_storage().nbytes()) > MOST_BYTES:
+        if (size := buffer.untyped_storage().nbytes()) > MOST_BYTES or not is_on():
             return buffer
-        memory = torch.empty(size + len(MARGIN), dtype=torch.uint8)
+        memory = torch.empty(size + len(MARGIN), dtype=torch.uint8, device="cpu")
         margins.append((memory[size:].copy_(MARGIN), f"{dtype}{list(shape)}"))
         return buffer.set_(memory.untyped_storage(), 0, shape, strides)
 

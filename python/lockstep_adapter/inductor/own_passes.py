@@ -75,6 +75,7 @@ class Candidate:
     graph: Graph
     before: list[Any]
     copy: Graph | None
+    takes_more: bool  # Than the graph.
     holds_another: bool = False
 
 
@@ -122,9 +123,11 @@ class OwnPasses:
             finally:
                 self.leave(None)
 
-    def enter(self, frame: types.FrameType | None, name: str, graph: Graph) -> None:
+    def enter(
+        self, frame: types.FrameType | None, name: str, graph: Graph, takes_more: bool = False
+    ) -> None:
         copy = copy_of(graph) if self.may_be_off() else None
-        self.stack.append(Candidate(frame, name, graph, listing(graph), copy))
+        self.stack.append(Candidate(frame, name, graph, listing(graph), copy, takes_more))
 
     def leave(self, returned: Any) -> None:
         candidate = self.stack.pop()
@@ -151,11 +154,13 @@ class OwnPasses:
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         given = [frame.f_locals.get(name) for name in names]
         graphs = [x for x in given if isinstance(x, (Graph, GraphModule))]
-        # One that is given a node is a pass's helper.
-        if not graphs or any(isinstance(x, Node) for x in given):
+        takes_more = len([name for name in names if name != "self"]) > 1
+        # A pass's helper is given a node, or is told what to do.
+        is_told = takes_more and self.stack and not self.stack[-1].takes_more
+        if not graphs or is_told or any(isinstance(x, Node) for x in given):
             return
         graph = graphs[0].graph if isinstance(graphs[0], GraphModule) else graphs[0]
         if graph.find_nodes(op="output"):
             is_method = names[0] == "self" and code.co_name in ENTRY_POINTS
             name = type(given[0]).__name__ if is_method else code.co_name
-            self.enter(frame, plain_name(name).strip("_"), graph)
+            self.enter(frame, plain_name(name).strip("_"), graph, takes_more)

@@ -23,7 +23,6 @@ from .cache import Cache
 from .effects import FILE_NAME, Effects, needs_own_compile
 from .joint_build import joint_builds
 from .linear_indices import linear_indices_kept
-from .margins import add_margins
 from .settings import Options, device_of, plain_entries
 from .source import CUSTOM_OP, Argument, Program
 from .values import DTYPES
@@ -114,7 +113,6 @@ class Runner:
         self.options, self.bisector, self.cache = options, bisector, cache
         self.compiled = 0
         self.draft = False
-        self.check_margins = add_margins()
         exec(CUSTOM_OP, {"torch": torch, "__name__": __name__})
 
     def run_all(self, programs: list[Program], settings: Settings) -> list[Result]:
@@ -198,7 +196,7 @@ class Runner:
                 try:
                     results = call(function, programs, device, patch)
                 finally:
-                    self.check_margins()
+                    self.bisector.board.check_margins()
             after = plain_entries() if before else {}
         if changed := [name for name, value in before.items() if after.get(name) != value]:
             lines = [f"{name} was {before[name]!r} and is {after.get(name)!r}" for name in changed]

@@ -16,8 +16,8 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,10 @@ from lockstep_adapter.switches import is_disabled
 from .calls.call import UNCOMPILED
 from .gate import install_gate, plain_name
 from .loops import gate_code_generator
+from .margins import Overrun, add_margins
 from .own_passes import OwnPasses, is_own, name_of
 from .settings import STAGES
+from .stale import fill_new_buffers
 from .subsystems import CACHE_SWITCH, GRAPH_SWITCH, SCHEDULER_HOOKS, SETTING_SWITCHES
 
 Function = Callable[..., Any]
@@ -81,6 +83,9 @@ class Switchboard:
         # Gets Dynamo's state and a graph before the backend does, and wraps what the backend makes.
         self.on_graph: Callable[[Any, Any], Callable[[Function], Function]] | None = None
         self.before_compile: Callable[[], None] = lambda: None
+        self.judging = False  # Whether the compiled code that runs now is judged.
+        self.check_margins = add_margins(lambda: self.judging or not self.steering)
+        fill_new_buffers(lambda: self.judging)
         install_gate(self.is_off)
         gate_code_generator(self.is_off)
         around(OutputGraph, "call_user_compiler", self.call_backend)
@@ -98,6 +103,22 @@ class Switchboard:
         if self.graph_cache:
             shutil.rmtree(self.graph_cache, ignore_errors=True)
         self.graph_cache = ""
+
+    @contextmanager
+    def judged(self) -> Iterator[None]:
+        before, self.judging = self.judging, True
+        try:
+            yield
+        finally:
+            self.judging = before
+
+    def overrun(self) -> Overrun | None:
+        """Whether compiled code has written past a buffer since the last look."""
+        try:
+            self.check_margins()
+        except Overrun as error:
+            return error
+        return None
 
     def disabled(self) -> str:
         return self.settings.get("disable", "")

@@ -33,6 +33,7 @@ class Mismatch:
     detail: str
     element: int = 0
     tolerance: float = 0
+    got: float = 0
     other: str = ""  # For aliasing, the path of the other tensor.
 
 
@@ -141,7 +142,7 @@ class Sides:
             f"{b!r} {self.labels[1]}, {a!r} {self.labels[0]}\n{departure.note}"
         )
         return Mismatch(
-            departure.signature, key, detail.strip(), departure.element, departure.tolerance
+            departure.signature, key, detail.strip(), departure.element, departure.tolerance, b
         )
 
 
@@ -217,12 +218,16 @@ class Reference:
         self.rounds += 1
         loudness = LOUDNESS[self.baseline.coarse]
         for factor in [1, loudness] + [-loudness] * (self.rounds > 1):
-            values = self.shadowed(Shadow(self.baseline, self.rounds, factor))
+            values = self.shadowed(
+                Shadow(self.baseline, self.rounds, factor, self.rounds > MOST_ROUNDS // 2)
+            )
             if isinstance(values, torch.OutOfMemoryError):
                 raise values
             for key, spread in self.spreads.items():
                 run = None if isinstance(values, Exception) else values.pop(key, None)
-                spread.add_quiet(run) if factor == 1 else spread.add_loud(run, factor)
+                spread.add_quiet(run) if factor == 1 else spread.add_loud(
+                    run, factor, self.baseline.coarse
+                )
 
     def judge_values(
         self, key: Key, right: torch.Tensor, got: torch.Tensor
@@ -297,7 +302,9 @@ class Reference:
             self.second_opinion.left_out = self.left_out
             if self.second_opinion.eager.error is None:
                 second = self.second_opinion.judge(actual, tolerance, own_draws)
-                if second.mismatch is None:
+                judged = lambda v, key: v.shares[key].judged if key in v.shares else 0
+                as_sharp = all(2 * judged(second, m.key) >= judged(verdict, m.key) for m in found)
+                if second.mismatch is None and as_sharp:
                     return second
         verdict.mismatch = next(iter(found), None)
         return verdict

@@ -97,9 +97,13 @@ class Spread:
         self.norm = max(self.norm, rms(self.last))
         self.gain = max(self.gain, self.gain_of(self.last))
 
-    def add_loud(self, run: torch.Tensor | None, loudness: float) -> None:
+    def add_loud(self, run: torch.Tensor | None, loudness: float, coarse: bool) -> None:
         """It has the last quiet run's errors, scaled. What does not scale along has tipped."""
         remainder = (self.deviation(run) - loudness * self.last).abs()
+        if coarse:
+            # Such errors are not linear either, and the quiet runs tip enough to show small tips.
+            rough = 2 * abs(loudness) * self.noise.clamp(min=self.norm)
+            remainder = (remainder - rough).clamp(min=0)
         self.tips = torch.maximum(self.tips, remainder)
 
     def judge(
@@ -135,13 +139,12 @@ class Spread:
         departure, most = first_of(wrong), self.most_norm(baseline, own, tips, coarse) + floor
         if departure is None and not same.all():
             departure = self.judge_whole(finite(error), most, baseline, own, tips)
-        if departure is None and not self.norm and not tips.any() and not own.any():
-            signs = (eager == 0) & same & (eager.signbit() != compiled.signbit())
-            return (
-                first_of(signs & (eager.signbit() == self.baseline.signbit()), "sign of zero"),
-                judged,
-                True,
+        if departure is None and not self.norm and not self.tips.any() and not own.any():
+            flipped = (eager == 0) & same & (eager.signbit() != compiled.signbit())
+            departure = first_of(
+                flipped & (eager.signbit() == self.baseline.signbit()), "sign of zero"
             )
+            return departure, judged, judged > 0
         if departure:
             if departure.note == "":
                 excess = finite(error.abs() / allowed).masked_fill(~wrong, 0)

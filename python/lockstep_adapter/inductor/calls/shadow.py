@@ -23,6 +23,8 @@ from .tensors import Storage, is_plain
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
 ERROR_PER_ROOT_OF_LENGTH = 1 / 6
+# If its terms are alike, so are their roundings, and it grows with the length itself.
+ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
@@ -90,8 +92,16 @@ class Noise:
 class Shadow(TorchDispatchMode):
     supports_higher_order_operators = True
 
-    def __init__(self, baseline: Shadow | None = None, seed: int = 0, loudness: float = 0) -> None:
+    def __init__(
+        self,
+        baseline: Shadow | None = None,
+        seed: int = 0,
+        loudness: float = 0,
+        unlucky: bool = False,
+    ) -> None:
+        """An `unlucky` run takes the terms of each sum to be alike."""
         super().__init__()
+        self.unlucky = unlucky
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
@@ -136,7 +146,7 @@ class Shadow(TorchDispatchMode):
 
     def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
         assert self.noise
-        return torch.addcmul(tensor, tensor, self.noise.like(tensor), value=size * self.loudness)
+        return tensor * self.noise.like(tensor).double().mul_(size * self.loudness).add_(1)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -316,7 +326,11 @@ class Step:
         if largest.dim() and not is_pointwise and self.name not in ("_to_copy", "copy_"):
             fewest = min(max(x.numel(), 1) for x in results)
             length = max(largest.numel() // fewest, largest.shape[-1])
-            inner *= max(1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH)
+            chain = min(largest.numel() // fewest, LONGEST_CHAIN)
+            is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
+            inner *= max(
+                1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
+            )
         extra = inner
         if "attention" in self.name or not is_op:
             inner = max(inner, rounding_of(largest.dtype))

@@ -23,7 +23,7 @@ from typing import Any
 import torch
 
 from .holders import MISSING, Items, Names, container_of, dict_of, read, slots_of, write
-from .origins import Hazard, origin_of, origin_of_class
+from .origins import OURS, Hazard, origin_of, origin_of_class
 from .tensors import Copies, Saved, StandIns, Storage, is_plain
 
 MOST_OBJECTS = 1_000_000
@@ -155,7 +155,8 @@ class Snapshot:
         if isinstance(thing, types.FunctionType):
             if inner := vars(thing).get("_torchdynamo_orig_callable"):
                 return [(inner, path)]
-            return list(zip(thing.__closure__ or (), thing.__code__.co_freevars))
+            is_ours = thing.__code__.co_filename.startswith(OURS)
+            return [] if is_ours else list(zip(thing.__closure__ or (), thing.__code__.co_freevars))
         if isinstance(thing, (types.MethodType, types.BuiltinMethodType)):
             return [(thing.__self__, "self"), (getattr(thing, "__func__", None), path)]
         if isinstance(thing, functools.partial):

@@ -184,6 +184,8 @@ class Examiner:
             stack.enter_context(
                 patched({k: x for k, x in wanted.items() if x is not now.get(k, x)})
             )
+            stack.enter_context(self.bisector.board.judged())
+            stack.callback(self.bisector.board.overrun)
             if draft:
                 stack.enter_context(joint_builds())
             if "compile_threads" in patch:
@@ -235,6 +237,7 @@ class Examiner:
         self, subject: Subject, number: int, compiled: Any, referee: Referee, findings: Findings
     ) -> bool:
         turn = subject.turns[number]
+        self.bisector.board.overrun()
         with turn.call.running(compiled) as run:
             for of_gradients in [False, True] * turn.judged:
                 if of_gradients:
@@ -243,7 +246,7 @@ class Examiner:
                         break
                     subject.is_training = True
                 outcome = run.backward(turn.tangents or {}) if of_gradients else run.outcome
-                if error := outcome.error:
+                if error := self.bisector.board.overrun() or outcome.error:
                     raise_if_about_space(error)
                     if isinstance(error, torch.OutOfMemoryError):
                         raise Unavailable(f"the GPU is out of memory: {error}")
@@ -372,7 +375,7 @@ class Examiner:
             actual,
             first.problem if first and isinstance(first.problem, Mismatch) else None,
             backward=first.of_gradients if first else True,
-            eager_raises="eager raises" in request["seeking"],
+            signature=request["seeking"],
             compiler=self.options.compiler,
         )
         lines, caveat = self.own_code(request)

@@ -12,11 +12,12 @@ from torch._inductor.cpu_vec_isa import pick_vec_isa
 from lockstep_adapter import Json, Settings
 from lockstep_adapter.scripts import comment, preload_lines
 
+from .. import margins, stale
 from ..calls.call import made_up_tangent
 from ..calls.judge import Mismatch
 from ..calls.outcome import GRADIENT
 from ..environment import FIND_SLEEF
-from ..script import OWN_CACHE, disabling_lines
+from ..script import OWN_CACHE, code_of, disabling_lines
 from ..settings import STAGES, device_of, entry_of
 from .arguments import Arguments, Store, helpers_for
 from .source import Source
@@ -48,6 +49,12 @@ def observed(mismatch: Mismatch | None) -> str:
     if mismatch.signature == "wrong type":
         return f"{path}.dtype, {path}.shape, {path}.requires_grad"
     return f"type({path})" if mismatch.signature == "wrong results" else path
+
+
+def reads_stale_memory(mismatch: Mismatch | None) -> bool:
+    """As far as a value tells: the filling is huge in most dtypes."""
+    got = abs(mismatch.got) if mismatch else 0
+    return not got < 1e9 or got in (0x5A, 0x5A5A, 203.25)
 
 
 def call_lines(source: Source, settings: Settings, backward: bool) -> list[str]:
@@ -125,7 +132,7 @@ class Script:
     actual: Side
     mismatch: Mismatch | None  # Without one, it is an error or worse.
     backward: bool
-    eager_raises: bool
+    signature: str
     compiler: str
 
     def run_function(self, source: Source, store: Store) -> list[str]:
@@ -148,7 +155,7 @@ class Script:
     def ending(self) -> list[str]:
         expected = side_lines("expected", self.expected, self.compiler)
         actual = side_lines("actual", self.actual, self.compiler)
-        if self.eager_raises:
+        if "eager raises" in self.signature:
             attempt = lambda lines, then: [
                 "try:",
                 *("    " + x for x in lines),
@@ -166,6 +173,7 @@ class Script:
                 *expected,
                 'print("expected:", expected, flush=True)',
                 *actual,
+                *["check_margins()"] * ("Overrun" in self.signature),
                 'print("actual:", actual)',
             ]
         if self.expected.settings.get("stage") != "eager":
@@ -205,6 +213,10 @@ class Script:
             "torch._inductor.config.cpp_cache_precompile_headers = False  # They pay only in a cache that lasts.",
             *(disabling_lines(settings) if settings.get("disable") else []),
             "",
+            *[code_of(stale), "fill_new_buffers(lambda: True)", ""]
+            * reads_stale_memory(self.mismatch),
+            *[code_of(margins), "check_margins = add_margins()", ""]
+            * ("Overrun" in self.signature),
             *own_code,
             *helpers_for(body),
             *[tangent] * self.backward,

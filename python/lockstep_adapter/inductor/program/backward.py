@@ -14,7 +14,7 @@ from ..calls.judge import Reference
 from ..calls.origins import Hazard
 from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
 from ..calls.tensors import same_bytes
-from ..switchboard import around
+from ..switchboard import Switchboard, around
 from .held import Held, Site
 from .status import Status
 
@@ -25,6 +25,7 @@ WHAT = "the gradients"
 
 class Judge(Protocol):
     status: Status
+    board: Switchboard
     local: Any
     judges: bool
 
@@ -71,10 +72,14 @@ class Backward:
         for held, tap, _, _ in waiting.values():
             tap.on_busy = functools.partial(self.on_busy, held)
         try:
-            return usual(*args, **options)
+            with self.judge.board.judged():
+                return usual(*args, **options)
         finally:
             self.judge.status.set_under_way(0, "")
+            overrun = self.judge.board.overrun()
             for number, (held, tap, written, draws) in waiting.items():
+                # Only a replay can tell whose kernel it was.
+                tap.finished -= overrun is not None
                 if tap.started:
                     self.waiting.pop(number, None)
                     with self.judge.careful(held.site, WHAT):

@@ -25,6 +25,7 @@ from .own_code import NotWritable, OwnCode
 OWN = "own."
 # These are set as a process starts, and say nothing of the program.
 NOT_RECORDED = ("compile_threads", "dynamo.debug_dir_root", "dynamo.base_dir")
+SET_BY_DYNAMIC = ("dynamo.assume_static_by_default", "dynamo.automatic_dynamic_shapes")
 
 
 @dataclass
@@ -155,6 +156,8 @@ class ProgramExaminer(Examiner):
             and can_be_typed(name, x)
             and x != usual.get(name)
         }
+        if site.dynamic is not None:
+            settings = {k: x for k, x in settings.items() if k not in SET_BY_DYNAMIC}
         settings |= {OWN + name: "true" for name in self.hooks()}
         name = getattr(site.backend, "compiler_name", "")
         if is_own(getattr(site.backend, "compiler_fn", None)) or name not in (

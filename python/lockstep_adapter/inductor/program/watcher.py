@@ -259,7 +259,11 @@ class Watcher:
             site.entries = site.entries or all_entries()
             self.serve([held])
         compiles, patience = site.compiles, PATIENCE * turn.reference().seconds
-        with self.within(site), self.status.running(held.number, held.name, patience):
+        with (
+            self.within(site),
+            self.status.running(held.number, held.name, patience),
+            self.board.judged(),
+        ):
             run = turn.call.run_for_real(compiled)
         returned, error = run.returned, run.outcome.error
         if held.graph_calls or self.local.graphs_run or error:
@@ -283,7 +287,7 @@ class Watcher:
         )
         if self.keeps_passes and (has_compiled or is_new_graph):
             self.shown.append(held)
-        problem = judge_errors(reference.eager.error, outcome.error)
+        problem = judge_errors(reference.eager.error, self.board.overrun() or outcome.error)
         if problem and self.judges:
             return self.found(held, problem)
         if outcome.error or reference.eager.error:
