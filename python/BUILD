@@ -28,6 +28,9 @@ filegroup(
 
 REAL_TARGET_TESTS = [
     "blame_test",
+    "open_case_test",
+    "program_blame_test",
+    "program_check_test",
     "program_hook_test",
     "pt2_code_test",
     "pt2_indices_test",

@@ -40,4 +40,19 @@ sh_test(
     ],
 )
 
+# ci/targets runs it.
+sh_test(
+    name = "docs_with_torch_test",
+    size = "large",
+    srcs = ["docs_test.py"],
+    args = ["$(rootpaths //:manual)"],
+    data = [
+        ":lockstep",
+        "//:manual",
+        "//tools/examples:faulty_pass.py",
+    ],
+    env = {"WITH_TORCH": "1"},
+    tags = ["manual"],
+)
+
 exports_files(["testing.sh"])

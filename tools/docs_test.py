@@ -13,9 +13,11 @@ from pathlib import Path
 
 ROOT = Path.cwd()
 PROGRAM = re.compile(r"(?:bazel-bin/tools/lockstep|tools/bazel run //tools:lockstep --) ")
-NEEDS_MORE = re.compile(r"--target|--python|--backend (hip|cuda)|--score|[…<]")
+NEEDS_MORE = re.compile(r"--target|--python|--backend (hip|cuda)|--score| -- |[…<]")
 FILE_NAME = re.compile(r".*/.*[a-zA-Z*].*|.*\.[a-z][a-z0-9]*")
 FAULT = "add_zero"
+# With it, only the sessions that need torch are run.
+PYTHON = os.environ.get("TARGET_PYTHON") if os.environ.get("WITH_TORCH") else None
 MODEL = """lockstep 1
 input x: f32[2] = [-0, 1]
 negated = neg(x)
@@ -30,7 +32,8 @@ class Failure(Exception):
 
 
 def shell(command: str, folder: Path, inject: str = "") -> tuple[int, str]:
-    environment = {**os.environ, "PATH": f"{ROOT}/tools:{os.environ['PATH']}"}
+    folders = [ROOT / "tools", *([Path(PYTHON).parent] if PYTHON else []), os.environ["PATH"]]
+    environment = {**os.environ, "PATH": ":".join(map(str, folders))}
     if inject:
         environment["LOCKSTEP_INJECT"] = inject
     result = subprocess.run(
@@ -114,6 +117,7 @@ def commands_in_prose(text: str) -> Iterator[str]:
 
 def check_page(page: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
+    (folder / "tools").symlink_to(ROOT / "tools")
     (folder / "model.case").write_text(MODEL)
     if shell("lockstep convert model.case -o model.onnx", folder)[0] != 0:
         raise Failure("cannot make model.onnx")
@@ -121,15 +125,17 @@ def check_page(page: Path, folder: Path) -> None:
     fence = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
     for language, block in fence.findall(text):
         joined = block.replace("\\\n", "")
-        if language == "console":
+        if language == "console" and (" python " in block) == bool(PYTHON):
             check_session(joined, folder)
-        elif language == "sh":
+        elif language == "sh" and not PYTHON:
             check_script(joined, folder)
     for arguments in commands_in_prose(fence.sub("", text)):
         check_flags(arguments)
 
 
 def main() -> int:
+    if os.environ.get("WITH_TORCH") and not PYTHON:
+        sys.exit("run ci/targets")
     failed = False
     for name in sys.argv[1:]:
         print(name)

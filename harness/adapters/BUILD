@@ -148,5 +148,6 @@ test_suite(
     tests = REAL_TARGET_TESTS + [
         "eager_test",
         "//python:real_targets",
+        "//tools:docs_with_torch_test",
     ],
 )

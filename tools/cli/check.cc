@@ -210,6 +210,9 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
   std::map<std::vector<std::string>, absl::StatusOr<Bench>> benches;
   const auto check = [&](const std::string& path, const FoundWith& run) -> absl::Status {
     LS_ASSIGN_OR_RETURN(Flags own, WithTargetOf(path, flags));
+    doing = "checking " + FileNameOf(path);
+    if (own.backend.empty() && own.target.empty())
+      doing += " (a large model is faster with --backend host)";
     // A run's findings replay under its limits.
     if (own.timeout.empty()) own.timeout = run.timeout;
     if (own.memory.empty()) own.memory = run.memory;
@@ -231,10 +234,6 @@ absl::StatusOr<int> CheckCommand(const Flags& flags) {
     error.Update(models.status());
     if (!models.ok()) continue;
     for (const std::string& path : models->paths) {
-      doing = "checking " + FileNameOf(path) +
-              (flags.backend.empty() && flags.target.empty()
-                   ? " (a large model is faster with --backend host)"
-                   : "");
       const absl::Status status = check(path, models->found_with);
       if (absl::IsCancelled(status)) return status;
       if (!status.ok() && !error.ok()) Warn(status.message());

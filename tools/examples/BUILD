@@ -1,5 +1,7 @@
 load("//tools:cc.bzl", "lockstep_binary")
 
+exports_files(["faulty_pass.py"])
+
 EXAMPLES = [
     "extend",
     "model_server",

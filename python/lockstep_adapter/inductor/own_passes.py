@@ -49,7 +49,10 @@ def listing(graph: Graph) -> list[Any]:
 
 def copy_of(graph: Graph) -> Graph:
     copy = Graph()
-    copy.output(copy.graph_copy(graph, {}))
+    copies: dict[Node, Node] = {}
+    copy.output(copy.graph_copy(graph, copies))
+    for original, node in copies.items():
+        node.name = original.name
     copy.output_node().meta = dict(graph.output_node().meta)
     return copy
 
@@ -64,6 +67,9 @@ def put_back(graph: Graph, old: Graph) -> None:
     for node in doomed:
         graph.erase_node(node)
     graph.output(graph.graph_copy(old, kept)).meta = old.output_node().meta
+    # So that a listing differs from that of a run with the pass only by what the pass did.
+    for original, node in kept.items():
+        node.name = original.name
     if isinstance(graph.owning_module, GraphModule):
         graph.owning_module.recompile()
 

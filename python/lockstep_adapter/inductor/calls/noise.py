@@ -67,8 +67,12 @@ def is_close(expected: torch.Tensor, actual: torch.Tensor) -> bool:
 
 class Spread:
     def __init__(self, baseline: torch.Tensor, eager: torch.Tensor) -> None:
-        self.baseline, self.dtype = baseline.clone(), eager.dtype
+        # The gradients of a large model take most of the memory, and half precision needs less.
+        is_half = eager.is_floating_point() and eager.element_size() <= 2
+        self.baseline = baseline.to(torch.float32 if is_half else baseline.dtype, copy=True)
+        self.dtype = eager.dtype
         kept = torch.float64 if eager.dtype == torch.float64 else torch.float32
+        kept = torch.bfloat16 if is_half else kept
         self.noise = torch.zeros_like(baseline, dtype=kept)
         # What tipped comparisons do. It is infinite where a run leaves the finite numbers.
         self.tips = torch.zeros_like(self.noise)
@@ -78,7 +82,7 @@ class Spread:
     def deviation(self, run: torch.Tensor | None) -> torch.Tensor:
         if run is None or run.shape != self.baseline.shape:
             return torch.full_like(self.noise, math.inf)
-        same = equal(run, self.baseline)
+        same = equal(run.to(self.baseline.dtype), self.baseline)
         if not run.is_floating_point():
             return torch.zeros_like(self.noise).masked_fill(~same, math.inf)
         away = (run - self.baseline).to(self.noise.dtype)
@@ -115,7 +119,7 @@ class Spread:
             settled = self.tips.isfinite() & (expected == baseline)
             count = int(settled.sum())
             return first_of(settled & (actual != expected)), count, count > 0
-        eager, compiled = expected.double(), actual.double()
+        eager, compiled, baseline = expected.double(), actual.double(), baseline.double()
         same = equal(eager, compiled)
         ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())

@@ -213,12 +213,14 @@ class Step:
             for result in filter(is_inexact, results):
                 shadow.writable(result, keep=False).fill_(math.nan)
             return returned
-        # An op may hand its backward pass a buffer of bytes that fits only its own dtype.
-        has_buffer = is_op and ("rnn" in self.name or "dnn_batch_norm" in self.name)
-        self.follow(
-            wide, returned, results, before if drew else None, drew or has_buffer or not is_op
-        )
+        narrow = drew or not is_op or self.has_fixed_dtypes()
+        self.follow(wide, returned, results, before if drew else None, narrow)
         return returned
+
+    def has_fixed_dtypes(self) -> bool:
+        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""
+        is_fused = "attention" in self.name and not self.operands[0].is_cpu
+        return is_fused or "rnn" in self.name or "dnn_batch_norm" in self.name
 
     def follow(
         self,

@@ -48,6 +48,7 @@ MOST_HISTORY = 16
 PATIENCE = 10
 # An error of these kinds may come from a stand-in, which is not in a table that has its original.
 OF_STAND_INS = (KeyError, ReferenceError, AttributeError)
+OF_LAYOUT = ("wrong strides", "wrong aliasing")
 
 
 class Local(threading.local):
@@ -296,14 +297,14 @@ class Watcher:
             self.backward.listen(held, run)
 
     def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool:
-        """Tells whether it passes."""
+        """Tells whether its gradients are still worth judging."""
         verdict = reference.judge(outcome, self.orders.get("tolerance"), self.board.own_draws)
         self.status.count(self.label_of(held), verdict)
         if verdict.mismatch:
             self.found(held, verdict.mismatch)
         elif verdict.drawn:
             self.defer(held, {str(key) for key in verdict.drawn})
-        return verdict.mismatch is None
+        return verdict.mismatch is None or verdict.mismatch.signature in OF_LAYOUT
 
     @staticmethod
     def label_of(held: Held) -> str:

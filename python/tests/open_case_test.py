@@ -1,0 +1,79 @@
+"""Cases with PyTorch's own ops, and saved programs, on Inductor."""
+
+import sys
+
+from command import CommandTest
+
+ON_INDUCTOR = "--target", "inductor", "--python", sys.executable, "--oracle", "reference"
+CASE = """
+lockstep 1
+input x: f32[3,4] grad strides=[1, 3] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
+input gain = 0.5
+region body(a)
+  b = aten::lgamma(a)
+  return b
+scaled = operator::mul(x, gain)
+y = torch::utils.checkpoint.checkpoint(body, scaled, use_reentrant=False)
+top, at = aten::cummax(y, 1)
+return top, at
+
+call
+input x: f32[5,4] grad = 2
+input gain = 1.5
+"""
+BACKEND = """
+def backend(graph, inputs):
+    for node in graph.graph.nodes:
+        if "cummax" in str(node.target):
+            node.target = __import__("torch").cummin
+    graph.recompile()
+    return graph.forward
+"""
+EXPORT = """
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        return torch.fft.rfft(super().forward(x)).abs().cummax(1)[0] + 1
+torch.export.save(torch.export.export(Model(4, 6), (torch.randn(3, 4),)), "model.pt2")
+"""
+
+
+class OpenCaseTest(CommandTest):
+    def test_a_written_case_is_checked_and_reduced(self):
+        self.write("a.case", CASE)
+        self.write("wrong.py", BACKEND)
+        self.assertEqual(self.json(0, "check", "a.case", *ON_INDUCTOR)["judged"], 1)
+        wrong = *ON_INDUCTOR, "--preload", "wrong.py"
+        self.assertEqual(self.json(0, "reduce", "a.case", "-o", "b.case", *wrong)["nodes"], 1)
+        self.assertNotIn("call", self.read("b.case"))
+        self.python(1, "b.repro.py")
+
+    def test_the_users_test_can_decide(self):
+        self.write("a.case", CASE)
+        words = "reduce", "a.case", "-o", "b.case", "--test", "grep -q cummax", *ON_INDUCTOR[:4]
+        self.assertEqual(self.json(0, *words)["nodes"], 1)
+
+    def test_a_saved_program_needs_no_translation(self):
+        self.python(0, *self.program(EXPORT)[2:])
+        self.write("wrong.py", BACKEND)
+        self.lockstep(0, "check", "model.pt2", *ON_INDUCTOR)
+        wrong = *ON_INDUCTOR, "--preload", "wrong.py"
+        self.assertEqual(self.json(0, "reduce", "model.pt2", "-o", "b.case", *wrong)["nodes"], 1)
+        self.assertIn("aten::cummax", self.read("b.case"))
+
+    def test_a_case_names_only_what_computes(self):
+        steps = {
+            "aten::cummux(x, 0)": "did you mean",
+            'torch::from_file("a.case")': "no op",
+            'torch::save(x, "b")': "no op",
+            "Tensor::numpy(x)": "no op",
+            "mine::op(x)": "--preload",
+            "aten::cummax(x, 5)": "out of range",
+        }
+        for step, why in steps.items():
+            with self.subTest(step):
+                self.write("a.case", f"lockstep 1\ninput x: f32[2] = 1\ny = {step}\nreturn y\n")
+                self.assertIn(why, self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
+
+    def test_lockstep_itself_says_what_to_pass(self):
+        self.write("a.case", CASE)
+        self.assertIn("--target inductor", self.lockstep(2, "check", "a.case"))

@@ -1,0 +1,201 @@
+"""`check -- PROGRAM` sees a planted fault of each kind, and nothing in a sound program."""
+
+import re
+
+from command import CommandTest
+
+SPOIL = """
+def spoiled(change):
+    "A backend whose graphs pass their results and their inputs through `change`."
+    return lambda graph, _: lambda *inputs: change(list(graph.forward(*inputs)), inputs)
+
+def first(change):
+    return spoiled(lambda results, inputs: [change(results[0]), *results[1:]])
+
+def without(name):
+    def backend(graph, _):
+        for node in [node for node in graph.graph.nodes if node.target == name]:
+            node.replace_all_uses_with(node.args[0])
+            graph.graph.erase_node(node)
+        graph.recompile()
+        return graph.forward
+    return backend
+"""
+
+
+class FaultsTest(CommandTest):
+    def findings(self, text, *flags):
+        """By function: the signature, and the lines that describe it."""
+        said = self.lockstep(1, "check", *flags, *self.program(SPOIL + text))
+        found = re.findall(r"^FAIL  (.*?) \(oracle.*\n((?:  .*\n)+)", said, re.MULTILINE)
+        return {re.search(r"call \d+ of (\w+)", x[1])[1]: x for x in found}
+
+    def test_each_kind_is_seen(self):
+        found = self.findings("""
+def plant(name, backend, function, *inputs):
+    function = type(function)(function.__code__.replace(), globals())
+    function.__qualname__ = name
+    try:
+        return torch.compile(function, backend=backend)(*inputs)
+    except Exception:
+        pass
+
+x = lambda: torch.randn(3, 4)
+plant("sound", "aot_eager", lambda x: x.sin().sum(0), x())
+plant("value", first(lambda y: y * 1.0001), lambda x: x.sin().sum(0), x())
+plant("integer", first(lambda y: y + 1), lambda x: x.argmax(), x())
+plant("dtype", first(torch.Tensor.double), lambda x: x.sin(), x())
+plant("shape", first(torch.flatten), lambda x: x.sin(), x())
+plant("strides", first(lambda y: y.T.contiguous().T), lambda x: x.sin(), x())
+plant("alias", spoiled(lambda _, inputs: inputs), lambda x: x * 1, x())
+plant("no_alias", first(torch.clone), lambda x: x.view(12), x())
+plant("twins", spoiled(lambda results, _: [results[0]] * 2), lambda x: (x + 1, x + 1), x())
+plant("lost_write", without("mul_"), lambda x: (x.mul_(2), torch.ones(1))[1], x())
+plant("stray_write", spoiled(lambda y, inputs: [inputs[0].neg_(), *y][1:]), lambda x: x.sin(), x())
+plant("error", spoiled(lambda *_: 1 / 0), lambda x: x.sin(), x())
+lenient = lambda graph, _: lambda *inputs: [torch.ones(1, 4)]
+plant("no_error", lenient, lambda x, i: x[i], x(), torch.tensor([7]))
+halved = first(lambda y: (y + y.detach()) / 2)
+plant("gradient", halved, lambda x: x.sin(), x().requires_grad_()).sum().backward()
+
+class Norm(torch.nn.BatchNorm1d):
+    pass
+torch.compile(Norm(4), backend=without("add_"))(x())
+
+def later(x, gain):
+    return x * gain
+remembered = {}
+stale = spoiled(lambda results, _: remembered.setdefault("first", results))
+compiled = torch.compile(later, backend=stale, dynamic=True)
+for gain in (2, 3):
+    compiled(torch.ones(3), gain)
+
+scale = [2]
+@torch.compiler.assume_constant_result
+def current():
+    return scale[0]
+def guard(x):
+    return x * current()
+compiled = torch.compile(guard, backend="eager")
+for scale[0] in (2, 3):
+    compiled(x())
+""")
+        self.assertEqual(
+            {name: x[0].partition(":")[0] for name, x in found.items()},
+            {
+                **dict.fromkeys(["value", "integer", "lost_write", "stray_write"], "wrong value"),
+                **dict.fromkeys(["gradient", "Norm", "later", "guard"], "wrong value"),
+                **dict.fromkeys(["dtype", "shape"], "wrong type"),
+                "strides": "wrong strides",
+                **dict.fromkeys(["alias", "no_alias", "twins"], "wrong aliasing"),
+                **dict.fromkeys(["error", "no_error"], "error"),
+            },
+        )
+        self.assertIn("the gradient of x", found["gradient"][1])
+        self.assertIn("num_batches_tracked after the call", found["Norm"][1])
+        self.assertIn("call 2 of later", found["later"][1])
+        self.assertIn("eager raises IndexError", found["no_error"][0])
+
+    def test_a_crash_and_a_hang_name_their_call(self):
+        for fault, signature in [("os.abort()", "crash: SIGABRT"), ("time.sleep(600)", "hang")]:
+            text = f"""
+import os, time
+def f(x):
+    return x + 1
+f = torch.compile(f, backend=first(lambda y: {fault} if y.sum() > 3 else y))
+f(torch.zeros(2)), f(torch.ones(2))
+"""
+            got, detail = self.findings(text, "--timeout", "15s")["f"]
+            self.assertEqual(got, signature)
+            self.assertIn("call 2 of f", detail)
+
+    def test_a_fault_behind_random_draws_is_seen(self):
+        found = self.findings("""
+def spoil(graph):
+    for node in graph.find_nodes(op="call_function", target=aten.tanh.default):
+        node.target = aten.sigmoid.default
+def f(x):
+    return F.dropout(x, 0.5).tanh()
+torch.compile(f, options={"post_grad_custom_post_pass": spoil})(torch.randn(9))
+""")
+        self.assertEqual(found["f"][0], "wrong value")
+
+    def test_a_function_with_side_effects_is_checked_graph_by_graph(self):
+        found = self.findings("""
+def f(x):
+    with open("log", "a") as log:
+        log.write("once")
+    return x.sin()
+torch.compile(f, backend=first(torch.neg))(torch.randn(3))
+""")
+        self.assertIn("the graph at program.py", found["f"][1])
+        self.assertEqual(self.read("log"), "once")
+
+
+TRAINING = """
+import os, random, sys
+history, steps = [], 0
+model = torch.nn.Sequential(
+    torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(), torch.nn.Linear(8, 1))
+def forward(x):
+    global steps
+    steps += 1
+    print("step", steps > 0)
+    history.append(y := model(x) * random.random())
+    return y
+random.seed(0)
+forward = torch.compile(forward, backend=sys.argv[1])
+optimizer = torch.optim.Adam(model.parameters())
+for rows in (5, 5, 5, 5, 6):
+    forward(torch.randn(rows, 4)).square().sum().backward()
+    optimizer.step()
+print(steps, len(history), [x.tolist() for x in model.state_dict().values()], torch.rand(1))
+print(random.random(), torch.get_num_threads(), os.getcwd(), os.environ["MINE"])
+"""
+
+
+class SoundTest(CommandTest):
+    def test_checking_changes_nothing_that_the_program_computes(self):
+        self.environment |= {"MINE": "kept", "OMP_NUM_THREADS": "2"}
+        program = *self.program(TRAINING), "aot_eager"
+        self.python(0, *program[2:])
+        plain = self.stdout
+        self.lockstep(0, "check", *program)
+        self.assertEqual(self.stdout[: len(plain)], plain)
+        self.assertIn("checked 5 of 5 compiled calls", self.stdout)
+
+    def test_draws_of_inductors_own_are_no_finding(self):
+        text = "torch.compile(lambda x: F.dropout(x).exp())(torch.randn(9, requires_grad=True))"
+        self.assertEqual(
+            self.json(0, "check", *self.program(text + ".sum().backward()"))["judged"], 1
+        )
+
+    def test_every_leaves_out_calls_but_no_new_shape(self):
+        self.environment["MINE"] = ""
+        told = self.json(0, "check", "--every", "3", *self.program(TRAINING), "eager")
+        self.assertEqual((told["calls"], told["checked"]), (5, 3))
+
+    def test_the_calls_of_child_processes_count(self):
+        text = """
+import subprocess, sys
+torch.compile(torch.sin, backend="eager")(torch.ones(2))
+if not sys.argv[1:]:
+    subprocess.run([sys.executable, __file__, "child"], check=True)
+"""
+        self.assertEqual(self.json(0, "check", *self.program(text))["checked"], 2)
+
+    def test_what_was_not_checked_is_no_pass(self):
+        call = "torch.compile(lambda x: x + 1, backend='eager')(torch.ones(2))\n"
+        for text, flags, why in [
+            ("", [], "compiled nothing"),
+            (call + "raise SystemExit(4)", [], "ended with exit code 4"),
+            (call, ["--set", "no_such_entry=1"], "no_such_entry"),
+            (call, ["--oracle", "reorder"], "reorder checked no call"),
+            (
+                call,
+                ["--oracle", "partition", "--set", "custom_should_partition_ops=no::op"],
+                "no::op",
+            ),
+        ]:
+            with self.subTest(why):
+                self.assertIn(why, self.lockstep(2, "check", *flags, *self.program(text)))
