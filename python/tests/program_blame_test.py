@@ -68,7 +68,7 @@ torch.compile(f)(torch.randn(3, requires_grad=True)).sum().backward()
 """
         (culprit,) = self.json(0, "bisect", *self.program(PASS + text))["culprits"]
         self.assertEqual(culprit["pass"], "post_grad_custom_post_pass")
-        self.assertRegex(culprit["site"], r"@g1\(program.py:\d+\).backward/cos_as_sin$")
+        self.assertRegex(culprit["site"], r"^g1\(program.py:\d+\).backward/cos_as_sin$")
         self.assertEqual(self.read("loads"), "loading\n")
 
     def test_the_programs_exit_code_can_decide(self):

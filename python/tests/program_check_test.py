@@ -123,8 +123,7 @@ torch.compile(f, options={"post_grad_custom_post_pass": spoil})(torch.randn(9))
     def test_a_function_with_side_effects_is_checked_graph_by_graph(self):
         found = self.findings("""
 def f(x):
-    with open("log", "a") as log:
-        log.write("once")
+    print("once", end="", file=open("log", "a"))
     return x.sin()
 torch.compile(f, backend=first(torch.neg))(torch.randn(3))
 """)

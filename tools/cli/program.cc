@@ -113,6 +113,9 @@ absl::StatusOr<ProgramBench::Failing> ProgramBench::FirstFailure() {
 
 std::string ProgramBench::Shortfall(const Tally& tally) const {
   const std::string& end = program_->bad_end();
+  if (tally.graphs == 0 && tally.calls > 0 && end.empty())
+    return "the program compiled nothing: Dynamo made no graph of its functions, and "
+           "TORCH_LOGS=graph_breaks tells why";
   if (tally.graphs == 0)
     return absl::StrCat("the program compiled nothing",
                         end.empty() ? "; it must call torch.compile, in a Python that is not "

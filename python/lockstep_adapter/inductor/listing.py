@@ -13,9 +13,10 @@ from torch._functorch._aot_autograd import graph_capture
 from torch._inductor import compile_fx
 from torch._inductor.graph import GraphLowering
 
+from .own_passes import OwnPasses
+
 # The function that ends each subsystem that leaves an FX graph. The others show in generated code.
 GRAPH_MAKERS = {
-    "backend": (compile_fx, "_recursive_pre_grad_passes"),
     "pre_grad_passes": (compile_fx, "_recursive_pre_grad_passes"),
     "decomposition": (graph_capture, "_create_graph"),
     "joint_graph_passes": (compile_fx, "_recursive_joint_graph_passes"),
@@ -46,6 +47,18 @@ def list_into(path: str, switch: str, stack: ExitStack) -> None:
         with open(path, "a", encoding="utf-8") as file:
             file.write(cleaned(text))
 
+    if switch.startswith("backend/"):
+        leave = OwnPasses.leave
+
+        def after_own_pass(passes: OwnPasses, returned: Any) -> None:
+            done = passes.stack[-1]
+            leave(passes, returned)
+            if switch == f"backend/{done.name}":
+                graph = returned.graph if isinstance(returned, torch.fx.GraphModule) else done.graph
+                append(graph.python_code("self").src)
+
+        stack.enter_context(mock.patch.object(OwnPasses, "leave", after_own_pass))
+        return
     if (maker := GRAPH_MAKERS.get(switch.partition("/")[0])) is None:
         stack.enter_context(mock.patch.object(GraphLowering, "save_output_code", append))
         return

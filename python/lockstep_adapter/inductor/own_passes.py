@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from torch import _TorchCompileWrapper
 from torch.fx import Graph, GraphModule, Node
 
 from .calls.origins import origin_of, origin_of_class
@@ -24,6 +25,8 @@ ENTRY_POINTS = ("__call__", "call", "run", "apply", "forward")
 
 
 def unwrapped(function: Any) -> Any:
+    while isinstance(function, _TorchCompileWrapper):
+        function = function.compiler_fn
     while isinstance(function, (functools.partial, types.MethodType)):
         function = function.func if isinstance(function, functools.partial) else function.__self__
     return inspect.unwrap(function)

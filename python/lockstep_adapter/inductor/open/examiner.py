@@ -229,6 +229,8 @@ class Examiner:
                     torch.compiler.cudagraph_mark_step_begin()
                     if self.run_turn(subject, number, compiled, referee, findings):
                         return findings
+        if not findings.shares and (error := subject.turns[-1].reference().eager.error):
+            raise refusal("eager", str(error) or repr(error))
         if settings.get("stage") != "eager" and (why := effects.lacking(0)):
             raise NoEffect(why)
         return findings
@@ -282,14 +284,7 @@ class Examiner:
             if subject.device != "cuda":
                 raise NoEffect("Inductor partitions only for CUDA graphs")
         if expected.get("stage") == "eager" or not request["bitwise"]:
-            findings = self.run_side(subject, request, actual, referee)
-            if (
-                not findings.first
-                and not findings.shares
-                and (error := subject.turns[-1].reference().eager.error)
-            ):
-                raise refusal("eager", str(error) or repr(error))
-            return findings
+            return self.run_side(subject, request, actual, referee)
         return self.examine_bits(subject, request, expected, actual)
 
     def examine_bits(

@@ -84,7 +84,8 @@ class ProgramExaminer(Examiner):
     ) -> None:
         super().__init__(options, bisector, scratch, [])
         self.held, self.entries = held, defaults()
-        self.site: Site | None = None  # Whose own code open graphs get.
+        # Whose own code open graphs get. After a crash there is one call, and nobody names it again.
+        self.site = next((one.site for one in held.values()), None)
 
     def hooks(self) -> Json:
         return hooks_in(self.site.entries | self.site.options()) if self.site else {}

@@ -268,7 +268,10 @@ class Watcher:
             run = turn.call.run_for_real(compiled)
         returned, error = run.returned, run.outcome.error
         if held.graph_calls or self.local.graphs_run or error:
-            self.status.checked += not held.graph_calls
+            self.status.checked += not held.graph_calls and (
+                self.judges or site.compiles > compiles
+            )
+            self.status.write_now()
             with self.careful(site):
                 self.judge(held, run, site.compiles > compiles)
         if error is not None:
