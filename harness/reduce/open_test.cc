@@ -44,8 +44,9 @@ TEST(OpenReduction, FindsTwoOpsInALongChain) {
       return follows && step.op == "any::second";
     });
   };
-  EXPECT_EQ(Reduced(lines + "return v500", second_follows_first),
-            "input v169: f32[2] = 0\nv170 = any::first(v169)\nv320 = any::second(v170)\nreturn\n");
+  EXPECT_EQ(
+      Reduced(lines + "return v500", second_follows_first),
+      "input v169: f32[2] = 0\nv170 = any::first(v169)\nv320 = any::second(v170)\nreturn v320\n");
 }
 
 TEST(OpenReduction, KeepsTheCallsAndTheLayoutThatAFailureNeeds) {
@@ -69,7 +70,7 @@ TEST(OpenReduction, ShrinksASizeTogetherWithTheNumbersThatAreTiedToIt) {
     return *sizes[0].integer() * *sizes[1].integer() == graph.calls[0].at("x").type.elements();
   };
   EXPECT_EQ(Reduced("input x: f32[96] = 0\ny = any::view(x, [3, 32])\nreturn y", is_valid),
-            "input x: f32[6] = 0\ny = any::view(x, [3, 2])\nreturn\n");
+            "input x: f32[6] = 0\ny = any::view(x, [3, 2])\nreturn y\n");
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
             raise refusal("dynamo", str(compiled))
         return Raised(text := explain(compiled), f"compiled: {text.rstrip()}")
     if eager is not None and compiled is None:
-        text = f"eager raises {type(eager).__name__}, and compiled code does not"
+        said = str(eager).partition("\n")[0][:200]
+        text = f"only eager raises {type(eager).__name__} {said}"
         return Raised(text, f"eager: {explain(eager).rstrip()}\ncompiled: no error")
     return None

@@ -20,7 +20,8 @@ from .noise import Departure, Spread, equal, first_of, is_close, real
 from .outcome import GRADIENT, OUTPUT, Described, Key, Outcome
 from .shadow import Shadow
 
-MOST_ROUNDS = 4
+# A round misses a comparison that can tip about one time in five, and a model has thousands.
+MOST_ROUNDS, MOST_ROUNDS_FOR_TIPS = 4, 16
 # How much louder than rounding the runs are that tip comparisons, in f32 and in half precision.
 LOUDNESS = (16, 4)
 Tolerance = tuple[float, float] | None  # Relative and absolute.
@@ -276,7 +277,9 @@ class Reference:
             for key, pair in doubtful.items():
                 departure, verdict.shares[key] = self.judge_values(key, *pair)
                 departures |= {key: departure} if departure else {}
-            doubtful = {key: doubtful[key] for key in departures if self.rounds < MOST_ROUNDS}
+            may_be_tips = all(x.may_be_tip for x in departures.values())
+            most = MOST_ROUNDS_FOR_TIPS if may_be_tips else MOST_ROUNDS
+            doubtful = {key: doubtful[key] for key in departures if self.rounds < most}
         of_values = [sides.describe(key, departure) for key, departure in departures.items()]
         # A wrong value matters more than its layout.
         found = sorted(of_values + sides.mismatches, key=lambda m: m.signature != "wrong value")

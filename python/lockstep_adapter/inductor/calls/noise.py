@@ -49,6 +49,7 @@ class Departure:
     count: int
     tolerance: float = 0  # From the expected element, for a script.
     note: str = ""
+    may_be_tip: bool = False  # Few elements are off, and not by much.
 
 
 def first_of(wrong: torch.Tensor, signature: str = "wrong value") -> Departure | None:
@@ -103,11 +104,15 @@ class Spread:
 
     def add_loud(self, run: torch.Tensor | None, loudness: float, coarse: bool) -> None:
         """It has the last quiet run's errors, scaled. What does not scale along has tipped."""
-        remainder = (self.deviation(run) - loudness * self.last).abs()
+        deviation = self.deviation(run)
+        remainder = (deviation - loudness * self.last).abs()
         if coarse:
             # Such errors are not linear either, and the quiet runs tip enough to show small tips.
             rough = 2 * abs(loudness) * self.noise.clamp(min=self.norm)
-            remainder = (remainder - rough).clamp(min=0)
+            # But no tip that a run has shown may fall between the two allowances.
+            covered = PER_ELEMENT[coarse] * self.noise.clamp(min=quantile(self.noise, 0.5))
+            uncovered = (1.5 * deviation.abs() - covered) / PER_TIP
+            remainder = torch.maximum(remainder - rough, uncovered).clamp(min=0)
         self.tips = torch.maximum(self.tips, remainder)
 
     def judge(
@@ -153,6 +158,8 @@ class Spread:
             if departure.note == "":
                 excess = finite(error.abs() / allowed).masked_fill(~wrong, 0)
                 departure.element = int(excess.argmax()) if excess.any() else departure.element
+                is_few = departure.count * 100 <= len(error) or departure.count == 1
+                departure.may_be_tip = is_few and 0 < float(excess.max()) < 8
             at = departure.element
             gap = abs(float(compiled[at] - eager[at]))
             departure.tolerance = min(
@@ -186,7 +193,7 @@ class Spread:
             note = (
                 f"its root mean square error is {rms(error):.2g}, and rounding explains {most:.2g}"
             )
-        elif size > 0:
+        elif size > most:
             slack = 1.5 * max(self.norm, rms(own)) + PER_TIP * rms(tips)
             limit = PER_GAIN * max(self.gain, self.gain_of(own)) + slack / size
             limit += 2 * torch.finfo(self.dtype).eps + torch.finfo(self.dtype).tiny / size
