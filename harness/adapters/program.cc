@@ -123,7 +123,8 @@ absl::StatusOr<std::vector<ProgramCall>> RunningProgram::Next() {
         absl::StrCat("it had not returned after ", options_.adapter.timeout_seconds, " s"));
   } else {
     if (!VerdictOnLostProcess(end)) return end;
-    lost_ = CallUnderWay(/*only_if_overdue=*/false);
+    // A daemon thread may be in a call when the program ends as it should.
+    if (end.message() != "exit code 0") lost_ = CallUnderWay(/*only_if_overdue=*/false);
   }
   // The kernel ends a process that way when memory runs out.
   if (lost_ && end.message() == "SIGKILL")

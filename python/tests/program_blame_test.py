@@ -106,6 +106,17 @@ for scale[0] in (2, 3):
         (culprit,) = self.json(0, "bisect", *self.program(text))["culprits"]
         self.assertEqual(culprit["subsystem"], "dynamo")
 
+    def test_an_inner_function_keeps_its_own_backend(self):
+        text = """
+wrong = lambda graph, _: lambda *inputs: [-y for y in graph.forward(*inputs)]
+inner = torch.compile(lambda x: x.sin(), backend=wrong)
+apart = torch.compiler.disable(lambda x: inner(x))
+torch.compile(lambda x: apart(x + 1) * 2, backend="aot_eager")(torch.ones(2))
+"""
+        told = self.json(0, "reduce", "-o", "small.case", *self.program(text))
+        self.assertEqual(told["culprits"][0]["subsystem"], "backend")
+        self.assertIn("Tensor::sin", self.read("small.case"))
+
     def test_out_keeps_a_case_for_each_finding(self):
         text = """
 def wrong(graph, _):

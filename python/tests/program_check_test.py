@@ -70,6 +70,25 @@ compiled = torch.compile(later, backend=stale, dynamic=True)
 for gain in (2, 3):
     compiled(torch.ones(3), gain)
 
+def closure(x):
+    y = x.sin()
+    return lambda: y
+def note(x):
+    x.average = x.sin()
+def raising(x, log):
+    log.append(x.sin())
+    torch._dynamo.graph_break()
+    raise ValueError
+def generator(x, own):
+    return x + torch.randn(3, 4, generator=own)
+for function, *more in [closure], [note], [raising, []], [generator, torch.Generator()]:
+    plant(function.__name__, first(lambda y: y * 1.1), function, x(), *more)
+
+second = spoiled(lambda y, _: [y[0], (y[1] + y[1].detach()) / 2])
+losses = plant("again", second, lambda x: (x.sin().sum(), x.cos().sum()), x().requires_grad_())
+losses[0].backward(retain_graph=True)
+losses[1].backward()
+
 scale = [2]
 @torch.compiler.assume_constant_result
 def current():
@@ -86,6 +105,9 @@ for scale[0] in (2, 3):
                 **dict.fromkeys(["value", "integer", "lost_write", "stray_write"], "wrong value"),
                 **dict.fromkeys(["gradient", "Norm", "later", "guard"], "wrong value"),
                 **dict.fromkeys(["dtype", "shape"], "wrong type"),
+                **dict.fromkeys(
+                    ["closure", "note", "raising", "generator", "again"], "wrong value"
+                ),
                 "strides": "wrong strides",
                 **dict.fromkeys(["alias", "no_alias", "twins"], "wrong aliasing"),
                 **dict.fromkeys(["error", "no_error"], "error"),
@@ -94,7 +116,7 @@ for scale[0] in (2, 3):
         self.assertIn("the gradient of x", found["gradient"][1])
         self.assertIn("num_batches_tracked after the call", found["Norm"][1])
         self.assertIn("call 2 of later", found["later"][1])
-        self.assertIn("eager raises IndexError", found["no_error"][0])
+        self.assertIn("only eager raises IndexError", found["no_error"][0])
 
     def test_a_crash_and_a_hang_name_their_call(self):
         for fault, signature in [("os.abort()", "crash: SIGABRT"), ("time.sleep(600)", "hang")]:
@@ -151,6 +173,50 @@ for rows in (5, 5, 5, 5, 6):
 print(steps, len(history), [x.tolist() for x in model.state_dict().values()], torch.rand(1))
 print(random.random(), torch.get_num_threads(), os.getcwd(), os.environ["MINE"])
 """
+DOUBLE_BACKWARD = """
+x = torch.ones(2, requires_grad=True)
+y = torch.compile(lambda x: x.sin(), backend="eager")(x)
+torch.autograd.grad(y.sum(), x, create_graph=True)
+"""
+HIDDEN_STATE = """
+import contextvars, functools, threading, time, weakref
+from concurrent.futures import ThreadPoolExecutor
+from logging_utils import Meter
+twice = lambda f, *args: [torch.compile(f, backend="eager")(*args) for _ in range(2)][1]
+meter, local, table = Meter(), threading.local(), weakref.WeakKeyDictionary()
+variable, total, heard = contextvars.ContextVar("v", default=0), torch.zeros(2), []
+local.count, table[meter], add = 0, 0, total.add_
+def count(x):
+    meter.count += 1
+    local.count += 1
+    table[meter] += 1
+    variable.set(variable.get() + 1)
+    return add(x * x.scales[0])
+x = torch.ones(2)
+x.scales = [3]
+twice(count, x)
+print(meter.count, local.count, table[meter], variable.get(), total)
+
+weight = torch.ones(2, requires_grad=True)
+turned = functools.cache(lambda: weight.flip(0))
+twice(lambda x: x * turned(), x).sum().backward()
+def hear(gradient):
+    heard.append(1)
+def hooked(x):
+    (y := x.sin()).register_hook(hear)
+    return y * 2
+twice(hooked, weight).sum().backward()
+print(weight.grad, heard)
+
+def timed(x):
+    start = time.monotonic()
+    return x + 1, round(time.monotonic() - start, 2)
+twice(timed, x)
+served = torch.compile(lambda x: x.sin(), backend="eager")
+served(x)
+with ThreadPoolExecutor(4) as pool:
+    print(sum(pool.map(served, [x] * 40)))
+"""
 
 
 class SoundTest(CommandTest):
@@ -162,6 +228,14 @@ class SoundTest(CommandTest):
         self.lockstep(0, "check", *program)
         self.assertEqual(self.stdout[: len(plain)], plain)
         self.assertIn("checked 5 of 5 compiled calls", self.stdout)
+
+    def test_state_that_is_hard_to_reach_is_left_alone(self):
+        self.write("logging_utils.py", "class Meter:\n    count = 0\n")
+        program = self.program(HIDDEN_STATE)
+        self.python(0, *program[2:])
+        plain = self.stdout
+        self.lockstep(0, "check", *program)
+        self.assertEqual(self.stdout[: len(plain)], plain)
 
     def test_draws_of_inductors_own_are_no_finding(self):
         text = "torch.compile(lambda x: F.dropout(x).exp())(torch.randn(9, requires_grad=True))"
@@ -188,6 +262,12 @@ if not sys.argv[1:]:
         for text, flags, why in [
             ("", [], "compiled nothing"),
             (call + "raise SystemExit(4)", [], "ended with exit code 4"),
+            (DOUBLE_BACKWARD, [], "the higher derivatives"),
+            (
+                call + "torch.vmap(torch.compile(torch.sin, backend='eager'))(torch.ones(2))",
+                [],
+                "a transform",
+            ),
             (call, ["--set", "no_such_entry=1"], "no_such_entry"),
             (call, ["--oracle", "reorder"], "reorder checked no call"),
             (

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._dynamo import external_utils
 from torch._dynamo.backends.registry import lookup_backend
 from torch._dynamo.output_graph import OutputGraph
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
@@ -61,6 +62,14 @@ def place_of(code: Any) -> str:
     resumed = re.fullmatch(r"torch_dynamo_resume_in_.*_at_(\d+)", code.co_name)
     line = resumed[1] if resumed else code.co_firstlineno
     return f"{plain_name(os.path.basename(code.co_filename)).strip('_')}:{line}"
+
+
+def place_of_graph(output: Any) -> str:
+    """One of torch's own modules is traced through a wrapper, whose line says nothing."""
+    code, wrapped = output.root_tx.f_code, output.local_scope.get("fn")
+    if code.co_filename != external_utils.__file__ or wrapped is None:
+        return place_of(code)
+    return name_of(wrapped)
 
 
 class Switchboard:
@@ -166,7 +175,7 @@ class Switchboard:
         if not self.steering or output.export or UNCOMPILED.get():
             return usual(output, graph, *more)
         self.before_compile()
-        name = f"g{len(self.graphs)}({place_of(output.root_tx.f_code)})"
+        name = f"g{len(self.graphs)}({place_of_graph(output)})"
         self.place = self.graphs.setdefault(output.dynamo_compile_id, name)
         wrap = self.on_graph(output, graph) if self.on_graph else lambda compiled: compiled
         stage = STAGES[self.settings.get("stage", "inductor")]

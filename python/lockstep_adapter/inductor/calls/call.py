@@ -44,11 +44,17 @@ def names_of(function: Any, count: int) -> list[str]:
     return names[:count] + [f"args[{i}]" for i in range(len(names), count)]
 
 
+def call_plainly(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
 class Run:
     """A forward pass that has been made, and whose scene is still in place."""
 
     def __init__(self, scene: Scene, mode: AbstractContextManager[Any]) -> None:
         self.scene, self.mode = scene, mode
+        # A run on stand-ins leaves the program's context variables as they are.
+        self.within: Function = contextvars.copy_context().run if scene.stand_ins else call_plainly
         self.returned: Any = None
         self.outcome = Outcome()
         self.tap: Tap
@@ -63,21 +69,20 @@ class Run:
         self.tap = Tap(self.inputs())
         try:
             with self.mode, watch:
-                self.returned = function(*args, **kwargs)
+                self.returned = self.within(function, *args, **kwargs)
         except Exception as error:
             self.outcome = Outcome(error=error)
 
     def finish(self) -> Outcome:
-        if self.outcome.error is None:
-            self.outcome = collect(self.scene, self.returned)
-        self.outcome.draws = generator_states()
+        error, self.outcome = self.outcome.error, collect(self.scene, self.returned)
+        self.outcome.error, self.outcome.draws = error, generator_states()
         return self.outcome
 
     def made_up_tangents(self) -> Gradients:
         outputs = self.outcome.tensors().items()
         return {key: made_up_tangent(x) for key, x in outputs if x.grad_fn is not None}
 
-    def backward(self, tangents: Gradients) -> Outcome:
+    def backward(self, tangents: Gradients, watch: Watch | None = None) -> Outcome:
         outputs = self.outcome.tensors()
         seeded = {k: outputs[k] for k in tangents if k in outputs and outputs[k].requires_grad}
         assert self.scene.stand_ins
@@ -85,10 +90,14 @@ class Run:
         try:
             if self.tap.attach(seeded):
                 seeds = [tangents[key].clone() for key in seeded]
-                with torch.enable_grad(), under_autocast({}), self.mode:
-                    torch.autograd.backward(
-                        [*seeded.values()], seeds, inputs=[*sources, self.scene.stand_ins.anchor]
-                    )
+                sources.append(self.scene.stand_ins.anchor)
+                with ExitStack() as stack:
+                    # On a GPU, hooks would run in another thread, which nobody watches.
+                    stack.enter_context(torch.autograd.set_multithreading_enabled(not watch))
+                    for context in (torch.enable_grad(), under_autocast({}), self.mode):
+                        stack.enter_context(context)
+                    stack.enter_context(watch.over(self.scene) if watch else nullcontext())
+                    self.within(torch.autograd.backward, [*seeded.values()], seeds, inputs=sources)
         except Exception as error:
             return Outcome(error=error)
         finally:
@@ -123,10 +132,11 @@ class Call:
         """On stand-ins. The first run must be a plain, uncompiled one, and may raise Hazard."""
         stand_ins = StandIns()
         scene = Scene(self.snapshot, stand_ins)
-        run = Run(scene, mode or nullcontext())
         with ExitStack() as stack:
             stack.callback(UNCOMPILED.reset, UNCOMPILED.set(compiled is None))
-            if compiled is None:
+            run = Run(scene, mode or nullcontext())
+            # A graph prints nothing, and other threads may be printing beside it.
+            if compiled is None and self.watch.strict:
                 stack.enter_context(silence())
             stack.enter_context(scene.in_place())
             stack.enter_context(self.ambient.in_place(inference=mode is None))

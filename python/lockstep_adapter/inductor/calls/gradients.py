@@ -48,7 +48,8 @@ class Tap:
         self.first = torch._C._autograd._get_sequence_nr()
         self.tangents: Gradients = {}  # For each output, what came from outside the call.
         self.gradients: Gradients = {}  # For each input, this call's part of its gradient.
-        self.waiting: dict[Key, int] = {}  # For each input, the nodes that have yet to add to it.
+        self.sources: dict[Key, int] = {}  # For each input, how many nodes add to it.
+        self.waiting: dict[Key, int] = {}  # And how many have yet to.
         self.started = 0
         self.finished = 0
         self.on_busy: Callable[[bool], None] = lambda busy: None
@@ -87,7 +88,7 @@ class Tap:
                 if edge[0] is None:
                     continue
                 if source := self.input_at(edge):
-                    self.waiting[source] = self.waiting.get(source, 0) + 1
+                    self.sources[source] = self.sources.get(source, 0) + 1
                 elif not self.is_inside(edge[0]):
                     self.doubt = "it uses a tensor that was computed out of sight"
                 elif edge[0] not in seen:
@@ -99,6 +100,7 @@ class Tap:
                 hear = functools.partial(token.hear, "leave", routes, node in outer)
                 self.hooks.append(node.register_hook(hear))
         self.edges.clear()
+        self.start_over()
         return bool(ends)
 
     def enter(self, keys: dict[int, Key], arriving: Any) -> None:
@@ -120,9 +122,16 @@ class Tap:
                 # One output feeds another, and this part of its gradient is not from outside.
                 add(self.tangents, key, leaving[place], -1)
 
+    def check_views(self) -> None:
+        if any(view._version != version for view, version in self.views):
+            self.doubt = "an output is a view that was written to before the backward pass"
+
+    def start_over(self) -> None:
+        """For another backward pass through the same graph."""
+        self.tangents, self.gradients, self.waiting = {}, {}, dict(self.sources)
+        self.started = self.finished = 0
+
     def detach(self) -> None:
         for hook in self.hooks:
             hook.remove()
-        if any(view._version != version for view, version in self.views):
-            self.doubt = "an output is a view that was written to before the backward pass"
         self.hooks, self.views = [], []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import types
 from collections import OrderedDict, deque
 from typing import Any
@@ -26,6 +27,8 @@ def slots_of(kind: Any) -> tuple[str, ...]:
 
 
 def dict_of(thing: Any) -> dict[str, Any] | None:
+    if isinstance(thing, threading.local):
+        return threading.local.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
     try:
         found = object.__getattribute__(thing, "__dict__")
     except (AttributeError, TypeError):

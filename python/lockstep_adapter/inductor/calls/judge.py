@@ -187,7 +187,7 @@ class Reference:
         with pretence, self.call.running(mode=shadow) as run:
             outcome = run.outcome
             if self.tangents is not None and outcome.error is None:
-                outcome = run.backward(self.tangents)
+                outcome = run.backward(self.tangents, None if shadow else self.call.watch)
         if shadow is None:
             outcome.replace_tensors(lambda x: x.detach().requires_grad_(x.requires_grad))
         return outcome
@@ -199,7 +199,9 @@ class Reference:
         if shadow.noise is None:
             self.drawn = {key for key, x in tensors.items() if shadow.is_drawn(x)}
             self.drawn |= set(results) if shadow.all_drawn else set()
-        return outcome.error or {key: real(shadow.wide(x)) for key, x in tensors.items()}
+        if outcome.error and not self.eager.error:
+            return outcome.error
+        return {key: real(shadow.wide(x)) for key, x in tensors.items()}
 
     def measure_baseline(self) -> None:
         if self.baseline is not None:
@@ -310,4 +312,6 @@ class Reference:
                 if second.mismatch is None and as_sharp:
                     return second
         verdict.mismatch = next(iter(found), None)
+        if verdict.mismatch and "user" in askers:
+            verdict.mismatch.detail += "\nthe function asks is_compiling(), which may be why"
         return verdict

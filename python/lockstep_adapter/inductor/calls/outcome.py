@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import types
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .holders import MISSING, container_of, dict_of, read, slots_of
+from .holders import MISSING, attribute, container_of, dict_of, read, slots_of
 from .origins import Hazard, origin_of_class
 from .snapshot import SCALARS, Scene, is_walked
 from .tensors import Saved, is_plain, layout_of, same_bytes
@@ -92,7 +94,14 @@ class Collector:
 
     def visit_parts(self, role: str, path: str, thing: Any, optional: bool) -> None:
         kind: Any = type(thing)
-        if callable(thing) or not is_walked(kind) or isinstance(thing, (set, frozenset)):
+        if kind is types.FunctionType:
+            for name, cell in zip(thing.__code__.co_freevars, thing.__closure__ or ()):
+                self.visit(role, f"{name} in {path}", attribute(cell, "cell_contents"), True)
+            return
+        if kind is functools.partial:
+            self.visit(role, f"{path}.args", thing.args, optional)
+            return self.visit(role, f"{path}.keywords", thing.keywords, optional)
+        if not is_walked(kind) or isinstance(thing, (set, frozenset, type, types.ModuleType)):
             return
         if isinstance(thing, tuple) or container_of(kind):
             items = enumerate(thing) if isinstance(thing, tuple) else read(thing, None)
@@ -133,6 +142,10 @@ class Collector:
             if not same[pair] or layout_of(tensor) != saved.layout:
                 self.outcome.results[Key(WRITTEN, saved.path)] = tensor
                 self.outcome.before[Key(WRITTEN, saved.path)] = saved
+            for name, note in vars(tensor).items():
+                was = self.scene.swap(saved.notes.get(name, MISSING))
+                if not name.startswith("_") and not is_unchanged(was, note):
+                    self.visit(STATE, f"{saved.path}.{name}", note, False)
             old = saved.grad and self.scene.swap(saved.grad.original)
             if tensor.is_leaf and tensor.grad is not old:
                 self.visit(STATE, f"{saved.path}.grad", tensor.grad, False)

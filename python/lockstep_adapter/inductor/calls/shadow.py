@@ -190,14 +190,29 @@ class Step:
         args, kwargs = tree_map(convert, self.arguments)
         return self.op(*args, **kwargs | ({"dtype": dtype} if dtype else {}))
 
+    def generator(self) -> torch.Generator | None:
+        """One of the program's own."""
+        return next(
+            (x for x in tree_leaves(self.arguments) if isinstance(x, torch.Generator)), None
+        )
+
+    def states(self) -> list[torch.Tensor]:
+        return [own.get_state()] if (own := self.generator()) else generator_states()
+
+    def set_states(self, states: list[torch.Tensor]) -> None:
+        if own := self.generator():
+            own.set_state(states[0])
+        else:
+            set_generator_states(states)
+
     def run(self, is_op: bool) -> Any:
         shadow, (args, kwargs) = self.shadow, self.arguments
         wide = {id(x): shadow.writable(x) for x in self.written}
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
-        before = generator_states() if seeded else []
+        before = self.states() if seeded else []
         returned = self.op(*args, **kwargs)
-        drew = seeded and not same_states(before, generator_states())
+        drew = seeded and not same_states(before, self.states())
         results = tensors_in(returned)
         if not all(map(is_plain, results)):
             return returned
@@ -275,12 +290,12 @@ class Step:
                 narrow[id(x)] = wide[id(x)].to(x.dtype)
             else:
                 narrow[id(x)] = x.new_empty_strided(x.shape, x.stride()).copy_(wide[id(x)])
-        after = generator_states() if draws else []
+        after = self.states() if draws else []
         if draws:
-            set_generator_states(draws)
+            self.set_states(draws)
         values = self.call(narrow, widen=False)
         if draws:
-            set_generator_states(after)
+            self.set_states(after)
         for x in self.written:
             self.shadow.put(x, narrow[id(x)])
         return values

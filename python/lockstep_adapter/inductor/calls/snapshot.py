@@ -7,6 +7,7 @@ and the program's tensors are never touched.
 
 from __future__ import annotations
 
+import contextvars
 import copy
 import enum
 import functools
@@ -15,6 +16,7 @@ import itertools
 import random
 import sys
 import types
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -35,6 +37,8 @@ NOT_WALKED = (
     *("torch._dynamo.convert_frame", "torch._dynamo.eval_frame.OptimizeContext", "torch._ops"),
     *("torch.fx.graph.", "torch._library", "torch.library", "torch.utils._config_module"),
 )
+WEAK_TABLES = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary, weakref.WeakSet)
+CACHED = type(functools.cache(int))
 MODULE_TABLES = ("_modules", "_parameters", "_buffers")
 
 
@@ -74,7 +78,8 @@ ATTRIBUTE, ITEM, GLOBAL = "{path}.{key}", "{path}[{key!r}]", "{key}"
 
 @functools.cache
 def is_walked(kind: Any) -> bool:
-    return not f"{kind.__module__}.{kind.__name__}".startswith(NOT_WALKED)
+    name = f"{kind.__module__}.{kind.__name__}"
+    return origin_of_class(kind) == "user" or not name.startswith(NOT_WALKED)
 
 
 def copy_of(thing: Any, path: str) -> Any:
@@ -103,6 +108,8 @@ class Snapshot:
         self.paths: dict[int, tuple[Any, str]] = {}  # Each object, which keeps its id its own.
         self.memories: dict[int, tuple[Storage, Storage]] = {}
         self.named: set[tuple[int, str]] = set()
+        self.codes: set[types.CodeType] = set()  # Of the functions whose closures it has.
+        self.cached: set[Any] = set()  # The code of those whose results functools keeps.
         self.walk([(thing, path, True) for path, thing in roots])
 
     def add_globals(self, namespace: dict[str, Any], names: tuple[str, ...]) -> None:
@@ -137,9 +144,14 @@ class Snapshot:
             if len(self.paths) > MOST_OBJECTS:
                 raise Hazard(f"it can reach more than {MOST_OBJECTS:,} objects")
             if isinstance(thing, torch.Tensor):
-                self.save(thing, path)
+                notes = self.save(thing, path).notes
+                pending += [(x, f"{path}.{name}", is_users) for name, x in notes.items()]
                 continue
             self.paths[id(thing)] = thing, path
+            if type(thing) is types.FunctionType:
+                self.codes.add(thing.__code__)
+            elif type(thing) is CACHED:
+                self.cached.add(getattr(thing.__wrapped__, "__code__", None))
             if (other := copy_of(thing, path)) is not MISSING:
                 self.others[id(thing)] = other
                 continue
@@ -159,6 +171,10 @@ class Snapshot:
             return [] if is_ours else list(zip(thing.__closure__ or (), thing.__code__.co_freevars))
         if isinstance(thing, (types.MethodType, types.BuiltinMethodType)):
             return [(thing.__self__, "self"), (getattr(thing, "__func__", None), path)]
+        if isinstance(thing, WEAK_TABLES):
+            return [(vars(thing)["data"], path)]
+        if isinstance(thing, contextvars.ContextVar):
+            return [(thing.get(None), f"{path}.get()")]
         if isinstance(thing, functools.partial):
             if any(isinstance(x, torch.Tensor) for x in thing.args):
                 raise Hazard(f"{path} has a tensor bound to it")
@@ -234,7 +250,12 @@ class Scene:
         if id(thing) not in self.swapped:
             other = thing
             if id(thing) in snapshot.tensors:
-                other = self.stand_ins.of(snapshot.tensors[id(thing)])
+                saved = snapshot.tensors[id(thing)]
+                other = self.swapped[id(thing)] = self.stand_ins.of(saved)
+                vars(other).update((name, self.swap(x)) for name, x in saved.notes.items())
+            elif isinstance(thing, (types.MethodType, types.BuiltinMethodType)):
+                owner = self.swap(thing.__self__)
+                other = thing if owner is thing.__self__ else getattr(owner, thing.__name__)
             elif id(thing) in snapshot.others:
                 kept = snapshot.others[id(thing)]
                 other = kept if isinstance(kept, Untouchable) else copy_of(kept, "")

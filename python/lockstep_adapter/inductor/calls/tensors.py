@@ -10,9 +10,6 @@ from torch import UntypedStorage as Storage
 
 from .origins import Hazard
 
-# Dynamo's marks of dynamic sizes are attributes, and so are a user's own notes.
-PLAIN = (bool, int, float, str, set, tuple, type(None))
-
 
 def is_plain(tensor: torch.Tensor) -> bool:
     return (
@@ -80,7 +77,7 @@ class Saved:
         self.dtype, self.layout = tensor.dtype, layout_of(tensor)
         self.requires_grad, self.is_leaf = tensor.requires_grad, tensor.is_leaf
         self.conj, self.neg = tensor.is_conj(), tensor.is_neg()
-        self.notes = {k: v for k, v in vars(tensor).items() if isinstance(v, PLAIN)}
+        self.notes = dict(vars(tensor))  # Dynamo's marks of dynamic sizes, and the user's own.
         self.has_hooks = bool(tensor._backward_hooks or tensor._post_accumulate_grad_hooks)
         self.base: Saved | None = None
         self.grad: Saved | None = None
@@ -105,7 +102,6 @@ class StandIns:
         if id(saved) not in self.made:
             with torch.inference_mode(False), torch.enable_grad():
                 self.made[id(saved)] = tensor = self.make(saved)
-                vars(tensor).update(saved.notes)
                 if saved.grad:
                     tensor.grad = self.of(saved.grad)
         return self.made[id(saved)]

@@ -6,6 +6,7 @@ cannot be undone ends the run before it happens: any function in C that is not k
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import sys
@@ -15,13 +16,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
+import torch
+from torch.utils._pytree import tree_leaves
+
 from .origins import STANDARD, TORCH, Hazard, origin_of
 from .snapshot import Scene
 
 HARMLESS_MODULES = set(
     """builtins math cmath _operator itertools _functools collections _collections _abc re _sre
     _random _thread sys _contextvars _warnings _weakref _heapq _bisect _struct _json _typing _string
-    types time datetime _hashlib unicodedata _stat torch""".split()
+    types _hashlib unicodedata _stat torch""".split()
 )
 HARMLESS_FUNCTIONS = {"fspath", "getpid", "stat", "lstat", "getcwd", "cpu_count", "_path_normpath"}
 HARMFUL_FUNCTIONS = {
@@ -86,6 +90,9 @@ class Watch:
                 self.importing = None
         elif event == "call":
             self.on_call(frame)
+        elif event == "return" and frame.f_code in self.scene.snapshot.cached:
+            if any(map(torch.is_tensor, tree_leaves(function))):
+                raise Hazard(f"functools would keep a tensor from {frame.f_code.co_name}")
         elif event == "c_call" and self.strict:
             self.on_c_call(function)
 
@@ -101,11 +108,21 @@ class Watch:
         self.ran_backward |= code.co_name == "_engine_run_backward"
         if origin_of(code.co_filename) in ("user", "library"):
             self.scene.snapshot.add_globals(frame.f_globals, code.co_names)
+            self.add_closure(code)
             self.scene.catch_up()
         elif self.strict and (
             code.co_filename.startswith(HARMFUL_FILES) or code.co_name == "compile_wrapper"
         ):
             raise Hazard(f"it calls {frame.f_globals.get('__name__')}.{code.co_name}")
+
+    def add_closure(self, code: types.CodeType) -> None:
+        """Of a function that only torch refers to, such as a hook or the body of an op."""
+        snapshot = self.scene.snapshot
+        if not code.co_freevars or code in snapshot.codes or origin_of(code.co_filename) != "user":
+            return
+        if not any(code in outer.co_consts for outer in self.entered):
+            found = [x for x in gc.get_referrers(code) if type(x) is types.FunctionType]
+            snapshot.walk([(function, code.co_name, True) for function in found])
 
     def on_c_call(self, function: Any) -> None:
         owner, name = getattr(function, "__self__", None), function.__name__

@@ -32,6 +32,7 @@ class Judge(Protocol):
     def careful(self, site: Site, what: str = ...) -> Any: ...
     def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool: ...
     def defer(self, held: Held, results: set[str]) -> None: ...
+    def go_by_graph(self, site: Site, reason: str) -> None: ...
 
 
 class Backward:
@@ -69,6 +70,7 @@ class Backward:
             return usual(*args, **options)
         # The hooks end with the graph, which may be freed as soon as the engine returns.
         waiting = dict(self.waiting)
+        keeps_graph, builds_graph, inputs = (*args, None, None, None)[2:5]
         for held, tap, _, _ in waiting.values():
             tap.on_busy = functools.partial(self.on_busy, held)
         try:
@@ -80,15 +82,22 @@ class Backward:
             for number, (held, tap, written, draws) in waiting.items():
                 # Only a replay can tell whose kernel it was.
                 tap.finished -= overrun is not None
-                if tap.started:
+                if not tap.started:
+                    continue
+                with self.judge.careful(held.site, WHAT):
+                    self.finish(held, tap, written, draws, partial=bool(inputs))
+                tap.start_over()
+                if builds_graph:
+                    why = "only the first are compared"
+                    self.judge.status.leave_unjudged(held.site.name, "the higher derivatives", why)
+                if builds_graph or not keeps_graph:
                     self.waiting.pop(number, None)
-                    with self.judge.careful(held.site, WHAT):
-                        self.finish(held, tap, written, draws, partial=bool(args[4:] and args[4]))
+                    tap.detach()
 
     def finish(
         self, held: Held, tap: Tap, written: set[str], draws: list[torch.Tensor], partial: bool
     ) -> None:
-        tap.detach()
+        tap.check_views()
         turn = held.turn
         turn.tangents, turn.backward = tap.tangents, True
         if tap.finished < tap.started:
@@ -108,7 +117,11 @@ class Backward:
         ]
         if changed:
             raise Hazard(f"{changed[0]} was changed before the backward pass ended")
-        reference = Reference(turn.call, tap.tangents)
+        try:
+            reference = Reference(turn.call, tap.tangents)
+        except Hazard as reason:
+            self.judge.go_by_graph(held.site, f"in its backward pass {reason}")
+            raise
         if error := reference.eager.error:
             raise Hazard(f"the eager backward pass raises {type(error).__name__}: {error}")
         results: dict[Key, Any] = {**tap.gradients}
@@ -124,4 +137,5 @@ class Backward:
                 pair if pair & results.keys() != pair & reference.eager.results.keys() else set()
             )
         reference.left_out = unknown
+        self.judge.status.settle((held.site.name, WHAT), "")
         self.judge.compare(held, reference, Outcome(results, draws=draws))

@@ -19,7 +19,7 @@ from ..calls.call import Call
 from ..open.arguments import Store
 from ..open.capture import Writer, attribute_of, example_of, values_at
 from ..open.terms import Inexpressible, named, term, term_of
-from ..switchboard import place_of
+from ..switchboard import backend_of, place_of_graph
 
 MOST_CALLS = 12
 PROPERTIES = {
@@ -57,8 +57,8 @@ def spare_copy(module: GraphModule) -> tuple[torch.fx.Graph, Json]:
 
 class Graph:
     def __init__(self, output: Any, module: GraphModule, keep_scope: bool) -> None:
-        self.code, self.place = output.root_tx.f_code, place_of(output.root_tx.f_code)
-        self.spare = spare_copy(module)
+        self.code, self.place = output.root_tx.f_code, place_of_graph(output)
+        self.backend, self.spare = backend_of(output.compiler_fn), spare_copy(module)
         inputs = [node.meta.get("grapharg") for node in module.graph.find_nodes(op="placeholder")]
         self.sources = [getattr(given, "source", None) for given in inputs]
         self.texts = [text_of(source) for source in self.sources]
@@ -174,7 +174,9 @@ def device_in(call: Call) -> str:
     return "cuda" if any(one.memory.device.type == "cuda" for one in saved) else "cpu"
 
 
-def open_graphs(made: list[GraphCall], first: int, store: Store) -> Iterator[tuple[Json, Call]]:
+def open_graphs(
+    made: list[GraphCall], first: int, store: Store
+) -> Iterator[tuple[Json, GraphCall]]:
     """One for each graph among the calls from `first` on, with the calls of its frame up to there."""
     latest = {
         (one.graph.code, one.graph.module.code): i for i, one in enumerate(made) if i >= first
@@ -187,7 +189,7 @@ def open_graphs(made: list[GraphCall], first: int, store: Store) -> Iterator[tup
         for inline_checkpoints in (True, False):
             try:
                 converter = Converter(graph, inline_checkpoints)
-                yield converter.with_calls(own, store, device_in(made[end].call)), made[end].call
+                yield converter.with_calls(own, store, device_in(made[end].call)), made[end]
             except Inexpressible:
                 break
             if not converter.writer.has_checkpoint:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,7 @@ class Site:
     hazard: str = ""  # Why it is checked graph by graph.
     entries: Json = field(default_factory=dict)  # Of the configs, when it last compiled.
     compiles: int = 0
+    has_other_backend: bool = False  # It calls what another use of torch.compile has made.
 
     def options(self) -> Json:
         is_inductor = isinstance(self.backend, torch._TorchCompileInductorWrapper)
@@ -187,8 +189,10 @@ class ProgramExaminer(Examiner):
 
     def cases_of(self, held: Held, made: list[GraphCall], first: int) -> list[Json]:
         cases = []
-        for graph, call in open_graphs(made, first, self.store):
-            settings = self.settings_of(held.site, call)
+        for graph, last_made in open_graphs(made, first, self.store):
+            site = dataclasses.replace(held.site, backend=last_made.graph.backend)
+            settings = self.settings_of(site, last_made.call)
+            self.site = site if OWN + "backend" in settings else self.site
             # An earlier call may not fit the constants of a later graph.
             *earlier, last = graph["calls"]
             graph["calls"] = [

@@ -38,7 +38,8 @@ class ProgramAdapter(Adapter):
         on_gpu = torch.cuda.is_initialized()
         code = torch.cuda.get_device_name() if on_gpu else f"{pick_vec_isa() or 'scalar'} CPU code"
         oracles = [x for x in describe_oracles(options, self.given) if x["name"] in ORACLES]
-        backend = getattr(self.calls[0].site.backend, "compiler_name", "backend")
+        site = self.calls[0].site
+        backend = "" if site.has_other_backend else getattr(site.backend, "compiler_name", "")
         return {
             "name": "inductor",
             "version": f"torch {torch.__version__}, {code}, Python {sys.version.split()[0]}",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,36 +29,44 @@ class Status:
         self.stem = self.folder / f"{os.getpid()}-{time.monotonic_ns()}"
         self.file: int | None = None
         self.calls = self.checked = self.graphs = self.elements = self.judged = 0
-        self.under_way: Json = {}
+        self.lock = threading.RLock()
+        self.under_way: dict[int, Json] = {}  # By thread.
         self.findings: dict[Any, Json] = {}
         self.notes: list[str] = []
         # By function and result. Empty once some call has judged it.
         self.why_not: dict[tuple[str, str], str] = {}
+        self.left: dict[tuple[str, str], str] = {}  # What could not be checked in some call.
 
     def write_now(self) -> None:
-        if self.file is None:
-            self.file = os.open(f"{self.stem}.now", os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC)
-        counts = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
-        os.pwrite(self.file, json.dumps(counts | self.under_way).encode().ljust(NOW_BYTES), 0)
+        with self.lock:
+            if self.file is None:
+                self.file = os.open(f"{self.stem}.now", os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC)
+            now = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
+            now |= next(filter(None, [*self.under_way.values()]), {})
+            os.pwrite(self.file, json.dumps(now).encode().ljust(NOW_BYTES), 0)
 
-    def set_under_way(self, number: int, name: str, patience: float = 0) -> None:
+    def set_under_way(self, number: int, name: str, patience: float = 0, thread: int = 0) -> None:
         """`patience` is the time that it may take beyond the timeout. The number 0 is no call."""
         due = time.monotonic() + patience
-        self.under_way = {"number": number, "name": name[:200], "due": due} if number else {}
+        self.under_way[thread] = (
+            {"number": number, "name": name[:200], "due": due} if number else {}
+        )
         self.write_now()
 
     @contextmanager
     def running(self, number: int, name: str, patience: float = 0) -> Iterator[None]:
-        outer = self.under_way
-        self.set_under_way(number, name, patience)
+        outer = self.under_way.get(thread := threading.get_ident(), {})
+        self.set_under_way(number, name, patience, thread)
         try:
             yield
         finally:
-            self.under_way = outer
+            self.under_way[thread] = outer
             self.write_now()
 
     def leave_unjudged(self, function: str, what: str, why: str) -> None:
-        if self.why_not.setdefault((function, what), why) == why:
+        if (function, what) not in self.left:
+            self.why_not.setdefault((function, what), why)
+            self.left[function, what] = why
             self.write()
 
     def count(self, function: str, verdict: Verdict, again: bool = False) -> None:
@@ -91,15 +100,19 @@ class Status:
         return bool(known["count"] == 1)
 
     def write(self) -> None:
-        summary = {
-            "elements": self.elements,
-            "judged": self.judged,
-            "unjudged": [
-                f"{what} of {name}: {why}" for (name, what), why in self.why_not.items() if why
-            ],
-            "notes": self.notes,
-            "findings": [*self.findings.values()],
-        }
-        Path(f"{self.stem}.part").write_text(json.dumps(summary))
-        os.replace(f"{self.stem}.part", f"{self.stem}.json")
-        self.write_now()
+        with self.lock:
+            why_not = dict(self.why_not)
+            at_times = [
+                (result, why) for result, why in [*self.left.items()] if not why_not[result]
+            ]
+            summary = {
+                "elements": self.elements,
+                "judged": self.judged,
+                "unjudged": [f"{what} of {f}: {why}" for (f, what), why in why_not.items() if why],
+                "notes": self.notes
+                + [f"not always judged: {what} of {f}: {why}" for (f, what), why in at_times],
+                "findings": [*self.findings.values()],
+            }
+            Path(f"{self.stem}.part").write_text(json.dumps(summary))
+            os.replace(f"{self.stem}.part", f"{self.stem}.json")
+            self.write_now()

@@ -20,24 +20,24 @@ from typing import Any
 
 import torch
 from torch._dynamo import trace_rules
-from torch.utils._pytree import tree_leaves
 
 from lockstep_adapter import Invalid, Unsupported
 
 from ..bisector import Bisector
-from ..calls.call import UNCOMPILED, Call, Function, Run, module_of
+from ..calls.call import UNCOMPILED, Call, Function, Run
 from ..calls.judge import Mismatch, Reference, Verdict
-from ..calls.origins import OURS, Hazard, origin_of
-from ..calls.outcome import Outcome
+from ..calls.origins import OURS, Hazard
+from ..calls.outcome import STATE, Outcome
 from ..calls.tensors import Copies
 from ..calls.watch import silence
 from ..errors import Raised, judge_errors
 from ..open.examiner import as_reply
 from ..open.subject import Turn
 from ..settings import Options, all_entries, entry_of
-from ..switchboard import around, backend_of, place_of
+from ..switchboard import around, backend_of
 from ..validation import check_program_settings
 from .backward import Backward
+from .circumstances import IN_BACKWARD, Names, has_company, is_recomputed, shapes_of, why_not_now
 from .graphs import MOST_CALLS, Graph, GraphCall
 from .held import Held, ProgramExaminer, Site
 from .serving import ORACLES, ProgramAdapter, serve
@@ -58,37 +58,6 @@ class Local(threading.local):
     graphs_run = 0
 
 
-def shapes_of(arguments: Any) -> Any:
-    tensors = [x for x in tree_leaves(arguments) if type(x) in (torch.Tensor, torch.nn.Parameter)]
-    return torch.is_grad_enabled(), *((x.dtype, None if x.is_nested else x.shape) for x in tensors)
-
-
-def why_not_now() -> str:
-    if torch._C._current_graph_task_id() != -1:
-        return "it is made within a backward pass"
-    if (
-        torch._C._functorch.peek_interpreter_stack() is not None
-        or torch._C._len_torch_dispatch_stack()
-    ):
-        return "it is made under a transform or a dispatch mode"
-    if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
-        return "it is made while a CUDA graph is captured"
-    return ""
-
-
-def name_of_site(function: Any) -> str:
-    module = module_of(function)
-    code = getattr(function if module is None else module.forward, "__code__", None)
-    inner = getattr(function, "__wrapped__", function)
-    name = (
-        getattr(inner, "__qualname__", type(inner).__name__)
-        if module is None
-        else type(module).__name__
-    )
-    is_users = code and origin_of(code.co_filename) == "user"
-    return f"{name} ({place_of(code)})" if is_users else name
-
-
 class Watcher:
     def __init__(self, folder: str, bisector: Bisector, before_compile: Callable[[], None]) -> None:
         self.folder, self.bisector, self.board = folder, bisector, bisector.board
@@ -100,7 +69,11 @@ class Watcher:
             or self.keeps_passes
         )
         self.status, self.local, self.copies = Status(folder), Local(), Copies()
-        self.numbers = itertools.count(1)
+        self.numbers, self.names, self.one_at_a_time = (
+            itertools.count(1),
+            Names(),
+            threading.RLock(),
+        )
         self.held: dict[int, Held] = {}
         self.history: list[Held] = []
         self.frames: dict[Any, list[GraphCall]] = {}
@@ -144,7 +117,7 @@ class Watcher:
         of_torch &= getattr(backend, "compiler_name", "") != "inductor"
         if not isinstance(compiled, types.FunctionType) or optimizer.export or of_torch:
             return compiled
-        site = Site(name_of_site(function), function, compiled, backend, optimizer._dynamic)
+        site = Site(self.names.of(function), function, compiled, backend, optimizer._dynamic)
         local = self.local
 
         @functools.wraps(compiled)
@@ -161,14 +134,16 @@ class Watcher:
             return lambda compiled: compiled
         graph = Graph(output, module, keep_scope=False)
         site.entries, site.compiles = all_entries(), site.compiles + 1
+        site.has_other_backend |= graph.backend is not site.backend
         self.status.graphs += 1
         self.status.write_now()
 
         def run(compiled: Function, *args: Any) -> Any:
             self.local.graphs_run += 1
-            return (
-                self.call_graph(graph, compiled, args) if self.local.by_graph else compiled(*args)
-            )
+            if not self.local.by_graph:
+                return compiled(*args)
+            with self.one_at_a_time:
+                return self.call_graph(graph, compiled, args)
 
         return lambda compiled: lambda *args: run(compiled, *args)
 
@@ -204,8 +179,10 @@ class Watcher:
         shapes = shapes_of((args, kwargs))
         wanted = (site.calls - 1) % self.orders["every"] == 0 or shapes not in site.shapes
         site.shapes.add(shapes)
-        if why := why_not_now():
-            self.status.note(f"a call of {site.name} is not checked, since {why}")
+        why = why_not_now()
+        if why and not is_recomputed():
+            what = "the gradients" if why == IN_BACKWARD else "the results"
+            self.status.leave_unjudged(site.name, what, why)
         wanted = (wanted or number == self.orders["stop_at"]) and not why
         turn = self.prepare(site, args, kwargs) if wanted else None
         self.local.graphs_run = 0
@@ -219,11 +196,10 @@ class Watcher:
 
     def prepare(self, site: Site, args: Any, kwargs: Any) -> Turn | None:
         """None if the function cannot be run twice, so that its graphs are checked instead."""
-        others = [x for x in threading.enumerate() if x is not threading.current_thread()]
         try:
             if site.hazard:
                 return None
-            if any(not x.daemon and x.is_alive() and "ThreadPool" not in x.name for x in others):
+            if has_company():
                 raise Hazard("other threads may use what it uses")
             with self.within(None):
                 turn = Turn(Call(site.function, args, kwargs, self.copies), site.compiled)
@@ -233,11 +209,14 @@ class Watcher:
                     raise Hazard(f"on copies of its tensors it raises {type(error).__name__}")
             return turn
         except (Hazard, Exception) as reason:
-            site.hazard = str(reason).partition("\n")[0][:200] or type(reason).__name__
-        self.status.note(
-            f"{site.name} is checked graph by graph, which leaves out Dynamo's own work, since {site.hazard}"
-        )
+            self.go_by_graph(site, str(reason).partition("\n")[0][:200] or type(reason).__name__)
         return None
+
+    def go_by_graph(self, site: Site, reason: str) -> None:
+        site.hazard = reason
+        self.status.note(
+            f"{site.name} is checked graph by graph, which leaves out Dynamo's own work, since {reason}"
+        )
 
     def call_graph(self, graph: Graph, compiled: Function, args: Any) -> Any:
         site, held = self.local.site, None
@@ -271,6 +250,7 @@ class Watcher:
             self.status.checked += not held.graph_calls and (
                 self.judges or site.compiles > compiles
             )
+            self.status.settle((site.name, "the results"), "")
             self.status.write_now()
             with self.careful(site):
                 self.judge(held, run, site.compiles > compiles)
@@ -294,6 +274,11 @@ class Watcher:
         problem = judge_errors(reference.eager.error, self.board.overrun() or outcome.error)
         if problem and self.judges:
             return self.found(held, problem)
+        if outcome.error and reference.eager.error and self.judges:
+            # Compiled code may put off a write, but what both have stored by then must agree.
+            reference.left_out = outcome.results.keys() ^ reference.eager.results.keys()
+            reference.left_out |= {key for key in outcome.results if key.role != STATE}
+            self.compare(held, reference, outcome)
         if outcome.error or reference.eager.error:
             return
         if not self.judges or self.compare(held, reference, outcome):
