@@ -269,6 +269,16 @@ TEST(Judge, AFormulaMayNotLoseWhatTheExpectedSideKeeps) {
   }
 }
 
+TEST(Judge, OnlyABf16ProductMayFlushDenormals) {
+  const auto flushed = [](const char* dtype, const char* small) {
+    return Model(absl::StrCat("input a: ", dtype, "[1,1] = 700\ninput b: ", dtype,
+                              "[1,1] = ", small, "\ny = matmul(a, b)"))(std::nullopt, 0);
+  };
+  EXPECT_NE(flushed("bf16", "1e-38"), kWrongValue);
+  EXPECT_EQ(flushed("bf16", "2e-38"), kWrongValue);
+  EXPECT_EQ(flushed("f32", "1e-38"), kWrongValue);
+}
+
 TEST(Judge, OverflowFollowsTheDtype) {
   Model model("input x: f32[] = 1e30\ns = mul(x, x)\ny = sqrt(s)");
   EXPECT_EQ(model({}, INFINITY), "");

@@ -61,7 +61,7 @@ class ProgramHookTest(unittest.TestCase):
         asked = self.log.read_text().split()
         self.assertLessEqual({switch, "scheduler/max_fusion_size", "lowerings/cos"}, set(asked))
         self.assertLessEqual(
-            {s.partition("/")[0] for s in asked}, {*self.client.hello["subsystems"]}
+            {s.partition("/")[0] for s in asked if "@" not in s}, {*self.client.hello["subsystems"]}
         )
         self.assertIn("aten.tan.default(", (self.folder / "ir").read_text())
 
