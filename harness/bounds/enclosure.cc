@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "compiler/ir/expr.h"
 #include "compiler/reference/primitives.h"
@@ -319,6 +320,30 @@ Enclosure Enclosure::Of(const Tensor& value) {
           Tensor({DType::kF64, value.shape()})};
 }
 
+Tensor FlushedAway(const Tensor& a, const Tensor& b, const Tensor& product, const Format& format) {
+  const Format bf16 = Format::Of(DType::kBF16);
+  if (format.precision != bf16.precision || !IsFloat(product.dtype())) return {};
+  const auto denormals = [&](const Tensor& x) {
+    Tensor sizes = Magnitudes(x).Clone();
+    for (double& size : std::span(sizes.mutable_data<double>(), sizes.elements()))
+      size = size < bf16.least_normal ? size : 0;
+    return sizes;
+  };
+  const auto any = [](const Tensor& x) {
+    return std::ranges::any_of(std::span(x.data<double>(), x.elements()), std::identity());
+  };
+  Tensor lost = denormals(product);
+  for (const int i : {0, 1}) {
+    const Tensor small = denormals(i == 0 ? a : b);
+    if (!any(small)) continue;
+    const Tensor more = i == 0 ? MultiplyFloats(small, Magnitudes(b), product.shape())
+                               : MultiplyFloats(Magnitudes(a), small, product.shape());
+    for (int64_t k = 0; k < lost.elements(); ++k)
+      lost.mutable_data<double>()[k] += std::isfinite(more.AsDouble(k)) ? more.AsDouble(k) : 0;
+  }
+  return any(lost) ? lost : Tensor();
+}
+
 Enclosure EnclosePrimitive(const Graph& graph, const Node& node, Enclosures in, Rules rules,
                            Hazards& hazards) {
   rules.format = rules.format.And(Format::Of(node.type().dtype));
@@ -333,8 +358,13 @@ Enclosure EnclosePrimitive(const Graph& graph, const Node& node, Enclosures in, 
       return Reduced(node, in[0], rules);
     case OpKind::kScan:
       return Scanned(node, in[0], rules);
-    case OpKind::kMatmul:
-      return Multiplied(node, in[0], in[1], rules);
+    case OpKind::kMatmul: {
+      Enclosure out = Multiplied(node, in[0], in[1], rules);
+      const Tensor flushed = FlushedAway(in[0].mid, in[1].mid, out.mid, rules.format);
+      for (int64_t i = 0; flushed.has_value() && i < flushed.elements(); ++i)
+        out.set_radius(i, out.radius_at(i) + flushed.data<double>()[i]);
+      return out;
+    }
     case OpKind::kGather:
       return Gathered(node, in);
     case OpKind::kScatter:

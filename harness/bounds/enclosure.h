@@ -57,6 +57,10 @@ void ForEachSortedRow(const Tensor& ranks, int axis, Visit visit) {
 Enclosure EnclosePrimitive(const Graph& graph, const Node& node, std::vector<Enclosure> in,
                            Rules rules, Hazards& hazards);
 
+// The CPU's instructions for bf16 products take a denormal for zero, and flush a denormal result.
+// How much that can change each element, or no tensor if it changes none.
+Tensor FlushedAway(const Tensor& a, const Tensor& b, const Tensor& product, const Format& format);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_HARNESS_BOUNDS_ENCLOSURE_H_

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 
 #include "compiler/reference/primitives.h"
-#include "harness/bounds/gemm.h"
 #include "harness/bounds/noise.h"
 #include "harness/bounds/tipping.h"
 
@@ -94,8 +92,10 @@ class Step {
       for (int64_t i = 0; i < amplitude.elements(); ++i) amplitude.mutable_data<double>()[i] /= 4;
       Jitter(out_, amplitude, step_);
     }
-    if (node_.kind() == OpKind::kMatmul && format_.precision == Format::Of(DType::kBF16).precision)
-      AllowFlushing();
+    if (node_.kind() == OpKind::kMatmul) {
+      const Tensor flushed = FlushedAway(in_[0].mid, in_[1].mid, out_.mid, format_);
+      if (flushed.has_value()) Jitter(out_, flushed, step_);
+    }
     out_.Tighten();
     if (format_.precision <= 24) {
       // A half-precision value may stay in an f32 register.
@@ -110,31 +110,6 @@ class Step {
  private:
   Enclosure Enclose(std::vector<Enclosure> operands) const {
     return EnclosePrimitive(graph_, node_, std::move(operands), rules_, hazards_);
-  }
-
-  // The CPU's instructions for bf16 products take a denormal for zero, and flush a denormal result.
-  void AllowFlushing() {
-    const auto denormals = [&](const Tensor& x) {
-      Tensor sizes = Magnitudes(x).Clone();
-      for (double& size : std::span(sizes.mutable_data<double>(), sizes.elements()))
-        size = size < format_.least_normal ? size : 0;
-      return sizes;
-    };
-    const auto any = [](const Tensor& x) {
-      return std::ranges::any_of(std::span(x.data<double>(), x.elements()), std::identity());
-    };
-    Tensor lost = denormals(out_.mid);
-    for (const int i : {0, 1}) {
-      Tensor sizes[] = {Magnitudes(in_[0].mid), Magnitudes(in_[1].mid)};
-      if (sizes[i] = denormals(in_[i].mid); !any(sizes[i])) continue;
-      const Tensor more = MultiplyFloats(sizes[0], sizes[1], out_.mid.shape());
-      for (int64_t k = 0; k < lost.elements(); ++k)
-        lost.mutable_data<double>()[k] += std::isfinite(more.AsDouble(k)) ? more.AsDouble(k) : 0;
-    }
-    if (!any(lost)) return;
-    for (int64_t k = 0; k < lost.elements(); ++k)
-      out_.set_radius(k, out_.radius_at(k) + lost.data<double>()[k]);
-    Jitter(out_, lost, step_);
   }
 
   bool LeavesOpen() const {
