@@ -10,6 +10,7 @@
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
 #include "harness/adapters/adapter.h"
+#include "harness/adapters/generated.h"
 #include "harness/adapters/open_graphs.h"
 #include "harness/adapters/python.h"
 #include "harness/oracles/prober.h"
@@ -86,6 +87,10 @@ class AdapterTarget : public Target {
   const Description& Describe() const override { return hello_.description; }
   const Anatomy& anatomy() const override { return hello_.anatomy; }
   int BatchSize(const Settings&, int) const override { return hello_.batch; }
+
+  absl::StatusOr<Case> Generate(const GenerateRequest& request) override {
+    return AskForCase(*adapter_, request);
+  }
 
   absl::StatusOr<Settings> Normalize(const Settings& given) const override {
     const Description& can = Describe();
@@ -213,8 +218,14 @@ class AdapterTarget : public Target {
         whole = ErrorWith(reply->at("error"));
       } else {
         LS_RETURN_IF_ERROR(Complaint(*reply));
-        for (size_t i = 0; i < jobs.size(); ++i)
-          *jobs[i].result = ReadResult(reply->at("results").at(i), *jobs[i].graph);
+        for (size_t i = 0; i < jobs.size(); ++i) {
+          const json& result = reply->at("results").at(i);
+          *jobs[i].result = ReadResult(result, *jobs[i].graph);
+          for (const json& name : result.value("reached", json::array())) {
+            if (jobs[i].reached != nullptr)
+              (*jobs[i].reached)[OnOneLine(name.get<std::string>())] = 1;
+          }
+        }
         if (const json& first = reply->at("results")[0]; !first.contains("error"))
           listed = first.value("switches", json::array());
       }

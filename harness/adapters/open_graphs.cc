@@ -68,7 +68,8 @@ std::vector<OpenCall> ReadCalls(const json& message) {
       argument.type = {DTypeNamed(given.at("dtype").get<std::string>()).value_or(DType::kF32),
                        given.at("shape").get<Shape>()};
       argument.attributes = given.at("attributes").get<std::vector<OpenTerm>>();
-      argument.held = given.at("held");
+      argument.held = given.value("held", "");
+      if (argument.held.empty()) argument.data = ReadTensor(given).value_or(Tensor());
     }
   }
   return calls;
@@ -125,6 +126,9 @@ Verdict ReadVerdict(const json& message) {
   Verdict verdict = {.failure = Failure::Parse(OnOneLine(message.value("signature", ""))),
                      .detail = message.value("detail", "")};
   if (message.contains("error")) verdict.failure = ErrorWith(message["error"]).failure;
+  if (message.contains("output")) verdict.repro = Repro{.mismatch = Mismatch{message["output"]}};
+  for (const json& name : message.value("reached", json::array()))
+    verdict.reached.push_back(OnOneLine(name.get<std::string>()));
   for (const json& result : message.value("judged", json::array()))
     verdict.judged.push_back({result.at("result"), result.at("elements"), result.at("judged"),
                               message.value("against_itself", false)});

@@ -22,21 +22,6 @@ using Names = std::vector<std::string>;
 constexpr size_t kMostSignatureBytes = 110;
 constexpr int kMostBatchCases = 1024;
 
-absl::StatusOr<Tensor> ReadTensor(const json& message) {
-  const std::optional<DType> dtype = DTypeNamed(message.at("dtype").get<std::string>());
-  const TensorType type = {dtype.value_or(DType::kBool), message.at("shape").get<Shape>()};
-  std::string bytes;
-  if (!dtype || !CheckLimits(type).ok() ||
-      !absl::Base64Unescape(message.at("data").get_ref<const std::string&>(), &bytes) ||
-      std::ssize(bytes) != type.bytes())
-    return Internal("the adapter sent a tensor whose dtype, shape and data do not fit");
-  Tensor tensor(type);
-  std::ranges::copy(bytes, tensor.mutable_data());
-  for (int64_t i = 0; i < tensor.elements() && dtype == DType::kBool; ++i)
-    tensor.set_bits(i, bytes[i] != 0);
-  return tensor;
-}
-
 json AttrMessage(const Attr& attr) {
   switch (attr.kind) {
     case Attr::Kind::kInt:
@@ -137,6 +122,21 @@ json TensorMessage(const Tensor& tensor) {
   return message;
 }
 
+absl::StatusOr<Tensor> ReadTensor(const json& message) {
+  const std::optional<DType> dtype = DTypeNamed(message.at("dtype").get<std::string>());
+  const TensorType type = {dtype.value_or(DType::kBool), message.at("shape").get<Shape>()};
+  std::string bytes;
+  if (!dtype || !CheckLimits(type).ok() ||
+      !absl::Base64Unescape(message.at("data").get_ref<const std::string&>(), &bytes) ||
+      std::ssize(bytes) != type.bytes())
+    return Internal("the adapter sent a tensor whose dtype, shape and data do not fit");
+  Tensor tensor(type);
+  std::ranges::copy(bytes, tensor.mutable_data());
+  for (int64_t i = 0; i < tensor.elements() && dtype == DType::kBool; ++i)
+    tensor.set_bits(i, bytes[i] != 0);
+  return tensor;
+}
+
 absl::StatusOr<Hello> ReadHello(const json& reply) {
   if (reply.contains("unavailable")) return Unavailable(reply["unavailable"].get<std::string>());
   if (reply.contains("invalid")) return Invalid(reply["invalid"].get<std::string>());
@@ -193,6 +193,7 @@ absl::StatusOr<Hello> ReadHello(const json& reply) {
   if (reply.value("steers_ladder", false)) hello.anatomy.program_ladder = can.ladder;
   hello.takes_open_graphs = reply.value("open_graphs", false);
   can.reads = reply.value("reads", Names{});
+  can.generated_period = std::max(reply.value("generates", 0), 0);
   can.config_period = 32;
   if (std::ranges::all_of(can.settings, [](const TargetSetting& s) { return s.samples.empty(); }))
     SampleChoices(hello);

@@ -31,6 +31,7 @@ absl::StatusOr<Hello> ReadHello(const nlohmann::json& reply);
 
 nlohmann::json TensorMessage(const Tensor& tensor);
 nlohmann::json TypeMessage(const TensorType& type);
+absl::StatusOr<Tensor> ReadTensor(const nlohmann::json& message);
 
 // Unimplemented if the graph has something that the adapter does not take.
 absl::StatusOr<nlohmann::json> WriteCaseMessage(const Graph& graph,

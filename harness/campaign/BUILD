@@ -7,6 +7,7 @@ lockstep_library(
     srcs = [
         "campaign.cc",
         "cases.cc",
+        "corpus.cc",
         "grouping.cc",
         "resolve.cc",
         "resolve.h",
@@ -19,6 +20,7 @@ lockstep_library(
     hdrs = [
         "campaign.h",
         "cases.h",
+        "corpus.h",
         "grouping.h",
         "run.h",
         "run_folder.h",

@@ -32,13 +32,15 @@ struct LostBatch {
 class Campaign {
  public:
   Campaign(FuzzRun& run, const RunFolder& folder, Prober& prober, const FuzzOptions& options,
-           const CaseSource& source)
+           const CaseSource& source, const Corpus& corpus)
       : run_(run),
         shard_(run.shards[0]),
         folder_(folder),
         prober_(prober),
         options_(options),
         source_(source),
+        corpus_(corpus),
+        adopted_(corpus.AdoptedFeatures()),
         isolated_(prober.target().Describe().isolated),
         jobs_(prober.options().jobs),
         queue_(shard_, source, prober, folder.path(), options.command, options.preloads),
@@ -126,7 +128,10 @@ class Campaign {
   bool AtLimit() const { return Unmuted() + std::ssize(shard_.queue) >= options_.findings; }
 
   bool MaySearch() const {
-    return next_ < end_ && Now() < deadline_ &&
+    const int64_t last = IndexAt(next_ + std::max<int64_t>(source_.batch_size(), kMostBatchCases));
+    const bool has_corpus = !run_.spec.guided || next_ == shard_.cases ||
+                            corpus_.Horizon(last) <= IndexAt(shard_.cases);
+    return next_ < end_ && Now() < deadline_ && has_corpus &&
            done_.size() < (AtLimit() ? kMostQueuedPerJob * jobs_ : kMostWaitingStretches) &&
            std::ssize(shard_.queue) < int64_t{kMostQueuedPerJob} * jobs_;
   }
@@ -220,6 +225,20 @@ class Campaign {
     for (int64_t i = lost.first; i <= position; ++i) single.suspect->together.push_back(IndexAt(i));
   }
 
+  absl::Status KeepWhatIsNew(const Stretch& stretch) {
+    std::map<int64_t, std::vector<std::string>> news;
+    for (const auto& [name, index] : stretch.firsts) {
+      if (index >= 0 && !shard_.reached.contains(name) && !adopted_.contains(name))
+        news[index].push_back(name);
+    }
+    for (const auto& [index, features] : news) {
+      LS_ASSIGN_OR_RETURN(Case c, source_.Make(index));
+      c.conditions.settings = Except(c.conditions.settings, run_.spec.settings);
+      LS_RETURN_IF_ERROR(corpus_.Keep(index, c, features));
+    }
+    return absl::OkStatus();
+  }
+
   // Counts the cases that are next in order, and queues their failures.
   absl::Status Commit() {
     while (!AtLimit()) {
@@ -227,6 +246,7 @@ class Campaign {
       if (!entry) break;
       Stretch& stretch = entry.mapped();
       BlameLostBatch(shard_.cases, stretch);
+      if (run_.spec.guided) LS_RETURN_IF_ERROR(KeepWhatIsNew(stretch));
       if (stretch.suspect) LS_RETURN_IF_ERROR(queue_.Add(*std::move(stretch.suspect)));
       shard_.cases += stretch.cases;
       shard_.skipped += stretch.skipped;
@@ -242,6 +262,8 @@ class Campaign {
   Prober& prober_;
   const FuzzOptions& options_;
   const CaseSource& source_;
+  const Corpus& corpus_;
+  const std::set<std::string> adopted_;  // What the entries of earlier runs reach.
   const bool isolated_;
   const int jobs_;
   TriageQueue queue_;
@@ -263,9 +285,10 @@ class Campaign {
 
 absl::Status Fuzz(FuzzRun& run, const RunFolder& folder, Prober& prober,
                   const FuzzOptions& options) {
+  const Corpus corpus(folder.path(), prober.target(), run.shards[0].index, run.shards[0].count);
   LS_ASSIGN_OR_RETURN(const CaseSource source,
-                      CaseSource::Create(run.spec, prober.target(), options.seeds));
-  Campaign campaign(run, folder, prober, options, source);
+                      CaseSource::Create(run.spec, prober.target(), options.seeds, &corpus));
+  Campaign campaign(run, folder, prober, options, source, corpus);
   absl::Status status = campaign.Run();
   if (absl::IsCancelled(status)) status = absl::OkStatus();
   status.Update(campaign.Save());

@@ -21,7 +21,7 @@ struct FuzzOptions {
   double seconds = 1e18;         // Of this call. Cases that have begun are finished and triaged.
   int64_t findings = INT64_MAX;  // That are not muted.
   Suppressions suppressions;
-  std::vector<Graph> seeds;       // To mutate.
+  std::vector<Case> seeds;        // To mutate.
   std::string command;            // Recorded in findings.
   std::vector<Preload> preloads;  // The same.
   std::function<void(const Shard&)> on_progress;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "harness/campaign/corpus.h"
 #include "harness/campaign/run.h"
 #include "harness/oracles/batch.h"
 
@@ -18,25 +19,28 @@ struct Stretch {
   Counters reached;
   ElementCounts elements;
   std::optional<Suspect> suspect;
+  // For each feature, the first case that reached it, or -1 if that failed or was skipped.
+  std::map<std::string, int64_t> firsts;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(cases, skipped, reached, elements, suspect);
+    archive(cases, skipped, reached, elements, suspect, firsts);
   }
 };
 
-// Case i depends only on the spec, the target's description and i.
+// Case i depends only on the spec, the target, i, and the corpus up to its horizon.
 class CaseSource {
  public:
-  // With `seeds`, cases are mutations of those graphs. `target` must outlive this.
+  // With `seeds`, all cases are mutations of those. `target` and `corpus` must outlive this.
   static absl::StatusOr<CaseSource> Create(const RunSpec& spec, Target& target,
-                                           std::vector<Graph> seeds = {});
+                                           std::vector<Case> seeds = {},
+                                           const Corpus* corpus = nullptr);
 
   const RunSpec& spec() const { return spec_; }
-  Case Make(int64_t index) const;
+  absl::StatusOr<Case> Make(int64_t index) const;
   // As this oracle checks it.
   absl::StatusOr<Case> Make(int64_t index, const std::string& oracle) const;
-  std::vector<const Oracle*> OraclesFor(const Graph& graph, int64_t index) const;
+  std::vector<const Oracle*> OraclesFor(const Case& c, int64_t index) const;
 
   // How many cases Check should get at a time, since they are compiled together. 0: any number.
   int batch_size() const { return batch_size_; }
@@ -48,12 +52,17 @@ class CaseSource {
 
   CaseSource(RunSpec spec, Target& target) : spec_(std::move(spec)), target_(&target) {}
   uint64_t DrawIndex(int64_t index) const;
+  absl::StatusOr<const Case*> ParentOf(int64_t index) const;
+  absl::StatusOr<Case> Generate(int64_t index, const Case* parent) const;
 
   RunSpec spec_;
   Target* target_;
   GeneratorOptions generator_;
   std::vector<Oracle> oracles_;
-  std::vector<Graph> seeds_;
+  std::vector<Case> seeds_;
+  const Corpus* corpus_ = nullptr;
+  GenerateRequest of_target_;
+  int target_period_ = 0;  // The target makes one case in so many.
   int batch_size_ = 0;
 };
 

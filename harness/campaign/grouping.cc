@@ -29,7 +29,9 @@ std::string Gist(const Failure& failure) {
 std::string Like(const Failure& failure) { return absl::StrCat("like ", Gist(failure), "\n"); }
 
 // Mirror images and writes go through the same code as their twins: argmin as argmax, add_ as add.
-std::string TwinOf(const std::string& op) {
+// So do a function, a method and an operator of one name.
+std::string TwinOf(absl::string_view op) {
+  if (const size_t end = op.find("::"); end != op.npos) op.remove_prefix(end + 2);
   return absl::StrReplaceAll(absl::StripSuffix(op, "_"), {{"min", "max"}, {"sub", "add"}});
 }
 
@@ -37,8 +39,8 @@ std::string TwinOf(const std::string& op) {
 std::set<std::string> TellingOps(const Finding& finding) {
   std::set<std::string> all, telling;
   for (const std::string& name : finding.ops) {
-    const auto op = std::ranges::find(BuiltinOps(), name, &OpDef::name);
     const std::string twin = TwinOf(name);
+    const auto op = std::ranges::find(BuiltinOps(), twin, &OpDef::name);
     all.insert(twin);
     if (twin != "add" && twin != "mul" && twin != "neg" &&
         (op == BuiltinOps().end() || !op->is_view()))
@@ -89,8 +91,10 @@ int FindGroup(const std::vector<Finding>& findings, const std::string& group) {
   return found == findings.end() ? -1 : static_cast<int>(found - findings.begin());
 }
 
-Names TraitsOf(const Graph& graph) {
+Names TraitsOf(const Case& c) {
+  const Graph& graph = c.graph;
   std::set<std::string> traits;
+  for (const std::string& op : c.open ? c.open->Ops() : Names()) traits.insert(TwinOf(op));
   for (const Node& node : graph.nodes) {
     if (node.op->is_leaf()) continue;
     const DType dtype = node.operands.empty()
@@ -104,7 +108,7 @@ Names TraitsOf(const Graph& graph) {
 }
 
 std::string SymptomOf(const Graph& graph, const Verdict& verdict) {
-  if (!verdict.repro || !verdict.repro->mismatch) return "";
+  if (!verdict.repro || !verdict.repro->mismatch || graph.nodes.empty()) return "";
   const size_t written = MutatedInputs(graph).size();
   const bool of_gradient =
       std::cmp_greater_equal(verdict.repro->mismatch->result, graph.outputs.size() + written);

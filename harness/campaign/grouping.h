@@ -23,7 +23,7 @@ std::string GroupOf(const std::string& oracle, const Failure& failure,
 int FindGroup(const std::vector<Finding>& findings, const std::string& group);
 
 // The ops of a graph, each with the kind of its dtype. Sorted.
-std::vector<std::string> TraitsOf(const Graph& graph);
+std::vector<std::string> TraitsOf(const Case& c);
 
 // What sets a wrong result apart whatever the ops, such as a NaN in a gradient. Mostly empty.
 std::string SymptomOf(const Graph& graph, const Verdict& verdict);

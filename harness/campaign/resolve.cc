@@ -39,13 +39,13 @@ Exhibit ExhibitOf(const Case& c, const Verdict& verdict) {
   return {PrintCase(c),
           {.oracle = conditions.oracle,
            .failure = conditions.failure,
-           .nodes = c.graph.CountOps(),
+           .nodes = c.CountOps(),
            .culprits = conditions.culprits,
            .detail = verdict.detail,
-           .ops = OpsIn(c.graph),
+           .ops = OpsIn(c),
            .batch = conditions.batch.others(),
            .rate = conditions.rate},
-          TraitsOf(c.graph),
+          TraitsOf(c),
           SymptomOf(c.graph, verdict)};
 }
 
@@ -120,11 +120,11 @@ class Resolver {
   }
 
   // The oracles that may have been at work.
-  std::vector<std::string> Oracles() const {
-    if (!suspect_.oracle.empty()) return {suspect_.oracle};
+  absl::StatusOr<std::vector<std::string>> Oracles() const {
+    if (!suspect_.oracle.empty()) return std::vector{suspect_.oracle};
+    LS_ASSIGN_OR_RETURN(const Case c, source_.Make(suspect_.index));
     std::vector<std::string> names;
-    for (const Oracle* oracle :
-         source_.OraclesFor(source_.Make(suspect_.index).graph, suspect_.index))
+    for (const Oracle* oracle : source_.OraclesFor(c, suspect_.index))
       names.push_back(oracle->name);
     return names;
   }
@@ -133,7 +133,8 @@ class Resolver {
     return Step<std::optional<Exhibit>>(
         attempt_ + "confirm", kRecognise, [&]() -> absl::StatusOr<std::optional<Exhibit>> {
           const auto drafting = Drafting();
-          for (const std::string& name : Oracles()) {
+          LS_ASSIGN_OR_RETURN(const std::vector<std::string> names, Oracles());
+          for (const std::string& name : names) {
             LS_ASSIGN_OR_RETURN(const Case c, source_.Make(suspect_.index, name));
             LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(prober_.target(), name));
             LS_ASSIGN_OR_RETURN(const Checked checked, CheckWithOracles(c, {oracle}, prober_, 0, 0,
@@ -145,7 +146,7 @@ class Resolver {
                   std::pair(0, std::vector<std::string>());
             // A known bug's ops elsewhere in the graph explain nothing.
             if (const auto& repro = checked.verdict.repro; repro && repro->mismatch)
-              exhibit.traits = TraitsOf(OnlyOutput(c, repro->mismatch->result).value_or(c).graph);
+              exhibit.traits = TraitsOf(OnlyOutput(c, repro->mismatch->result).value_or(c));
             return exhibit;
           }
           return std::nullopt;
@@ -271,7 +272,10 @@ class Resolver {
   absl::StatusOr<bool> HasNarrowCulprit(const Exhibit& reduced) {
     if (reduced.finding.workaround.empty()) return false;
     return Step<bool>(attempt_ + "narrow", kTakeApart, [&]() -> absl::StatusOr<bool> {
-      Case plain = {StandInGraph(), CaseOf(reduced).conditions};
+      const Case c = CaseOf(reduced);
+      // An open graph has settings that no other takes.
+      Case plain = {StandInGraph(), c.open ? Conditions() : c.conditions};
+      ApplySettings(source_.spec().settings, plain.conditions);
       plain.conditions.oracle = can_.Primary().name;
       LS_ASSIGN_OR_RETURN(const Probed run, prober_.CheckWithSites(plain));
       const Culprit& culprit = reduced.finding.culprits[0];
@@ -334,7 +338,7 @@ class Resolver {
 
   // The case as it was found, alone or with the rest of its batch.
   absl::StatusOr<Case> AsFound(bool in_batch) const {
-    const std::vector<std::string> oracles = Oracles();
+    LS_ASSIGN_OR_RETURN(const std::vector<std::string> oracles, Oracles());
     if (oracles.empty()) return Unavailable("case ", suspect_.index, ": ", suspect_.detail);
     LS_ASSIGN_OR_RETURN(Case c, source_.Make(suspect_.index, oracles[0]));
     c.conditions.failure = suspect_.failure;

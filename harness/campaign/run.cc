@@ -11,7 +11,7 @@ namespace lockstep {
 Origin OriginOf(const Target& target) {
   const Description& can = target.Describe();
   std::string declared = absl::StrCat(can.name, "\n", Join(can.ops), "\n", Join(can.dtypes), "\n",
-                                      target.BatchSize({}, 1));
+                                      target.BatchSize({}, 1), " ", can.generated_period);
   for (const TargetSetting& setting : can.settings)
     absl::StrAppend(&declared, "\n", setting.name, "=", setting.fallback, Join(setting.samples));
   for (const Comparison& comparison : can.comparisons)
@@ -120,6 +120,7 @@ std::string DescribeDifference(const RunSpec& a, const RunSpec& b) {
   if (a.oracles != b.oracles) return "--oracle";
   if (a.target != b.target) return "--target";
   if (a.triage != b.triage) return "--no-triage";
+  if (a.guided != b.guided && a.origin.build == b.origin.build) return "--guidance";
   if (a.mutated != b.mutated) return "--mutate";
   if (a.preloaded != b.preloaded) return "--preload";
   if (a.tolerance != b.tolerance) return "--rtol or --atol";

@@ -36,6 +36,7 @@ struct RunSpec {
   std::vector<std::string> preloaded;  // And of the files that an adapter runs first.
   std::optional<Tolerance> tolerance;
   Origin origin;
+  bool guided = false;  // Some cases are mutations of the corpus.
 };
 
 // One cause of failures.

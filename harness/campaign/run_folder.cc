@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "compiler/base/files.h"
 #include "compiler/base/reads.h"
+#include "harness/campaign/corpus.h"
 #include "harness/triage/sealed.h"
 
 // An absent value is null.
@@ -34,7 +35,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, build, target_version, generator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ElementCounts, all, judged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Culprit, subsystem, pass, site)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunSpec, seed, nodes, ops, dtypes, oracles, target, settings,
-                                   triage, mutated, preloaded, tolerance, origin)
+                                   triage, mutated, preloaded, tolerance, origin, guided)
 // NOLINTBEGIN(readability-identifier-naming)
 void to_json(nlohmann::json& out, const Failure& failure) { out = failure.signature(); }
 void from_json(const nlohmann::json& in, Failure& failure) {
@@ -59,7 +60,7 @@ namespace {
 void UpgradeVersion1(nlohmann::json& run) {
   const auto none = nlohmann::json::array();
   Origin origin;
-  run.at("spec")["tolerance"] = nullptr;
+  run.at("spec").update({{"tolerance", nullptr}, {"guided", false}});
   run.at("spec").emplace("preloaded", none);
   for (nlohmann::json& shard : run.at("shards")) {
     for (const char* key : {"timeline", "replay_flags", "queue"}) shard.emplace(key, none);
@@ -122,9 +123,11 @@ absl::Status CheckLinks(const std::string& path, const Shard& shard) {
 
 // A finding's name starts with its case's number.
 absl::Status CheckHasNoFindings(const std::string& path) {
-  for (const std::string& file : ListFolder(path + "/findings")) {
-    if (absl::ascii_isdigit(FileNameOf(file)[0]))
-      return Invalid(file, " is in the way, and belongs to no run; choose another --out");
+  for (const std::string folder : {"findings", "corpus"}) {
+    for (const std::string& file : ListFolder(path + "/" + folder)) {
+      if (folder == "corpus" || absl::ascii_isdigit(FileNameOf(file)[0]))
+        return Invalid(file, " is in the way, and belongs to no run; choose another --out");
+    }
   }
   return absl::OkStatus();
 }
@@ -256,6 +259,7 @@ absl::StatusOr<FuzzRun> MergeRuns(const std::vector<std::string>& paths, const s
   FuzzRun merged = {*spec};
   for (const auto& [index, source] : furthest) {
     if (!SameFile(source.second, out)) LS_RETURN_IF_ERROR(Adopt(source.first, source.second, out));
+    LS_RETURN_IF_ERROR(MergeCorpus(source.second, out));
     merged.shards.push_back(source.first);
   }
   LS_RETURN_IF_ERROR(folder->Save(merged));

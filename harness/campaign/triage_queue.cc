@@ -64,7 +64,7 @@ absl::Status TriageQueue::Add(Suspect suspect) {
                                                      : source_.Make(suspect.index, suspect.oracle));
   // Until it is confirmed, a pass of it does not say that anything was fixed.
   suspect.file = QueuedFile(suspect.index);
-  suspect.nodes = c.graph.CountOps();
+  suspect.nodes = c.CountOps();
   suspect.found_after_seconds = shard_.seconds;
   LS_RETURN_IF_ERROR(Write(suspect.file, std::move(c)));
   shard_.queue.push_back(std::move(suspect));

@@ -14,7 +14,7 @@ Expr Uniform(Draft& d, Expr like, double value) {
   const DType dtype = like.dtype();
   const Bits bits = IsFloat(dtype) ? BitsFromDouble(dtype, value)
                                    : BitsFromInt(dtype, static_cast<int64_t>(value));
-  if (like.elements() <= kMaxGeneratedElements && d.choices().OneIn(8))
+  if (like.elements() <= d.profile().most_elements() && d.choices().OneIn(8))
     return d.builder().Constant(Tensor::Filled(like.type(), bits));
   const Expr scalar = d.builder().ScalarBits(dtype, bits);
   if (!d.choices().OneIn(4)) return scalar;

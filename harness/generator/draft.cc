@@ -60,7 +60,7 @@ int Draft::Appeal(Value v) {
   if (elements == 0) return known.fate == Fate::kUnused ? 16 : 1;
   if (known.health != Health::kLively) return 1;
   const int appeal = known.fate == Fate::kUnused ? 32 : 6;
-  return elements > kSmallElements / 2 || elements == 1 ? appeal / 4 : appeal;
+  return (elements > kSmallElements / 2) != profile_.large || elements == 1 ? appeal / 4 : appeal;
 }
 
 std::optional<Expr> Draft::TakeLoss() {
@@ -85,10 +85,10 @@ Value Draft::RootOf(Value v) const {
 }
 
 bool Draft::WithinBounds(const Node& node) {
-  int64_t largest = node.operands.empty() ? kMaxGeneratedElements : 0;
+  int64_t largest = node.operands.empty() ? profile_.most_elements() : 0;
   for (Value operand : node.operands) largest = std::max(largest, At(operand).elements());
-  const int64_t limit =
-      std::max({kSmallElements, largest, std::min(largest + largest / 4, kMaxGeneratedElements)});
+  const int64_t limit = std::max(
+      {kSmallElements, largest, std::min(largest + largest / 4, profile_.most_elements())});
   return profile_.Allows(*node.op) &&
          std::all_of(node.results.begin(), node.results.end(), [&](const Result& r) {
            return profile_.Allows(r.type.dtype) && r.type.rank() <= kMaxGeneratedRank &&

@@ -18,9 +18,6 @@
 
 namespace lockstep {
 
-// No tensor that the generator makes from nothing is larger.
-inline constexpr int64_t kMaxGeneratedElements = 4500;
-
 class Draft {
  public:
   Draft(Builder& builder, Choices& choices, const Profile& profile)

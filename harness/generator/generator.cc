@@ -94,7 +94,9 @@ absl::Status CheckGeneratorOptions(const GeneratorOptions& options) {
 }
 
 Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
-  const int aim = options.nodes > 0 ? options.nodes : static_cast<int>(choices.Between(4, 19));
+  const int aim = options.nodes > 0 ? options.nodes
+                  : options.large   ? static_cast<int>(choices.Between(1, 4))
+                                    : static_cast<int>(choices.Between(4, 19));
   const int limit = options.nodes > 0 ? aim : aim + kOvershoot;
   const Profile profile = RandomProfile(choices, options);
   Builder builder;
@@ -102,7 +104,7 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
   Grower grower(draft);
   const int seeds = profile.training ? std::min(aim / 2, choices.Pick({1, 1, 2}) + aim / 50) : 0;
   const auto room = [&] { return limit - seeds - draft.ops(); };
-  if (choices.OneIn(3)) grower.TryStep(AddLongReduction, room());
+  if (!options.large && choices.OneIn(3)) grower.TryStep(AddLongReduction, room());
   while (draft.ops() < aim - seeds) grower.Step(room());
   for (int i = 0; i < seeds; ++i) grower.TryStep(SeedGradient, 1);
   while (draft.ops() < aim) grower.Step(limit - draft.ops());

@@ -27,6 +27,8 @@ struct GeneratorOptions {
   // Keeps indices in range, and mostly keeps integer divisors from 0 and scattered writes apart:
   // Lockstep defines those results, and other compilers do not.
   bool portable = false;
+  // A few ops on sizes past a tile, a block and a split reduction. It takes far longer to check.
+  bool large = false;
 };
 
 // Refuses a count out of range, an unknown op, and an op that the dtypes rule out.

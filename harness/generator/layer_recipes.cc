@@ -31,7 +31,11 @@ Expr BuildMatmul(Draft& d, const OpDef&, Expr x) {
   if (c.OneIn(2)) shape = NarrowerShape(c, shape);
   if (shape.empty() && c.OneIn(6)) shape = {2};
   const bool on_left = !c.OneIn(4);
-  const int64_t inner = x.dim(on_left ? -1 : -2), outer = c.OneIn(3) ? inner : RandomSize(c);
+  const int64_t inner = x.dim(on_left ? -1 : -2);
+  int64_t outer = c.OneIn(3) ? inner : RandomSize(c);
+  // With a large operand, it takes the size that is left of a few million products.
+  if (d.profile().large && c.OneIn(2))
+    outer = std::clamp<int64_t>((4 << 20) / std::max<int64_t>(x.elements(), 1), 1, 130);
   shape.insert(shape.end(), {on_left ? inner : outer, on_left ? outer : inner});
   const Expr other = TakeExactly(d, {x.dtype(), shape});
   return on_left ? Matmul(x, other) : Matmul(other, x);

@@ -7,7 +7,7 @@ namespace {
 
 bool Affordable(Draft& d, const Shape& shape) {
   return d.builder().Require(
-      CheckLimits({DType::kBool, shape}).ok() && NumElements(shape) <= kMaxGeneratedElements,
+      CheckLimits({DType::kBool, shape}).ok() && NumElements(shape) <= d.profile().most_elements(),
       "too large");
 }
 
@@ -55,7 +55,9 @@ Shape UsualShape(Draft& d, int min_rank, int max_rank) {
   if (std::ssize(shape) < min_rank || std::ssize(shape) > max_rank || c.OneIn(2)) {
     const int rank =
         d.profile().high_ranks ? c.Pick({4, 5, 6, 7, 8}) : c.Pick({2, 1, 2, 3, 1, 2, 3, 4, 0});
-    shape = RandomShape(c, std::clamp(rank, min_rank, max_rank), d.profile().square_shapes);
+    const int allowed = std::clamp(rank, min_rank, max_rank);
+    shape = d.profile().large ? LargeShape(c, allowed)
+                              : RandomShape(c, allowed, d.profile().square_shapes);
   }
   if (d.profile().empty_tensors && !shape.empty() && c.OneIn(4))
     shape[c.Below(std::ssize(shape))] = 0;

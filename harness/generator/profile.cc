@@ -17,7 +17,7 @@ int WeightOf(DType dtype, bool portable) {
 }  // namespace
 
 Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
-  Profile profile = {.portable = options.portable};
+  Profile profile = {.portable = options.portable, .large = options.large};
   // An adapter lists every op, so most are found by their whole name.
   const absl::flat_hash_set<absl::string_view> listed(options.ops.begin(), options.ops.end());
   for (const OpDef& op : BuiltinOps()) {
@@ -50,7 +50,8 @@ Profile RandomProfile(Choices& choices, const GeneratorOptions& options) {
   profile.dead_code = choices.OneIn(3);
   profile.extra_outputs = choices.OneIn(2);
   const int rank = choices.Pick({2, 1, 2, 2, 3, 3, 4});
-  profile.shape = RandomShape(choices, rank, profile.square_shapes);
+  profile.shape =
+      options.large ? LargeShape(choices, rank) : RandomShape(choices, rank, profile.square_shapes);
   return profile;
 }
 

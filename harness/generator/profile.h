@@ -18,6 +18,7 @@ struct Profile {
   std::vector<DType> allowed_dtypes;
 
   bool portable = false;
+  bool large = false;
 
   // What this case leans to.
   std::vector<DType> dtypes;
@@ -32,6 +33,8 @@ struct Profile {
   bool dead_code = false;
   bool extra_outputs = false;
 
+  // No tensor has more.
+  int64_t most_elements() const { return large ? 140'000 : 4500; }
   bool Allows(const OpDef& op) const { return allowed_ops.contains(&op); }
   bool Allows(DType dtype) const { return std::ranges::count(allowed_dtypes, dtype) > 0; }
 };

@@ -37,6 +37,21 @@ Shape RandomShape(Choices& choices, int rank, bool square) {
   return shape;
 }
 
+Shape LargeShape(Choices& choices, int rank) {
+  Shape shape(rank, 1);
+  int64_t bits = choices.Between(11, 16);
+  int axes_left = rank;
+  for (int64_t axis : RandomPermutation(choices, rank)) {
+    const bool takes_most = --axes_left == 0 || choices.OneIn(3);
+    const int64_t own =
+        takes_most ? bits - (axes_left > 0 && bits > 0) : choices.Between(bits / 4, (bits + 1) / 2);
+    bits -= own;
+    const int64_t power = int64_t{1} << own, off = choices.Pick<int64_t>({1, 0, -1, 3, -power / 4});
+    shape[axis] = own < 4 ? power - (own > 1 && off != 0) : power + std::min(off, power / 32 + 1);
+  }
+  return shape;
+}
+
 Shape RandomReshape(Choices& choices, const Shape& shape) {
   Shape result = shape;
   const int rank = static_cast<int>(shape.size());

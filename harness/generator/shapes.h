@@ -18,6 +18,8 @@ int64_t LongSize(Choices& choices);
 
 // Of at most a few hundred elements, and not empty. A square one has the same size on every axis.
 Shape RandomShape(Choices& choices, int rank, bool square = false);
+// Up to 70,000 elements, with sizes at or beside powers of two.
+Shape LargeShape(Choices& choices, int rank);
 
 // Another shape with as many elements.
 Shape RandomReshape(Choices& choices, const Shape& shape);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/oracles/verdict.h"
+#include "harness/oracles/oracle.h"
 
 namespace lockstep {
 
@@ -31,6 +31,8 @@ class OpenGraphs {
                                            const Culprit& pass) = 0;
   virtual absl::StatusOr<Script> WriteScript(const Case& c, const Comparison& comparison) = 0;
 };
+
+bool TakesOpenGraphs(const Oracle& oracle);
 
 // Under the oracle that the case names.
 absl::StatusOr<Verdict> CheckOpen(const Case& c, Target& target);

@@ -46,6 +46,7 @@ struct Verdict {
   std::optional<Repro> repro;
   // It is the expected side that crashed or gave an error, so not what the oracle varies.
   bool on_expected_side = false;
+  std::vector<std::string> reached;  // For an open graph, as the names of Counters.
 
   bool failed() const { return static_cast<bool>(failure); }
   bool skipped() const { return !skip.empty(); }
@@ -65,7 +66,7 @@ struct Verdict {
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(failure, skip, detail, judged, no_effect, repro, on_expected_side);
+    archive(failure, skip, detail, judged, no_effect, repro, on_expected_side, reached);
   }
 };
 

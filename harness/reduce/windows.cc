@@ -6,6 +6,7 @@
 
 #include "compiler/ir/effects.h"
 #include "compiler/ir/rewriter.h"
+#include "harness/reduce/passes/open.h"
 #include "harness/reduce/recording.h"
 
 namespace lockstep {
@@ -39,6 +40,7 @@ absl::StatusOr<Graph> WindowAround(const Graph& graph, const Aliases& aliases, R
 }  // namespace
 
 std::optional<Case> OnlyOutput(const Case& c, int output) {
+  if (c.open) return OnlyOpenOutput(c, output);
   if (output >= std::ssize(c.graph.outputs)) return std::nullopt;
   Graph graph = c.graph;
   graph.outputs = {graph.outputs[output]};

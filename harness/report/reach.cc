@@ -20,7 +20,8 @@ Counters Under(const Shard& total, const std::string& prefix) {
 }  // namespace
 
 Reach ReachOf(const Shard& total, const std::string& target) {
-  Reach reach = {Under(total, "oracle/"), Under(total, "skip/"), Under(total, "note/")};
+  Reach reach = {Under(total, "oracle/"), Under(total, "skip/"), Under(total, "note/"),
+                 Under(total, "feature/")};
   for (const auto& [name, count] : Under(total, "op/")) {
     const size_t slash = name.rfind('/');
     reach.ops[name.substr(0, slash)][name.substr(slash + 1)] = count;

@@ -13,7 +13,7 @@ namespace lockstep {
 
 struct Reach {
   // Each counts cases.
-  Counters oracles, skips, notes, rules;
+  Counters oracles, skips, notes, features, rules;
   std::map<std::string, Counters> ops;  // By dtype.
 
   std::vector<std::string> unreached_ops;

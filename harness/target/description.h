@@ -89,6 +89,9 @@ struct Description {
   // The extensions of files that it reads by itself, as open graphs.
   std::vector<std::string> reads;
 
+  // It makes one case in so many itself, from all the ops that it has. 0: none.
+  int generated_period = 0;
+
   std::vector<TargetSetting> settings;
   std::vector<Comparison> comparisons;
   int config_period = 2;  // As Comparison::period, for the check under random settings.

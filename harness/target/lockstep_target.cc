@@ -44,6 +44,22 @@ bool ReducesAcrossWaves(const Kernel& kernel) {
   return kernel.layout.find(" waves") != kernel.layout.npos && kernel.memories.back().shared;
 }
 
+// Its layout, with each number as none, one, a few or many.
+std::string FeatureOf(const Kernel& kernel) {
+  std::string name = "feature/kernel/";
+  for (const char* at = kernel.layout.c_str(); *at != 0;) {
+    char* end = nullptr;
+    if (*at < '0' || *at > '9') {
+      name += *at++;
+      continue;
+    }
+    const int64_t number = std::strtoll(at, &end, 10);
+    name += number < 2 ? absl::StrCat(number) : number <= 8 ? "few" : "many";
+    at = end;
+  }
+  return name;
+}
+
 class LockstepTarget : public Target {
  public:
   explicit LockstepTarget(CompilerOptions options)
@@ -200,6 +216,9 @@ class LockstepTarget : public Target {
     bool across_waves = false;
     const auto on_module = [&](const Module& module) {
       across_waves |= std::ranges::any_of(module.kernels, ReducesAcrossWaves);
+      for (const Kernel& kernel : module.kernels) {
+        if (request.reached != nullptr) (*request.reached)[FeatureOf(kernel)] = 1;
+      }
       if (!request.want_artifact) return;
       seen.artifact = Fingerprint(seen.artifact + Encode(module.kernels) + module.binary);
       seen.config = Fingerprint(seen.config + Encode(module.config));

@@ -80,6 +80,16 @@ struct Script {
   std::string caveat;                    // What a reader must know of it, if anything.
 };
 
+// The case depends on nothing else but the target's version.
+struct GenerateRequest {
+  uint64_t seed = 0;
+  int64_t index = 0;
+  int nodes = 0;                         // About so many ops. 0: any.
+  std::vector<std::string> ops, dtypes;  // Empty: all.
+  Settings settings;
+  const Case* parent = nullptr;  // An open graph to mutate.
+};
+
 struct PlainRun {
   RunResult result;
   std::string device;
@@ -117,6 +127,10 @@ class Target {
   virtual const OpRegistry& ops() const { return no_ops_; }
   // Null unless it takes graphs of its own ops.
   virtual OpenGraphs* open_graphs() { return nullptr; }
+  // With the settings that it has drawn for the case. Unimplemented if it could make none.
+  virtual absl::StatusOr<Case> Generate(const GenerateRequest&) {
+    return Unsupported(Describe().name, " generates no cases");
+  }
   // Those that the user has set by variables.
   virtual absl::StatusOr<Settings> EnvironmentSettings() const { return Settings(); }
   // An error if the settings name a part of the graph that it lacks.

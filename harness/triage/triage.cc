@@ -58,6 +58,26 @@ std::pair<Settings, Settings> BoundsOf(const Bisection* bisection, const Target&
   return {narrowing, mending};
 }
 
+// On a slow target the last rung takes nearly all the time. A failure that shows on the one below
+// is reduced there, and only the result is tried on the whole compiler.
+std::optional<ReduceResult> ReduceOnLowerRung(const Case& failing, Prober& prober,
+                                              ReduceOptions options) {
+  const Description& can = prober.target().Describe();
+  if (!can.slow || !failing.open || can.ladder.size() < 3) return std::nullopt;
+  const Settings& lower = can.ladder.end()[-2].settings;
+  if (Except(lower, SettingsOf(failing.conditions)) != lower) return std::nullopt;
+  const auto test = [&](std::vector<Case> candidates) {
+    ApplySettings(lower, candidates[0].conditions);
+    return std::vector{FailsAs(failing, prober.Check(candidates[0]))};
+  };
+  options.jobs = 1;
+  ReduceResult result = ReduceCase(failing, test, options);
+  const bool holds =
+      result.input_fails && (prober.stopped() || FailsAs(failing, prober.Check(result.best)));
+  result.best.conditions.culprits.clear();
+  return holds ? std::optional(std::move(result)) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
@@ -103,6 +123,7 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
   // Candidates that only give other values can be compiled together. One that crashes spoils that.
   const bool together = can.slow && failing.conditions.failure.of_values() && !failing.open;
   options.evaluate = EvaluatorOf(prober.target());
+  if (auto result = ReduceOnLowerRung(failing, prober, options)) return *std::move(result);
   options.jobs = together       ? std::clamp(target.BatchSize({}, 1), 1, kCandidatesInBatch)
                  : can.isolated ? 1
                                 : prober.options().jobs;
@@ -139,7 +160,8 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
     if (const auto found = std::ranges::find(kept, true); found != kept.end())
       start = candidates[found - kept.begin()];
   };
-  if (const auto verdict = together ? prober.Check(failing) : Verdict();
+  if (const auto verdict =
+          can.slow && failing.conditions.failure.of_values() ? prober.Check(failing) : Verdict();
       verdict.ok() && verdict->repro && verdict->repro->mismatch) {
     if (const auto part = OnlyOutput(failing, verdict->repro->mismatch->result)) guess({*part});
   }
@@ -160,10 +182,10 @@ absl::StatusOr<Bisection> BisectBeforeReducing(const Case& failing, Prober& prob
 
 absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober) {
   std::optional<int64_t> last_gain;
-  int ops = failing.graph.CountOps();
+  int ops = failing.CountOps();
   ReduceOptions options;
   options.on_improved = [&](const Case& best, int) {
-    if (std::exchange(ops, best.graph.CountOps()) > best.graph.CountOps())
+    if (std::exchange(ops, best.CountOps()) > best.CountOps() || best.open)
       last_gain = prober.calls();
   };
   options.should_stop = [&] {
@@ -182,11 +204,16 @@ absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, 
   if (triaged.bisection.verdict == Bisection::Verdict::kDoesNotFail)
     triaged.bisection.verdict = Bisection::Verdict::kFlaky;
   triaged.c.conditions.culprits = triaged.bisection.culprits();
+  if (triaged.c.open) {
+    LS_RETURN_IF_ERROR(LoadHeldValues(*triaged.c.open));
+    // Which application it was says nothing in so small a graph, and would tell equal causes apart.
+    for (Culprit& culprit : triaged.c.conditions.culprits) culprit.site.clear();
+  }
   LS_ASSIGN_OR_RETURN(triaged.verdict, prober.Check(triaged.c, /*explain=*/true));
   // Of those that the oracle drew, the reducer has left the ones that the failure needs.
   const Settings& left = triaged.c.conditions.settings;
   LS_ASSIGN_OR_RETURN(const Oracle oracle, OracleNamed(prober.target(), failing.conditions.oracle));
-  if (!left.empty() && oracle.draw)
+  if (!left.empty() && (oracle.draw || failing.open))
     absl::StrAppend(&triaged.verdict.detail, "\nunder ",
                     absl::StrJoin(left, " ", absl::PairFormatter("=")));
   return triaged;

@@ -74,6 +74,14 @@ class Adapter:
         """The reply to any request with an open graph, and to `read`."""
         return {}
 
+    def generate(self, request: Json) -> Json:
+        """A case of the compiler's own ops, if `describe` has promised such."""
+        return {}
+
+    def reached(self, case: Case, settings: Settings) -> list[str]:
+        """The features of the compiler that a case which has just run has reached."""
+        return []
+
     def may_fork(self) -> bool:
         """Whether cases can run in a fork, which makes a crash cheap."""
         return False
@@ -153,12 +161,19 @@ class Server:
             return self.greet(request)
         if "open" in request or kind == "read":
             return adapter.about_open_graph(request)
+        if kind == "generate":
+            return adapter.generate(request)
         if kind == "prepare":
             adapter.prepare(settings)
         if kind == "run":
-            results = adapter.run_all([Case.read(case) for case in request["cases"]], settings)
+            cases = [Case.read(case) for case in request["cases"]]
+            results = adapter.run_all(cases, settings)
             switches = adapter.switches(settings) if len(results) == 1 else []
-            return {"results": [self.write(result, switches) for result in results]}
+            replies = [self.write(result, switches) for result in results]
+            for case, reply in zip(cases, replies):
+                if "outputs" in reply:
+                    reply["reached"] = [f"feature/{x}" for x in adapter.reached(case, settings)]
+            return {"results": replies}
         if kind == "switches":
             return {"switches": adapter.switches(settings)}
         if kind == "script" and (text := adapter.script(request)):

@@ -33,7 +33,7 @@ struct Flags {
   int nodes = 0;
   int64_t index = 0;
   std::vector<std::string> ops, dtypes, mutate;
-  std::string shard, bytes;
+  std::string shard, bytes, corpus, guidance;
   bool no_triage = false, verbose = false;
 
   std::string test, from;

@@ -56,6 +56,25 @@ absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, cons
   return ExitCodeFor(total, run.spec, suppressions);
 }
 
+absl::StatusOr<Case> LoadToMutate(const std::string& path, const Flags& flags, Target& target) {
+  const bool of_target = target.Describe().generated_period > 0;
+  LS_ASSIGN_OR_RETURN(
+      Case c,
+      LoadModel(path, flags, {.target = of_target ? &target : nullptr, .may_be_open = of_target}));
+  if (c.open) LS_RETURN_IF_ERROR(LoadHeldValues(*c.open));
+  return c;
+}
+
+absl::Status AdoptCorpus(const Flags& flags, Target& target, const Corpus& corpus) {
+  LS_RETURN_IF_ERROR(MakeFolders(flags.corpus));
+  for (const std::string& path : ListFolder(flags.corpus)) {
+    if (ExtensionOf(path) != ".case") continue;
+    LS_ASSIGN_OR_RETURN(const Case c, LoadToMutate(path, flags, target));
+    LS_RETURN_IF_ERROR(corpus.Adopt(c, path));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<int> FuzzCommand(const Flags& flags) {
@@ -89,10 +108,13 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(options.preloads, PreloadsIn(flags));
   for (const Preload& preload : options.preloads) spec.preloaded.push_back(preload.fingerprint);
   for (const std::string& path : flags.mutate) {
-    LS_ASSIGN_OR_RETURN(Case seed, LoadModel(path, flags));
-    spec.mutated.push_back(Fingerprint(PrintCase({seed.graph})));
-    options.seeds.push_back(std::move(seed.graph));
+    LS_ASSIGN_OR_RETURN(Case seed, LoadToMutate(path, flags, *bench.target));
+    spec.mutated.push_back(Fingerprint(PrintCase({.graph = seed.graph, .open = seed.open})));
+    options.seeds.push_back(std::move(seed));
   }
+  spec.guided = flags.guidance != "off" && flags.mutate.empty();
+  if (!flags.corpus.empty() && !spec.guided)
+    return Invalid("--corpus does nothing with --guidance off or --mutate");
   const std::string path =
       !flags.out.empty()
           ? flags.out
@@ -101,6 +123,9 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
                          getpid());
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<RunFolder> folder, RunFolder::Lock(path));
   LS_ASSIGN_OR_RETURN(FuzzRun run, folder->Resume(spec, own.index, own.count));
+  const Corpus corpus(path, *bench.target, own.index, own.count);
+  if (!flags.corpus.empty() && run.shards[0].cases == 0)
+    LS_RETURN_IF_ERROR(AdoptCorpus(flags, *bench.target, corpus));
   run.shards[0].replay_flags = ReplayFlags(flags);
   for (const auto& [name, value] : NeedingConsent(spec.settings, *bench.target))
     run.shards[0].replay_flags.insert(run.shards[0].replay_flags.end(),
@@ -112,7 +137,8 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
     if (progress.due())
       progress.Show(ProgressLine(run.shards[0], at_start, progress.elapsed(), options));
   };
-  const absl::Status status = Fuzz(run, *folder, bench.prober, options);
+  absl::Status status = Fuzz(run, *folder, bench.prober, options);
+  if (!flags.corpus.empty()) status.Update(corpus.Publish(flags.corpus));
   progress.Clear();
   if (status.ok()) return Conclude(run, path, flags, options.suppressions);
   if (run.shards[0].cases == 0) return status;

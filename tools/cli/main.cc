@@ -64,6 +64,10 @@ class Subcommand {
     app.add_flag(name, value, help);
     return *this;
   }
+  Subcommand& OneOf(const char* name, const std::vector<std::string>& values) {
+    app.get_option(name)->check(CLI::IsMember(values).description(""));
+    return *this;
+  }
   Subcommand& Require(const char* name) {
     app.get_option(name)->required();
     return *this;
@@ -171,6 +175,10 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("--shard", f.shard, "I/N",
               "Take every Nth case, from number I (default: from a Slurm array or an indexed Job)")
       .Option("--mutate", f.mutate, "MODEL", "Mutate this model instead of generating")
+      .Option("--guidance", f.guidance, "on|off",
+              "Whether to mutate the cases that reached something new (default on)")
+      .OneOf("--guidance", {"on", "off"})
+      .Option("--corpus", f.corpus, "DIR", "Start from the cases there, and add the new ones")
       .Data()
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
       .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")

@@ -124,9 +124,15 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
   if (!reach.skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(reach.skips), "\n");
   for (const auto& [note, count] : reach.notes)
     absl::StrAppend(&text, "  note:     ", OnOneLine(note), " (", Counted(count, "time"), ")\n");
-  absl::StrAppend(&text, "  reached:  ", reach.ops.size(), " ops, ", pairs,
-                  " pairs of op and dtype",
-                  has_rules ? absl::StrCat(", ", reach.rules.size(), " rules\n") : "\n");
+  absl::StrAppend(
+      &text, "  reached:  ", reach.ops.size(), " ops, ", pairs, " pairs of op and dtype",
+      has_rules ? absl::StrCat(", ", reach.rules.size(), " rules") : "",
+      reach.features.empty() ? "" : ", " + Counted(std::ssize(reach.features), "feature"), "\n");
+  Counters by_dialect;
+  for (const auto& [op, dtypes] : reach.ops) {
+    if (op.find("::") != op.npos && !target.empty()) ++by_dialect[op.substr(0, op.find("::"))];
+  }
+  if (!by_dialect.empty()) absl::StrAppend(&text, "  of those: ", ListCounts(by_dialect), "\n");
   const std::vector<std::string>& never = reach.unfired_rules;
   if (!never.empty())
     absl::StrAppend(&text, "  unfired:  ",
@@ -155,8 +161,10 @@ std::string DescribeReach(const Shard& total, const std::string& target, bool ve
     for (const auto& [dtype, count] : dtypes) absl::StrAppend(&text, " ", dtype);
     text += "\n";
   }
-  for (const auto& [rule, count] : reach.rules)
-    absl::StrAppendFormat(&text, "  %-36s %d\n", rule, count);
+  for (const Counters& counters : {reach.rules, reach.features}) {
+    for (const auto& [name, count] : counters)
+      absl::StrAppendFormat(&text, "  %-36s %d\n", name, count);
+  }
   return text;
 }
 

@@ -16,6 +16,7 @@ using Evaluator = decltype(ReduceOptions::evaluate);
 std::vector<Stage> OpenStages(const Evaluator& evaluate);
 
 // passes/open_steps.cc
+std::optional<Case> OnlyOpenOutput(Case c, int output);
 Moves ExciseSteps(const Evaluator& evaluate, const Subject& subject);
 Moves DropOpenOutputs(const Subject& subject);
 Moves BypassSteps(const Subject& subject);

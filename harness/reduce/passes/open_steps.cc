@@ -94,6 +94,13 @@ struct Place {
 
 }  // namespace
 
+std::optional<Case> OnlyOpenOutput(Case c, int output) {
+  if (output >= std::ssize(c.open->outputs)) return std::nullopt;
+  const Names used = UsedIn(*c.open);
+  c.open->outputs = {c.open->outputs[output]};
+  return Tidied(std::move(c), used);
+}
+
 Moves ExciseSteps(const Evaluator& evaluate, const Subject& subject) {
   return RangesOf(Backwards(subject.whole().open->steps.size()),
                   [&](const auto& steps) { return Excised(subject.whole(), steps, evaluate); });

@@ -35,11 +35,12 @@ from .subsystems import ORDER
 from .values import DTYPES
 
 if TYPE_CHECKING:
+    from .generate.workshop import Workshop
     from .open.examiner import Examiner
     from .runner import Runner
 
 # Each compile leaks its modules and shared libraries.
-GRAPHS_PER_FORK = 600
+GRAPHS_PER_FORK, GRAPHS_PER_OPEN_GRAPH = 600, 2
 
 PAIR = [{"dtype": "f32", "shape": [2]}]
 WARM_UP_NODES = [
@@ -55,6 +56,7 @@ class Inductor(Adapter):
     cache: Cache
     runner: Runner
     examiner: Examiner
+    workshop: Workshop
 
     def __init__(self) -> None:
         self.ready: set[str] = set()  # Devices.
@@ -95,6 +97,7 @@ class Inductor(Adapter):
 
         from .bisector import Bisector
         from .consent import with_consent
+        from .generate.workshop import Workshop
         from .open.examiner import Examiner
         from .oracles import describe_oracles
         from .runner import Runner
@@ -107,6 +110,7 @@ class Inductor(Adapter):
         require_room(self.scratch)
         self.cache.use_for_toolchain()
         options = Options(self.users_backend())
+        self.workshop = Workshop(options)
         self.runner = Runner(options, Bisector(self.scratch), self.cache)
         self.examiner = Examiner(options, self.runner.bisector, self.scratch, self.preloads)
         if self.given.get("backend") == "cuda":
@@ -135,6 +139,7 @@ class Inductor(Adapter):
             "steers_ladder": True,
             "open_graphs": True,
             "reads": [".pt2"],
+            "generates": 2,
         }
 
     def prepare(self, settings: Settings) -> None:
@@ -178,8 +183,7 @@ class Inductor(Adapter):
 
         if names := needs_open_graph(settings):
             return [Unsupported(f"{names[0]} is for a graph of the ops of PyTorch")] * len(cases)
-        if self.fork != os.getpid():
-            self.fork, self.runner.compiled = os.getpid(), 0
+        self.count_in_this_fork(0)
         translated: list[Program | Exception] = []
         for case in cases:
             try:
@@ -196,8 +200,17 @@ class Inductor(Adapter):
         return [next(rest) if isinstance(p, Program) else p for p in translated]
 
     def about_open_graph(self, request: Json) -> Json:
+        self.count_in_this_fork(GRAPHS_PER_OPEN_GRAPH)
         self.cache.use_for_kernels(pooled=False)
         return self.examiner.answer(request)
+
+    def generate(self, request: Json) -> Json:
+        return self.workshop.generate(request)
+
+    def count_in_this_fork(self, graphs: int) -> None:
+        if self.fork != os.getpid():
+            self.fork, self.runner.compiled = os.getpid(), 0
+        self.runner.compiled += graphs
 
     def overrun_mark(self, program: Program) -> Path:
         """Tells whichever adapter writes this program's script that it needs margins."""

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from lockstep_adapter import Adapter, Case, Invalid, Json, Settings, Tensor, Unsupported
+from lockstep_adapter.apart import apart
 from lockstep_adapter.messages import NUMPY_DTYPES, refusal
 from lockstep_adapter.server import missing
 from lockstep_adapter.space import raise_if_about_space, require_room
@@ -23,7 +28,7 @@ from .settings import (
     option_lines,
 )
 
-CASES_PER_FORK = 50_000
+CASES_PER_FORK, FEATURES_PERIOD = 50_000, 4
 # What cannot be written as ONNX.
 LACKING_OPS = ["rand", "randn", "dropout", "demo::host_reverse"]
 PLAIN = {"level": "none"}
@@ -33,7 +38,7 @@ OPTIMISED = {"label": "optimised"}
 
 class OnnxRuntime(Adapter):
     runtime: Any = None
-    cases = 0
+    cases = opset = 0
 
     def load(self) -> None:
         try:
@@ -41,6 +46,7 @@ class OnnxRuntime(Adapter):
         except ImportError as error:
             raise missing(error, "python 'onnxruntime=*=*cpu' onnx numpy") from None
         self.runtime = onnxruntime
+        self.has_onnx = importlib.util.find_spec("onnx") is not None
         self.options: dict[tuple[str | None, ...], Any] = {}  # A session makes its own copy.
         onnxruntime.set_default_logger_severity(4)
 
@@ -52,6 +58,7 @@ class OnnxRuntime(Adapter):
             "except_ops": LACKING_OPS,
             "dtypes": list(NUMPY_DTYPES),
             "batch": 64,
+            "generates": 16 * self.has_onnx,
             "settings": describe_settings(),
             "subsystems": ["graph_optimizers"],
             "ladder": [
@@ -126,7 +133,34 @@ class OnnxRuntime(Adapter):
             return refusal(f"{running[1]} fails even unoptimised", running[3])
         return refusal("it fails even unoptimised", summary.rpartition(" : ")[2])
 
-    def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
+    def run_plainly(self, model: bytes, inputs: Json) -> list[Any]:
+        session = self.session(Case([], {}, model), PLAIN, self.options_for(PLAIN))
+        return list(session.run(None, inputs))
+
+    def generate(self, request: Json) -> Json:
+        from .generator import LEAST_OPSET, generate, latest_opset, schemas_in
+
+        if not self.opset:
+            self.opset = latest_opset(self.run_plainly)
+            for opset in range(LEAST_OPSET, self.opset + 1):
+                schemas_in(opset)
+        return apart(lambda: generate(request, self.run_plainly, self.opset))
+
+    def reached(self, case: Case, settings: Settings) -> list[str]:
+        """The ops that the optimisers have added and removed. That takes a session of its own."""
+        if not self.has_onnx or settings or zlib.crc32(case.onnx) % FEATURES_PERIOD:
+            return []
+        import onnx
+
+        with self.optimised(case, settings) as path:
+            models = onnx.load_from_string(case.onnx), onnx.load(path) if path else None
+        if not models[1]:
+            return []
+        before, after = ({node.op_type for node in model.graph.node} for model in models)
+        return [f"{'added' if op in after else 'removed'}/{op}" for op in sorted(before ^ after)]
+
+    @contextmanager
+    def optimised(self, case: Case, settings: Settings) -> Iterator[str]:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             options = make_options(self.runtime, settings)
             options.optimized_model_filepath = path = f"{folder}/optimised.onnx"
@@ -134,8 +168,12 @@ class OnnxRuntime(Adapter):
                 self.session(case, settings, options)
             except Exception:
                 require_room(self.scratch)
-                return None
-            return model_text(path)
+                path = ""
+            yield path
+
+    def ir(self, case: Case, settings: Settings, switch: str) -> str | None:
+        with self.optimised(case, settings) as path:
+            return model_text(path) if path else None
 
     def explain(self, error: Exception) -> str:
         text = str(error).removeprefix("[ONNXRuntimeError] : ")

@@ -19,6 +19,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .ambient import generator_states, same_states, set_generator_states
 from .tensors import Storage, is_plain
+from .undefined import undefined_in
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
@@ -230,7 +231,20 @@ class Step:
             return returned
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
+        if shadow.noise and is_op:
+            self.spoil_undefined(results[0])
         return returned
+
+    def spoil_undefined(self, result: torch.Tensor) -> None:
+        """So that whatever depends on those elements counts as a tipped comparison does."""
+        try:
+            undefined = undefined_in(self.op, self.arguments[0], result)
+        except (RuntimeError, IndexError):
+            return
+        if undefined is not None and undefined.any():
+            view = self.shadow.writable(result)
+            other = view.logical_not() if view.dtype == torch.bool else view + 1
+            view.copy_(torch.where(undefined, math.nan if is_inexact(view) else other, view))
 
     def has_fixed_dtypes(self) -> bool:
         """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,12 @@ from ..listing import list_into
 from ..settings import Options, all_entries, device_of, entry_of, patched
 from ..validation import check_partition_ops
 from .arguments import Store
+from .features import noting_kernels, ops_of
 from .ops import is_built_in
 from .script import Script, Side
 from .source import Source
 from .subject import Subject, Turn, check_declared, surroundings, turns_of
-from .terms import Inexpressible
+from .terms import Inexpressible, names_in
 
 # A warm-up, a recording and a replay.
 CALLS_WITH_CAPTURE = 3
@@ -63,6 +65,15 @@ def as_reply(problem: Mismatch | Raised, prefix: str = "") -> Json:
     if isinstance(problem, Raised):
         return {"error": problem.text, "detail": prefix + problem.detail}
     return {"signature": problem.signature, "detail": prefix + problem.detail}
+
+
+def has_dead_step(graph: Json) -> bool:
+    steps = graph.get("steps", [])
+    used = {
+        *names_in(graph.get("outputs", [])),
+        *(x for s in steps for x in names_in(s["arguments"])),
+    }
+    return any(step["results"] and used.isdisjoint(step["results"]) for step in steps)
 
 
 def copied(outcome: Outcome) -> Outcome:
@@ -274,8 +285,10 @@ class Examiner:
         expected, actual = (request[side]["settings"] for side in ("expected", "actual"))
         for turn in subject.turns:
             error = turn.reference().eager.error if turn.judged else None
-            # A reducer's candidate that makes no sense is not worth a compile.
-            if error and request.get("seeking") and "eager raises" not in request["seeking"]:
+            # A reducer's candidate that makes no sense is not worth a compile. And a compiler may
+            # drop an op that nothing needs, error and all.
+            is_other = request.get("seeking") and "eager raises" not in request["seeking"]
+            if error and (is_other or has_dead_step(request["open"])):
                 raise refusal("eager", str(error) or repr(error))
         referee = self.against_eager(request.get("tolerance"))
         if actual.get("must_act") == "partition":
@@ -319,7 +332,9 @@ class Examiner:
 
     def on_judge(self, request: Json) -> Json:
         subject = self.subject_of(request)
-        findings = self.examine(subject, request)
+        is_search, features = request["draft"] and not request["seeking"], set[str]()
+        with noting_kernels(features) if is_search else nullcontext():
+            findings = self.examine(subject, request)
         several = bool(subject.compile) and len(subject.turns) > 1
         reply: Json = {
             "switches": self.bisector.switches([]),
@@ -336,6 +351,12 @@ class Examiner:
         }
         if first := findings.first:
             reply |= as_reply(first.problem, f"in call {first.turn + 1}, " if several else "")
+            path = first.problem.key.path if isinstance(first.problem, Mismatch) else ""
+            if subject.compile and (output := re.fullmatch(r"result\[(\d+)\]", path)):
+                reply["output"] = int(output[1])
+        if is_search:
+            features.update(f"feature/{x}" for x in reply["switches"] if "@" not in x)
+            reply["reached"] = sorted(features | ops_of(subject))
         return reply
 
     def on_ir(self, request: Json) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import keyword
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -49,6 +49,16 @@ def term_of(thing: Any, of_node: Callable[[Any], Json] | None = None) -> Json:
 
 def named(key: str, thing: Any, of_node: Callable[[Any], Json] | None = None) -> Json:
     return term_of(thing, of_node) | {"key": key}
+
+
+def terms_in(terms: list[Json]) -> Iterator[Json]:
+    for one in terms:
+        yield one
+        yield from terms_in(one["items"])
+
+
+def names_in(terms: list[Json]) -> list[str]:
+    return [one["text"] for one in terms_in(terms) if one["kind"] == "value"]
 
 
 def value_of(given: Json) -> Any:

@@ -1,0 +1,43 @@
+"""The elements of an op's result that torch's documentation leaves open."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+aten = torch.ops.aten
+
+
+def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
+    """Which of several values stays in one place is not said."""
+    counts = lambda: torch.zeros(args[0].shape, dtype=torch.int32, device=args[0].device)
+    ones = lambda like: torch.ones(like.shape, dtype=torch.int32, device=args[0].device)
+    if name in ("index_put", "_unsafe_index_put", "put") and not any(args[3:4]):
+        adding = aten.put if name == "put" else aten.index_put
+        return adding(counts(), args[1], ones(args[2]), True) > 1 if args[2].numel() > 1 else None
+    if name == "scatter" and op._overloadname in ("src", "src_out"):
+        return counts().scatter_add(args[1], args[2], ones(args[3])) > 1
+    if name == "index_copy":
+        return counts().index_add(args[1], args[2], ones(args[3])) > 1
+    return None
+
+
+def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
+    name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
+    is_integer = not (
+        result.is_floating_point() or result.is_complex() or result.dtype == torch.bool
+    )
+    if (
+        name in ("_to_copy", "copy")
+        and is_integer
+        and (source := args[name == "copy"]) is not result
+    ):
+        if not torch.is_tensor(source) or not source.is_floating_point():
+            return None
+        limits, source = torch.iinfo(result.dtype), source.double()
+        return ~((source > limits.min - 1) & (source < limits.max + 1)).expand(result.shape)
+    if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
+        count = torch.as_tensor(args[1], device=result.device)
+        return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
+    return written_twice(name, op, args)

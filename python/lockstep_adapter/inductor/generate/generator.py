@@ -1,0 +1,72 @@
+"""Answers `generate`. A case depends only on the request and on the version of torch."""
+
+from __future__ import annotations
+
+import functools
+import random
+
+import torch
+
+from lockstep_adapter import Invalid, Json
+from lockstep_adapter.switches import did_you_mean
+
+from ..open.arguments import TORCH_DTYPES
+from ..settings import Options
+from .catalogue import Entry, entries
+from .draft import Draft, Unsound
+from .growth import Grower
+from .inputs import Profile
+from .patterns import add_pattern
+from .situations import SMALL_CHANGES, add_situations
+
+OF_PATTERNS, OF_ERRORS = 0.15, 0.05
+
+
+def entries_named(ops: list[str]) -> list[Entry]:
+    """As in "aten::avg_pool2d", or "torch::nn.functional.avg_pool2d"."""
+    names_of = lambda entry: {entry.name, entry.name.rpartition(".")[2], entry.info.aten_name}
+    wanted = {op.partition("::")[2]: op for op in ops}
+    known = {name for entry in entries() for name in names_of(entry) if name}
+    for name, op in wanted.items():
+        if name not in known:
+            raise Invalid(f"torch's catalogue has no op {op!a}{did_you_mean(name, known)}")
+    return [entry for entry in entries() if not ops or names_of(entry) & wanted.keys()]
+
+
+def change_a_little(draft: Draft, profile: Profile) -> None:
+    edits = (draft.rng.choice(SMALL_CHANGES) for _ in range(5))
+    any(draft.attempt(functools.partial(edit, draft, profile)) for edit in edits)
+
+
+def generate(request: Json, options: Options) -> Json:
+    torch.set_num_threads(1)
+    rng = random.Random(f"{request['seed']} {request['index']} {request['attempt']}")
+    draft, profile = Draft(rng), Profile.draw(rng, [TORCH_DTYPES[x] for x in request["dtypes"]])
+    grower = Grower(draft, profile, entries_named(request["ops"]))
+    wanted, scale = request["nodes"] or rng.randint(2, 8), 1.0
+    if parent := request.get("parent"):
+        try:
+            draft.load(parent["open"], parent["settings"])
+        except (Exception, Unsound):
+            return {}
+        for _ in range(rng.randint(1, 3)):
+            change_a_little(draft, profile)
+        wanted, scale = min(len(draft.steps) + rng.randrange(3), 12), 0.5
+    elif not request["ops"] and draft.chance(OF_PATTERNS) and add_pattern(draft, profile):
+        if draft.chance(0.7):
+            change_a_little(draft, profile)
+        wanted = request["nodes"] or len(draft.steps) + rng.randrange(3)
+    for _ in range(4 * wanted):
+        if len(draft.steps) < wanted:
+            grower.grow()
+    if not draft.steps or not draft.graph()["inputs"]:
+        return {}
+    if draft.chance(OF_ERRORS):
+        grower.end_in_error()
+    if not draft.raises:
+        add_situations(draft, profile, scale)
+    case, known = draft.finish(), {setting["name"] for setting in options.describe()}
+    on_gpu = request["settings"].get("backend") == "cuda"
+    is_taken = lambda name: name in known and not (on_gpu and name.startswith(("cpp.", "threads")))
+    case["settings"] = {k: x for k, x in case["settings"].items() if is_taken(k)}
+    return case | {"loaded": [i for i, entry in enumerate(entries()) if "samples" in vars(entry)]}
