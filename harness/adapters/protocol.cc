@@ -194,6 +194,7 @@ absl::StatusOr<Hello> ReadHello(const json& reply) {
   hello.takes_open_graphs = reply.value("open_graphs", false);
   can.reads = reply.value("reads", Names{});
   can.generated_period = std::max(reply.value("generates", 0), 0);
+  can.short_cuts = reply.value("short_cuts", std::vector<Settings>());
   can.config_period = 32;
   if (std::ranges::all_of(can.settings, [](const TargetSetting& s) { return s.samples.empty(); }))
     SampleChoices(hello);

@@ -57,10 +57,11 @@ bool OneHasTheOther(const Range& a, const Range& b) {
   return has(a, b) || has(b, a);
 }
 
-// An error has its text. A switch changes roundings with the order of any arithmetic.
+// An error has its text. A switch changes roundings, and the signs of zeros, in any arithmetic.
 bool IsToldByOps(const Finding& finding) {
-  return finding.failure.kind != kError &&
-         (finding.failure.kind != kRounding || finding.workaround.empty());
+  const Failure::Kind kind = finding.failure.kind;
+  const bool is_slight = kind == kRounding || kind == kWrongBits || kind == kSignOfZero;
+  return kind != kError && (!is_slight || finding.workaround.empty());
 }
 
 // Of the ways in which one bug can show, which is the one to report. 0: it shows in no other way.

@@ -120,7 +120,7 @@ std::string DescribeDifference(const RunSpec& a, const RunSpec& b) {
   if (a.oracles != b.oracles) return "--oracle";
   if (a.target != b.target) return "--target";
   if (a.triage != b.triage) return "--no-triage";
-  if (a.guided != b.guided && a.origin.build == b.origin.build) return "--guidance";
+  if (a.guided != b.guided) return "--guidance";
   if (a.mutated != b.mutated) return "--mutate";
   if (a.preloaded != b.preloaded) return "--preload";
   if (a.tolerance != b.tolerance) return "--rtol or --atol";

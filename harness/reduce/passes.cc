@@ -60,11 +60,11 @@ std::vector<Stage> OpenStages(const Evaluator& evaluate) {
       {kSimplifies, {{DropCalls}}},
       {kRemovesOps, {{bind_front(ExciseSteps, evaluate)}}},
       {kRemovesOps, {{DropOpenOutputs}, {BypassSteps}}},
-      {kSimplifies, {{DropAttributes}, {DropTerms}}},
+      {kSimplifies, {{DropSettings}, {DropVariations}, {DropAttributes}, {DropTerms}}},
       {kSimplifies,
        {{bind_front(ReplaceSizes, 2, kInSteps)}, {bind_front(ReplaceSizes, 2, !kInSteps)}}},
       {kSimplifies, {{bind_front(HalveSizes, kInSteps)}, {bind_front(HalveSizes, !kInSteps)}}},
-      {kSimplifies, {{CountUp}, {DropSettings}, {DropVariations}}},
+      {kSimplifies, {{CountUp}}},
   };
 }
 

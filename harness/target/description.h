@@ -101,6 +101,8 @@ struct Description {
   std::string cache_switch, cache_folder;
 
   std::vector<Rung> ladder;  // From the plainest. The last is the whole compiler.
+  // Settings that leave out slow steps, from the quickest. A failure that stays is reduced so.
+  std::vector<Settings> short_cuts;
   // The settings under which it compiles nothing, if that is below the ladder.
   std::optional<Settings> uncompiled;
   std::vector<TargetPass> passes;  // In their order, if they are the same for every graph.

@@ -58,24 +58,19 @@ std::pair<Settings, Settings> BoundsOf(const Bisection* bisection, const Target&
   return {narrowing, mending};
 }
 
-// On a slow target the last rung takes nearly all the time. A failure that shows on the one below
-// is reduced there, and only the result is tried on the whole compiler.
-std::optional<ReduceResult> ReduceOnLowerRung(const Case& failing, Prober& prober,
-                                              ReduceOptions options) {
-  const Description& can = prober.target().Describe();
-  if (!can.slow || !failing.open || can.ladder.size() < 3) return std::nullopt;
-  const Settings& lower = can.ladder.end()[-2].settings;
-  if (Except(lower, SettingsOf(failing.conditions)) != lower) return std::nullopt;
+// Only the result is tried on the whole compiler.
+std::optional<ReduceResult> ReduceByShortCut(const Case& failing, const Settings& cut,
+                                             Prober& prober, ReduceOptions options) {
+  if (Except(cut, SettingsOf(failing.conditions)) != cut) return std::nullopt;
   const auto test = [&](std::vector<Case> candidates) {
-    ApplySettings(lower, candidates[0].conditions);
+    ApplySettings(cut, candidates[0].conditions);
     return std::vector{FailsAs(failing, prober.Check(candidates[0]))};
   };
   options.jobs = 1;
   ReduceResult result = ReduceCase(failing, test, options);
-  const bool holds =
-      result.input_fails && (prober.stopped() || FailsAs(failing, prober.Check(result.best)));
+  if (!result.input_fails || !FailsAs(failing, prober.Check(result.best))) return std::nullopt;
   result.best.conditions.culprits.clear();
-  return holds ? std::optional(std::move(result)) : std::nullopt;
+  return result;
 }
 
 }  // namespace
@@ -123,7 +118,9 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
   // Candidates that only give other values can be compiled together. One that crashes spoils that.
   const bool together = can.slow && failing.conditions.failure.of_values() && !failing.open;
   options.evaluate = EvaluatorOf(prober.target());
-  if (auto result = ReduceOnLowerRung(failing, prober, options)) return *std::move(result);
+  for (const Settings& cut : can.short_cuts) {
+    if (auto result = ReduceByShortCut(failing, cut, prober, options)) return *std::move(result);
+  }
   options.jobs = together       ? std::clamp(target.BatchSize({}, 1), 1, kCandidatesInBatch)
                  : can.isolated ? 1
                                 : prober.options().jobs;
@@ -185,13 +182,14 @@ absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, 
   int ops = failing.CountOps();
   ReduceOptions options;
   options.on_improved = [&](const Case& best, int) {
-    if (std::exchange(ops, best.CountOps()) > best.CountOps() || best.open)
-      last_gain = prober.calls();
+    if (std::exchange(ops, best.CountOps()) > best.CountOps()) last_gain = prober.calls();
   };
   options.should_stop = [&] {
     if (!last_gain) last_gain = prober.calls();
-    return prober.stopped() || (prober.target().Describe().slow &&
-                                prober.calls() - *last_gain > kIdleProbes + kIdleProbesPerOp * ops);
+    // Many of an open graph's candidates make no sense, and cost no compile.
+    const int idle = (kIdleProbes + kIdleProbesPerOp * ops) * (failing.open ? 3 : 1);
+    return prober.stopped() ||
+           (prober.target().Describe().slow && prober.calls() - *last_gain > idle);
   };
   ReduceResult reduced = ReduceFailure(failing, &bisection, prober, options);
   Triaged triaged = {.c = std::move(reduced.best),

@@ -8,6 +8,7 @@ import tempfile
 import textwrap
 import unittest
 from pathlib import Path
+from typing import Any
 
 LOCKSTEP = os.path.abspath(os.environ["LOCKSTEP"])
 HEAD = "import torch, torch.nn.functional as F\ntorch.manual_seed(0)\naten = torch.ops.aten\n"
@@ -16,22 +17,22 @@ QUICK = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "OMP_NUM_THREADS": "1"}
 
 
 class CommandTest(unittest.TestCase):
-    def setUp(self):
+    def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.environment = os.environ | QUICK | {"PYTHONPATH": ""}
 
-    def write(self, name, text):
+    def write(self, name: str, text: str) -> None:
         (self.folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
 
-    def read(self, name):
+    def read(self, name: str) -> str:
         return (self.folder / name).read_text()
 
-    def program(self, text):
+    def program(self, text: str) -> tuple[str, ...]:
         """The words that run it."""
         self.write("program.py", HEAD + textwrap.dedent(text))
         return "--", sys.executable, "program.py"
 
-    def exits(self, code, *command):
+    def exits(self, code: int, *command: str) -> str:
         done = subprocess.run(
             command,
             cwd=self.folder,
@@ -44,12 +45,12 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(done.returncode, code, self.said)
         return self.said
 
-    def lockstep(self, code, *words):
+    def lockstep(self, code: int, *words: str) -> str:
         return self.exits(code, LOCKSTEP, *words)
 
-    def json(self, code, subcommand, *words):
+    def json(self, code: int, subcommand: str, *words: str) -> Any:
         self.lockstep(code, subcommand, "--json", *words)
         return json.loads(self.stdout)
 
-    def python(self, code, *words):
+    def python(self, code: int, *words: str) -> str:
         return self.exits(code, sys.executable, *words)

@@ -112,9 +112,10 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
     spec.mutated.push_back(Fingerprint(PrintCase({.graph = seed.graph, .open = seed.open})));
     options.seeds.push_back(std::move(seed));
   }
-  spec.guided = flags.guidance != "off" && flags.mutate.empty();
-  if (!flags.corpus.empty() && !spec.guided)
-    return Invalid("--corpus does nothing with --guidance off or --mutate");
+  spec.guided = flags.guidance.empty() ? !flags.corpus.empty() : flags.guidance == "on";
+  if (!flags.corpus.empty() && !spec.guided) return Invalid("--corpus needs --guidance on");
+  if (spec.guided && !flags.mutate.empty())
+    return Invalid("with --mutate only those models are mutated, so there is no corpus");
   const std::string path =
       !flags.out.empty()
           ? flags.out

@@ -176,7 +176,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
               "Take every Nth case, from number I (default: from a Slurm array or an indexed Job)")
       .Option("--mutate", f.mutate, "MODEL", "Mutate this model instead of generating")
       .Option("--guidance", f.guidance, "on|off",
-              "Whether to mutate the cases that reached something new (default on)")
+              "Whether to mutate the cases that reached something new (default: with --corpus)")
       .OneOf("--guidance", {"on", "off"})
       .Option("--corpus", f.corpus, "DIR", "Start from the cases there, and add the new ones")
       .Data()

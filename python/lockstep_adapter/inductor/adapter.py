@@ -31,7 +31,7 @@ from .environment import FIND_SLEEF
 from .errors import explain
 from .program.start import program_environment
 from .source import OPS, Program
-from .subsystems import ORDER
+from .subsystems import ORDER, SHORT_CUTS
 from .values import DTYPES
 
 if TYPE_CHECKING:
@@ -140,6 +140,7 @@ class Inductor(Adapter):
             "open_graphs": True,
             "reads": [".pt2"],
             "generates": 2,
+            "short_cuts": SHORT_CUTS[: 1 if self.uses_gpu else None],
         }
 
     def prepare(self, settings: Settings) -> None:

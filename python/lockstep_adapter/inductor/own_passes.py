@@ -42,7 +42,8 @@ def is_own(function: Any) -> bool:
     if hasattr(function, "kwargs") and "fw_compiler" in function.kwargs:
         return is_own(function.kwargs["fw_compiler"])
     code = getattr(function, "__code__", None)
-    origin = origin_of(code.co_filename) if code else origin_of_class(type(function))
+    kind: Any = type(function)
+    origin = origin_of(code.co_filename) if code else origin_of_class(kind)
     return origin in ("user", "library")
 
 

@@ -18,6 +18,8 @@ ORDER = [
 ]
 # A hit in the cache of whole graphs, and the compiling of a graph at all.
 CACHE_SWITCH, GRAPH_SWITCH = "caches/fx_graph_cache", "graphs/compile"
+# Without Inductor, and then without the C++ compiler.
+SHORT_CUTS = [{"stage": "aot_eager_decomp_partition"}, {"disable": "cpp_codegen/kernels"}]
 SCHEDULER_HOOKS = ["_pre_fusion_custom_pass", "_post_fusion_custom_pass"]
 # Entries of the config, and the values that turn them off. Inductor's own bisector lacks these.
 SETTING_SWITCHES: Json = {

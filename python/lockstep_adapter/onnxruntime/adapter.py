@@ -153,9 +153,9 @@ class OnnxRuntime(Adapter):
         import onnx
 
         with self.optimised(case, settings) as path:
-            models = onnx.load_from_string(case.onnx), onnx.load(path) if path else None
-        if not models[1]:
-            return []
+            if not path:
+                return []
+            models = onnx.load_from_string(case.onnx), onnx.load(path)
         before, after = ({node.op_type for node in model.graph.node} for model in models)
         return [f"{'added' if op in after else 'removed'}/{op}" for op in sorted(before ^ after)]
 

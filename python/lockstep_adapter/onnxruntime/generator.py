@@ -123,6 +123,9 @@ class Maker:
             # Its description lists the words that it takes.
             words = re.findall(r"[\"'`](\w+)[\"'`]|\b([A-Z_]{3,})\b", declared.description)
             return "".join(rng.choice(words)) if words else None
+        if declared.type == KIND.INT and "axis" not in declared.name and not declared.required:
+            # Most are flags, and what another number does to one is not said.
+            return rng.choice([0, 1, declared.default_value.i])
         if declared.type == KIND.INT:
             return rng.choice([0, 1, 1, -1, 2, 3, *[rng.randint(1, 13)] * 4 * declared.required])
         drawn = {KIND.INTS: self.integers(shape), KIND.FLOAT: rng.choice(NUMBERS)}
@@ -130,7 +133,9 @@ class Maker:
 
     def operands(self, schema: Any) -> Json | None:
         """By name, with "" for one that is left out."""
-        rng, pool, types, chosen = self.rng, self.given | self.results, {}, []
+        rng, pool = self.rng, self.given | self.results
+        types: dict[str, str] = {}  # By the name of a constraint.
+        chosen: list[tuple[str, Any]] = []
         shape = tuple(
             rng.choice([1, 2, 3, 4, 5, 8, 17]) for _ in range(rng.choice([1, 2, 2, 3, 4, 4]))
         )

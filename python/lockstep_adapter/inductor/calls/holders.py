@@ -6,7 +6,7 @@ import functools
 import threading
 import types
 from collections import OrderedDict, deque
-from typing import Any
+from typing import Any, cast
 
 Items = list[tuple[Any, Any]]
 Names = tuple[str, ...] | None  # Some attributes or keys, or None for all that a container holds.
@@ -48,7 +48,7 @@ def attribute(thing: Any, name: str) -> Any:
 def read(thing: Any, names: Names) -> Items:
     if names is not None:
         return [(name, attribute(thing, name)) for name in names]
-    base = container_of(type(thing))
+    base = container_of(cast(Any, type(thing)))
     return list(base.items(thing) if issubclass(base, dict) else enumerate(base.__iter__(thing)))
 
 
@@ -72,7 +72,7 @@ def write(thing: Any, names: Names, items: Items) -> None:
             elif value is not old:
                 getattr(owner, put)(thing, name, value)
         return
-    base = container_of(type(thing))
+    base = container_of(cast(Any, type(thing)))
     base.clear(thing)
     if issubclass(base, dict):
         for key, value in items:

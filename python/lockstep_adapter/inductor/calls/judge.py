@@ -246,6 +246,9 @@ class Reference:
         if spread is None:
             return None, Share(count, 0, "its shape depends on rounding")
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
+        # A derivative has many formulas, which differ in the signs of their zeros.
+        if departure and departure.signature == "sign of zero" and key.role == GRADIENT:
+            departure = None
         why_not = "" if seen else "rounding could explain any value"
         return departure, Share(count, judged * count // len(a), why_not)
 

@@ -107,7 +107,8 @@ class Entry:
 
     def collect(self, make: Any, raises: bool) -> list[Sample]:
         """The same, whatever was drawn before."""
-        usual, listed = Draws(), []
+        usual = Draws()
+        listed: list[Any] = []
         torch.manual_seed(0)
         random.seed(0)
         if numpy := sys.modules.get("numpy"):

@@ -128,7 +128,7 @@ class Draft:
         taken.update(name for step in self.steps for name in step["results"])
         return next(x for i in range(len(taken) + 1) if (x := Name(f"{prefix}{i}")) not in taken)
 
-    def tensors(self) -> Json:
+    def tensors(self) -> dict[Name, torch.Tensor]:
         return {Name(name): x for name, x in self.values.items() if torch.is_tensor(x)}
 
     def add_input(self, value: Any) -> Name:
@@ -166,7 +166,8 @@ class Draft:
         }
 
     def run(self, call: Json) -> Json:
-        graph, memories, values = self.graph(), {}, {}
+        graph, values = self.graph(), {}
+        memories: dict[int, Any] = {}
         for name in graph["inputs"]:
             values[name] = x = call[name]
             if torch.is_tensor(x):

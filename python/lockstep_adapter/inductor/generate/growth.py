@@ -109,7 +109,7 @@ class Grower:
     def is_dull(self, results: list[Name]) -> bool:
         """A result that is all NaN would hide what follows."""
         values = self.draft.run(self.draft.calls[0])
-        tensors = [x for x in map(values.get, results) if torch.is_tensor(x)]
+        tensors = [values[name] for name in results if torch.is_tensor(values[name])]
         return any(x.numel() and not x.isfinite().any() for x in tensors) and self.draft.chance(0.9)
 
     def try_entry(self, entry: Entry, links: list[Name], form: str) -> bool:

@@ -27,7 +27,9 @@ def work(connection: Connection, options: Options) -> None:
         from .generator import generate
         from .patterns import families
 
-        entries(), families(), gc.freeze()
+        entries()
+        families()
+        gc.freeze()
         for attempt in range(ATTEMPTS):
             if made := apart(functools.partial(generate, request | {"attempt": attempt}, options)):
                 break

@@ -18,7 +18,7 @@ from lockstep_adapter.server import Server
 
 from ..oracles import describe_oracles
 from ..settings import ladder
-from ..subsystems import ORDER
+from ..subsystems import ORDER, SHORT_CUTS
 from .held import Held, ProgramExaminer
 
 ORACLES = ("reference", "reorder", "partition", "subprocess")
@@ -48,6 +48,7 @@ class ProgramAdapter(Adapter):
             "oracles": oracles,
             "subsystems": ORDER,
             "open_graphs": True,
+            "short_cuts": SHORT_CUTS[: 1 if on_gpu else None],
             "calls": [
                 {"number": x.number, "name": x.name, "own_passes": board.own_names} | x.finding
                 for x in self.calls
