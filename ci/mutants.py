@@ -61,8 +61,9 @@ class Mutant:
 def mutants_in(tree: Path) -> Iterator[Mutant]:
     paths = [path for name in FOLDERS for path in (tree / "compiler" / name).glob("*.cc")]
     for path in sorted(path for path in paths if "test" not in path.name):
-        for number, line in enumerate(path.read_text().split("\n")):
-            for token in [] if LEFT_ALONE.search(line) else TOKEN.finditer(line):
+        for number, line in enumerate(lines := path.read_text().split("\n")):
+            is_planted = any("faults(" in x for x in lines[max(number - 2, 0) : number])
+            for token in [] if is_planted or LEFT_ALONE.search(line) else TOKEN.finditer(line):
                 if token[0] in CHANGES:
                     after = line[: token.start()] + CHANGES[token[0]] + line[token.end() :]
                     yield Mutant(str(path.relative_to(tree)), number, line, after)

@@ -28,6 +28,7 @@ filegroup(
 
 REAL_TARGET_TESTS = [
     "blame_test",
+    "generate_test",
     "open_case_test",
     "program_blame_test",
     "program_check_test",

@@ -26,6 +26,13 @@ test_fuzzing_finds_a_pair_of_optimisers() {
   for script in run/findings/*.repro.py; do exits 1 "$TARGET_PYTHON" "$script"; done
 }
 
+test_any_op_of_onnx_is_generated() {
+  local run=(lockstep fuzz "${ort[@]}" --dtypes f32 --cases 60 --no-triage)
+  exits 0 "${run[@]}" --ops onnx::Mish,onnx::SpaceToDepth,onnx::Hardmax --verbose
+  says 'onnx::Mish' && says 'onnx::SpaceToDepth' && says 'onnx::Hardmax'
+  exits 2 "${run[@]}" --ops onnx::Mush && says "did you mean 'Mish'"
+}
+
 test_a_crash_is_a_finding_and_names_stay_data() {
   cat >bad.case <<'END'
 lockstep 1

@@ -74,6 +74,14 @@ class OpenCaseTest(CommandTest):
                 self.write("a.case", f"lockstep 1\ninput x: f32[2] = 1\ny = {step}\nreturn y\n")
                 self.assertIn(why, self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
 
+    def test_what_torch_leaves_undefined_is_not_judged(self):
+        self.write("wrong.py", "backend = lambda graph, _: lambda x: [x.clamp(0, 255).byte()]")
+        words = "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py"
+        self.write(
+            "a.case", "lockstep 1\ninput x: f32[2] = [3, 300]\ny = Tensor::byte(x)\nreturn y"
+        )
+        self.assertEqual(self.json(0, *words)["judged"], 0.5)
+
     def test_lockstep_itself_says_what_to_pass(self):
         self.write("a.case", CASE)
         self.assertIn("--target inductor", self.lockstep(2, "check", "a.case"))

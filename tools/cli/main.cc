@@ -139,7 +139,7 @@ class Subcommand {
   Subcommand& Generator() {
     return Seed()
         .Count("--nodes", f_.nodes, 1, 10000, "The exact number of ops in a case")
-        .List("--ops", f_.ops, "Only these ops")
+        .List("--ops", f_.ops, "Only these ops; with a target, also its own, as in aten::cummax")
         .List("--dtypes", f_.dtypes, "Only these dtypes");
   }
   Subcommand& Every() {

@@ -23,6 +23,33 @@ test_a_shard_goes_on_after_a_merge_into_its_folder() {
   exits 2 "${run[@]}" --cases 20 --out b && says 'another --shard'
 }
 
+test_a_guided_run_repeats_and_keeps_its_corpus() {
+  local run=(lockstep fuzz --oracle reference --nodes 2)
+  counts() { grep -o '"op/.*' "$1/run.json"; }
+  exits 0 "${run[@]}" --cases 7000 --out plain
+  exits 0 "${run[@]}" --cases 7000 --guidance on --jobs 1 --out one
+  exits 0 "${run[@]}" --cases 5500 --corpus kept --jobs 3 --out three
+  exits 0 "${run[@]}" --cases 7000 --corpus kept --jobs 3 --out three
+  exits 0 diff <(counts one) <(counts three)
+  exits 0 diff -r one/corpus three/corpus
+  exits 1 diff <(counts one) <(counts plain)
+  exits 0 lockstep check kept --oracle reference
+  # What the corpus reaches is not new.
+  exits 0 "${run[@]}" --corpus kept --cases 300 --out next
+  (($(ls next/corpus | grep -c '^[0-9]') * 4 < $(ls one/corpus | grep -cE '^[12]?[0-9]{1,2}\.')))
+  exits 2 "${run[@]}" --out one && says 'another --guidance'
+  echo 'y = oops' >kept/broken.case
+  exits 2 "${run[@]}" --corpus kept && says 'broken.case'
+}
+
+test_shards_merge_their_corpora() {
+  local run=(lockstep fuzz --oracle reference --guidance on --cases 20)
+  exits 0 "${run[@]}" --shard 0/2 --out a
+  exits 0 "${run[@]}" --shard 1/2 --out b
+  exits 0 lockstep merge a b --out both
+  exits 0 ls both/corpus/0.case both/corpus/1.case
+}
+
 test_other_orders_are_held_to_bounds() {
   local run=(lockstep fuzz --set deterministic=false --set autotune=true --oracle config --cases 400)
   exits 0 "${run[@]}" --json --out sound && says '"compared_within_bounds"'

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from lockstep_adapter.messages import refusal
 
 REFUSALS = ("Unsupported", "UserError", "FailOnRecompileLimitHit", "UncapturedHigherOrderOpError")
+FAKE_CALL = re.compile(
+    r"fake tensors: call_\w+ (?:<[\w -]*?(?:method|function) )?([\w.]+).*: got (\w+)\(.(.*)"
+)
 
 
 def explain(error: BaseException) -> str:
@@ -22,13 +25,17 @@ def explain(error: BaseException) -> str:
     said = str(cause)
     if from_cxx := re.search(r"error: (.*)", said):
         said = re.sub("‘.*?’", "", from_cxx[1]) + "\n" + said
+    elif of_fake := FAKE_CALL.search(said):
+        said = f"on fake tensors, {of_fake[1]} raises {of_fake[2]} {of_fake[3]}\n{said}"
+    elif of_layout := re.search(r"Error in op: (\S+)", said):
+        said = f"{of_layout[1]} gives another layout than its fake kernel\n{said}"
     elif frames and "lockstep_" not in frames[-1].filename:
         said = f"in {frames[-1].name}: {said}"
     # Without the folders, since the text goes into bug reports.
     trace = "".join(
         f"  {frame.filename.rpartition('site-packages/')[2]}:{frame.lineno} in {frame.name}\n"
         for frame in frames[-4:]
-        if "lockstep_" not in frame.filename
+        if not re.search("lockstep[_-]", frame.filename)
     )
     return f"{type(cause).__name__} {said[:1500]}\n{trace}"
 
