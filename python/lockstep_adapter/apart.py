@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -18,6 +19,8 @@ def apart(function: Callable[[], Json]) -> Json:
     reader, writer = os.pipe()
     if (child := os.fork()) == 0:
         try:
+            # The parent's garbage may own threads, for which its destructor would wait in vain.
+            gc.freeze()
             signal.alarm(MOST_SECONDS)
             try:
                 answer = function()

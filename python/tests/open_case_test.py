@@ -82,6 +82,20 @@ class OpenCaseTest(CommandTest):
         )
         self.assertEqual(self.json(0, *words)["judged"], 0.5)
 
+    def test_what_rounding_explains_is_no_finding(self):
+        steps = {
+            "torch::linalg.inv(x)": ("[0.1, 0.3, 0.7, 2.1000002]", "x.new_full((2, 2), 1e30).T", 2),
+            "torch::erf(x)": ("[0.001, 0.002, 0.003, 0.004]", "x.erf() + 2e-7", 0),
+            "torch::sin(x)": ("[0.001, 0.002, 0.003, 0.004]", "x.sin() + 2e-7", 1),
+        }
+        for step, (values, result, code) in steps.items():
+            with self.subTest(step):
+                self.write("wrong.py", f"backend = lambda graph, _: lambda x: [{result}]")
+                self.write(
+                    "a.case", f"lockstep 1\ninput x: f32[2,2] = {values}\ny = {step}\nreturn y"
+                )
+                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py")
+
     def test_lockstep_itself_says_what_to_pass(self):
         self.write("a.case", CASE)
         self.assertIn("--target inductor", self.lockstep(2, "check", "a.case"))

@@ -127,6 +127,11 @@ class Spread:
         eager, compiled, baseline = expected.double(), actual.double(), baseline.double()
         same = equal(eager, compiled)
         ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()
+        # As with the inverse of a singular matrix: no digit is right, and errors do not scale.
+        is_chaotic = (
+            (2 * self.noise > baseline.abs()) & (self.tips > 8 * self.noise) & (self.noise > 0)
+        )
+        ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
         special &= self.tips.isfinite() | ~baseline.isnan()
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)

@@ -31,6 +31,8 @@ UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
+# ATen's vector code approximates it with an absolute error, also near 0.
+ERROR_OF_ERF = 1.5e-7
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -286,6 +288,8 @@ class Step:
             if torch._debug_has_internal_overlap(result) != 1:
                 view = shadow.writable(result)
                 view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
+                if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
+                    view.add_(shadow.shaken(torch.ones_like(view), ERROR_OF_ERF) - 1)
 
     def dtype_to_ask_for(self, floats: list[torch.Tensor]) -> torch.dtype | None:
         """A factory has no operand to take its dtype from."""
