@@ -247,7 +247,8 @@ class Reference:
             return None, Share(count, 0, "its shape depends on rounding")
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
         # A derivative has many formulas, which differ in the signs of their zeros.
-        if departure and departure.signature == "sign of zero" and key.role == GRADIENT:
+        is_open = key.role == GRADIENT or self.baseline.picks_zeros
+        if departure and departure.signature == "sign of zero" and is_open:
             departure = None
         why_not = "" if seen else "rounding could explain any value"
         return departure, Share(count, judged * count // len(a), why_not)
@@ -296,6 +297,8 @@ class Reference:
         """Neither side has raised an error. With `own_draws`, the compiled one has a generator of its own."""
         with torch.no_grad():
             verdict, found = self.compare(actual, tolerance, own_draws)
+            if found and self.baseline and self.baseline.draws_by_layout:
+                verdict, found = self.compare(actual, tolerance, own_draws=True)
             if found:
                 # What depends on the clock or on stale memory differs between two eager runs too.
                 _, unsteady = self.compare(self.run(), tolerance, False)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 import weakref
 from collections import Counter
 from typing import Any
@@ -30,6 +31,7 @@ ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
 UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
+PICKS_ZEROS = re.compile("max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
 ERROR_OF_ERF = 1.5e-7
@@ -114,6 +116,8 @@ class Shadow(TorchDispatchMode):
         self.shadows = weakref.WeakKeyDictionary()
         self.drawn: weakref.WeakSet[Storage] = weakref.WeakSet()  # It depends on random numbers.
         self.all_drawn = False
+        self.draws_by_layout = False  # Which element gets which draw depends on strides.
+        self.picks_zeros = False  # Whether an op was free to give either of two zeros.
 
     def is_drawn(self, tensor: torch.Tensor) -> bool:
         return self.all_drawn or tensor.untyped_storage() in self.drawn
@@ -160,6 +164,7 @@ class Shadow(TorchDispatchMode):
         operands = tensors_in((args, kwargs))
         if not all(map(is_plain, operands)):
             return op(*args, **kwargs)
+        self.picks_zeros |= bool(PICKS_ZEROS.search(name))
         places = written_arguments(op) if is_op else []
         written = tensors_in([args[i] if i < len(args) else kwargs.get(key) for i, key in places])
         step = Step(self, op, name, args, kwargs, operands, written)
@@ -222,6 +227,7 @@ class Step:
         results += [x for x in self.written if not any(x is y for y in results)]
         if drew or any(map(shadow.is_drawn, self.operands)):
             shadow.drawn.update(x.untyped_storage() for x in results)
+            shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
             shadow.all_drawn |= isinstance(returned, (bool, int, float))
         if not results:
             # Python computes on with a number, and carries its noise along.

@@ -33,7 +33,8 @@ ATTRIBUTES = ("grad", "leaf", "parameter", "strides", "offset", "memory", "dynam
 
 def laid_out(values, strides, offset=0, memory=None):  # type: ignore[no-untyped-def]
     end = offset + 1 + sum(max(size - 1, 0) * step for size, step in zip(values.shape, strides))
-    base = values.new_zeros(end) if memory is None else memory.view(values.dtype)
+    base = values.new_zeros(end) if memory is None else memory
+    base = base if base.dtype == values.dtype else base.view(values.dtype)
     base[torch.arange(end).as_strided(values.shape, strides, offset)] = values
     view = base.as_strided(values.shape, strides, offset)
     return view.detach() if memory is None else view
