@@ -41,6 +41,12 @@ REAL_TARGET_TESTS = [
     "settings_test",
 ]
 
+NIGHTLY = [
+    "program_blame_test",
+    "samples_test",
+    "scripts_test",
+]
+
 # These need a Python with torch and ONNX Runtime, so `//...` leaves them to ci/targets.
 [
     sh_test(
@@ -52,7 +58,7 @@ REAL_TARGET_TESTS = [
             ":lockstep_adapter",
             "//tools:lockstep",
         ],
-        tags = ["manual"],
+        tags = ["manual"] + (["nightly"] if name in NIGHTLY else []),
     )
     for name in REAL_TARGET_TESTS
 ]

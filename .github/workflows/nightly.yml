@@ -17,6 +17,14 @@ jobs:
       - uses: actions/upload-artifact@v4
         with: { name: archive, path: lockstep.tar.gz }
 
+  targets:
+    runs-on: ubuntu-24.04
+    container: debian:12
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/prepare
+      - run: ci/targets --test_tag_filters=nightly
+
   fuzz:
     needs: build
     runs-on: ubuntu-24.04

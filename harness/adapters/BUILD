@@ -133,7 +133,7 @@ REAL_TARGET_TESTS = [
             "//tools:testing.sh",
             "//tools/bench:planted.py",
         ],
-        tags = ["manual"],
+        tags = ["manual"] + (["nightly"] if name == "inductor_test" else []),
     )
     for name in REAL_TARGET_TESTS
 ]

@@ -56,6 +56,32 @@ test_a_node_is_judged_as_it_is_written() {
   says 'wrong value \(oracle unoptimized'
 }
 
+test_a_model_keeps_the_nodes_that_compute_its_shapes() {
+  onnx_model m.onnx 'g (float[2,3] x) => (float[2,3] y) {
+    sizes = Shape(x)
+    e = Exp(x)
+    y = Reshape(e, sizes) }'
+  cat >spoil.py <<'END'
+import onnx, onnxruntime
+
+class Session(onnxruntime.InferenceSession):
+    def __init__(self, model, options, **more):
+        nodes = (onnx.load if isinstance(model, str) else onnx.load_from_string)(model).graph.node
+        optimises = options.graph_optimization_level.name != "ORT_DISABLE_ALL"
+        self.gain = 2 if optimises and any(node.op_type == "Shape" for node in nodes) else 1
+        super().__init__(model, options, **more)
+
+    def run(self, *more):
+        return [y * self.gain for y in super().run(*more)]
+
+onnxruntime.InferenceSession = Session
+END
+  exits 0 lockstep check m.onnx "${ort[@]}"
+  exits 1 lockstep check m.onnx "${ort[@]}" --preload spoil.py && says 'wrong value'
+  exits 0 lockstep bisect m.onnx "${ort[@]}" --preload spoil.py && says 'graph_optimizers'
+  exits 2 lockstep reduce m.onnx "${ort[@]}" --preload spoil.py -o small.case && says 'would fold'
+}
+
 test_a_model_with_an_op_that_lockstep_lacks_is_judged() {
   onnx_model m.onnx 'g (float[8,3,3] m, float[8] b) => (float[8] y) { a = Det(m)  y = Add(a, b) }'
   exits 0 lockstep check m.onnx "${ort[@]}" --json

@@ -19,7 +19,7 @@ os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath("cache")
 def note(graph):
     print("fuses", torch._inductor.config.max_fusion_size, "threads", torch.get_num_threads())
 options = {"max_fusion_size": 7, "fx_graph_cache": True}
-torch._inductor.config.joint_custom_pre_pass = note
+torch._inductor.config.post_grad_custom_pre_pass = note
 x = torch.ones(2)
 print("right:", torch.compile(lambda x: x.cos(), options=options)(x).allclose(x.cos()))
 """

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/base/files.h"
 #include "harness/bounds/gemm.h"
 #include "tools/cli/models.h"
 
@@ -69,11 +70,18 @@ absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, 
   }
   // Loaded first, since this is what refuses an index that is out of range.
   LS_ASSIGN_OR_RETURN(const Case converted, LoadModel(path, flags, {true, true, false, &target}));
-  LS_ASSIGN_OR_RETURN(Checked checked, check(written));
+  Case saved = written;
+  const bool takes_file = target.Describe().FindSetting(kSavedModel) != nullptr;
+  if (takes_file) saved.conditions.settings[kSavedModel] = AbsolutePath(path);
+  LS_ASSIGN_OR_RETURN(Checked checked, check(saved));
   if (!checked.verdict.failed()) return AlsoWidened(std::move(checked), converted, flags, prober);
-  // Lockstep's own ops can be shrunk further, so that form stands in if it fails alike.
-  LS_ASSIGN_OR_RETURN(Checked again, check(converted));
-  return again.verdict.failure == checked.verdict.failure ? again : checked;
+  // Lockstep's own ops can be shrunk furthest, so the first form that fails alike stands in.
+  for (const Case* form : {&converted, &written}) {
+    if (form == &written && !takes_file) break;
+    LS_ASSIGN_OR_RETURN(Checked again, check(*form));
+    if (again.verdict.failure == checked.verdict.failure) return again;
+  }
+  return checked;
 }
 
 }  // namespace lockstep

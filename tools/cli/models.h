@@ -15,6 +15,8 @@
 
 namespace lockstep {
 
+inline constexpr char kSavedModel[] = "saved_model";
+
 // From --set, --backend and --inject.
 absl::StatusOr<Settings> SettingsInFlags(const Flags& flags);
 
@@ -74,7 +76,8 @@ Flags WithLimitsOfRun(Flags flags, const std::vector<std::string>& recorded);
 std::function<bool()> Heartbeat(Progress& progress, const std::string& doing);
 
 // The model under the first oracle that it fails, if there is one. A target that takes ONNX gets an
-// ONNX model node for node. A deep model in half precision is also checked in f32.
+// ONNX model as its file, if it has the setting kSavedModel, or else node for node. A deep model in
+// half precision is also checked in f32.
 absl::StatusOr<Checked> CheckModel(const std::string& path, const Flags& flags, Prober& prober);
 
 // What `bisect` and `reduce` start from: the model under the first oracle that it fails. It is an

@@ -160,6 +160,10 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
                       }));
   LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
                                                        : LoadForUsersTest(flags));
+  if (c.conditions.settings.contains(kSavedModel))
+    return Unsupported(flags.arguments[0],
+                       " fails only with the nodes that compute its shapes and constants, which a "
+                       "reduction would fold. `bisect` names the culprit");
   const InputFiles inputs = InputsOf(flags, reads);
   LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
   const auto save = [&](const Case& best, bool last) -> absl::StatusOr<std::string> {

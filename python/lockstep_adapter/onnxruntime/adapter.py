@@ -48,6 +48,7 @@ class OnnxRuntime(Adapter):
         self.runtime = onnxruntime
         self.has_onnx = importlib.util.find_spec("onnx") is not None
         self.options: dict[tuple[str | None, ...], Any] = {}  # A session makes its own copy.
+        self.saved_names: dict[str, tuple[list[str], list[str]]] = {}
         onnxruntime.set_default_logger_severity(4)
 
     def describe(self) -> Json:
@@ -95,9 +96,22 @@ class OnnxRuntime(Adapter):
             self.options[key] = make_options(self.runtime, settings)
         return self.options[key]
 
+    def names_in(self, model: bytes | str) -> tuple[list[str], list[str]]:
+        session = self.load_model(model, PLAIN, self.options_for(PLAIN))
+        return [x.name for x in session.get_inputs()], [x.name for x in session.get_outputs()]
+
     def session(self, case: Case, settings: Settings, options: Any) -> Any:
+        """The user's own file takes the case's place, unless that is a part or a variant of it."""
+        model: bytes | str = case.onnx
+        if path := settings.get("saved_model"):
+            if path not in self.saved_names:
+                self.saved_names[path] = self.names_in(path)
+            model = path if self.saved_names[path] == self.names_in(model) else model
+        return self.load_model(model, settings, options)
+
+    def load_model(self, model: bytes | str, settings: Settings, options: Any) -> Any:
         return self.runtime.InferenceSession(
-            case.onnx,
+            model,
             options,
             providers=["CPUExecutionProvider"],
             disabled_optimizers=disabled_optimizers(settings),
@@ -120,7 +134,7 @@ class OnnxRuntime(Adapter):
             # A model that it refuses under the plainest options shows a limit, not a miscompile.
             if option_lines(settings) == option_lines(PLAIN):
                 raise self.skip(error) from None
-            self.run(case, PLAIN)
+            self.run(case, PLAIN | {"saved_model": settings.get("saved_model", "")})
             raise
 
     def skip(self, error: Exception) -> Unsupported:
@@ -134,7 +148,7 @@ class OnnxRuntime(Adapter):
         return refusal("it fails even unoptimised", summary.rpartition(" : ")[2])
 
     def run_plainly(self, model: bytes, inputs: Json) -> list[Any]:
-        session = self.session(Case([], {}, model), PLAIN, self.options_for(PLAIN))
+        session = self.load_model(model, PLAIN, self.options_for(PLAIN))
         return list(session.run(None, inputs))
 
     def generate(self, request: Json) -> Json:

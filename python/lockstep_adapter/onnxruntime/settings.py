@@ -35,7 +35,7 @@ def describe_settings() -> list[Json]:
     return [
         {"name": name, "default": values[0], "choices": values, "samples": values[1:]}
         for name, values in CHOICES.items()
-    ]
+    ] + [{"name": "saved_model", "default": "", "in_case": False}]
 
 
 def disabled_optimizers(settings: Settings) -> list[str]:

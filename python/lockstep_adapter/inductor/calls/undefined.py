@@ -23,6 +23,13 @@ def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
     return None
 
 
+def has_stray_index(op: Any, args: Any) -> bool:
+    """An op that calls itself unsafe leaves it to its caller to keep indices in range."""
+    lists = [x for x in args if isinstance(x, list)] if op._opname.startswith("_unsafe") else []
+    pairs = zip(lists[0], args[0].shape) if lists and torch.is_tensor(args[0]) else []
+    return any(torch.is_tensor(x) and bool(((x < -n) | (x >= n)).any()) for x, n in pairs)
+
+
 def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
     name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
     is_integer = not (
@@ -40,4 +47,8 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
+    # The masked forms are there to be given stray indices where the mask is false.
+    if has_stray_index(op, args):
+        is_masked_read = name == "_unsafe_masked_index"
+        return args[1].expand(result.shape) if is_masked_read else torch.ones_like(result).bool()
     return written_twice(name, op, args)

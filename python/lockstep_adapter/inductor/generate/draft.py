@@ -15,6 +15,7 @@ from lockstep_adapter import Json, Settings, Tensor
 
 from ..calls.shadow import tensors_in, written_arguments
 from ..calls.tensors import Saved, is_plain
+from ..calls.undefined import has_stray_index
 from ..open.arguments import OUR_DTYPES, Arguments, Store, bytes_of
 from ..open.source import Source
 from ..open.terms import names_in, term, term_of
@@ -51,7 +52,7 @@ class Guard(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         operands = tensors_in((args, kwargs))
-        if not all(map(is_plain, operands)):
+        if not all(map(is_plain, operands)) or has_stray_index(op, args):
             raise Unsound
         if not op.is_view and sum(x.numel() for x in operands) > SURELY_SMALL:
             self.foresee(op, args, kwargs)
