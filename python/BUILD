@@ -42,6 +42,7 @@ REAL_TARGET_TESTS = [
 ]
 
 NIGHTLY = [
+    "open_case_test",
     "program_blame_test",
     "samples_test",
     "scripts_test",
