@@ -166,7 +166,8 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
       return pass == shown;
     };
   compiles_ += hooks.name.empty();
-  const absl::Status status = body({config, options_.ops, pattern, faults, trace, name});
+  const OpRegistry ops = options_.ops.On(MatrixUnitNamed(config.matrix_unit));
+  const absl::Status status = body({config, ops, pattern, faults, trace, name});
   for (const PassRecord& record : trace.passes) {
     if (!dumps) break;
     for (const std::string& line : Split(record.after, '\n'))
@@ -212,6 +213,7 @@ absl::Status Compiler::Anticipate(const Graph& graph, const CompileHooks& hooks,
                                   JointBuild& joint) {
   if (options_.config.backend == "reference") return absl::OkStatus();
   LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(options_.config.backend));
+  LS_RETURN_IF_ERROR(device->toolchain().CheckHasUnit(options_.config.matrix_unit));
   LS_ASSIGN_OR_RETURN(PlannedProgram program, MakePlans(graph, hooks));
   for (PlanKernels& kernels : program.kernels) {
     ModuleBuilder::Anticipate(std::move(kernels.specs), kSpecsPerJob,
@@ -223,6 +225,7 @@ absl::Status Compiler::Anticipate(const Graph& graph, const CompileHooks& hooks,
 
 absl::StatusOr<Module> Compiler::BuildModule(const PlannedProgram& program,
                                              const Toolchain& toolchain) {
+  LS_RETURN_IF_ERROR(toolchain.CheckHasUnit(options_.config.matrix_unit));
   std::vector<KernelSpec> specs;
   for (const PlanKernels& kernels : program.kernels)
     specs.insert(specs.end(), kernels.specs.begin(), kernels.specs.end());
@@ -289,14 +292,15 @@ absl::StatusOr<std::unique_ptr<Executable>> Compiler::CompilePiece(const Graph& 
   std::unique_ptr<Executable> executable;
   LS_RETURN_IF_ERROR(WithContext(graph, hooks, [&](const Context& context) -> absl::Status {
     if (context.config.backend == "reference") {
-      executable = std::make_unique<ReferenceExecutable>(graph, options_.ops);
+      executable = std::make_unique<ReferenceExecutable>(graph, context.ops);
       return absl::OkStatus();
     }
     LS_ASSIGN_OR_RETURN(const std::shared_ptr<Device> device, OpenDevice(context.config.backend));
+    LS_RETURN_IF_ERROR(device->toolchain().CheckHasUnit(context.config.matrix_unit));
     LS_ASSIGN_OR_RETURN(PlannedProgram program,
                         PlanProgram(graph, options_.passes, context, hooks));
     if (context.pattern.stop()) {
-      executable = std::make_unique<StoppedExecutable>(graph, std::move(program), options_.ops);
+      executable = std::make_unique<StoppedExecutable>(graph, std::move(program), context.ops);
       return absl::OkStatus();
     }
     std::vector<LoadedPlan> loaded;

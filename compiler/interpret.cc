@@ -5,6 +5,7 @@
 
 #include "compiler/base/names.h"
 #include "compiler/reference/evaluate.h"
+#include "compiler/reference/matrix_unit.h"
 #include "compiler/reference/scalar.h"
 
 namespace lockstep {
@@ -22,10 +23,11 @@ class NestInterpreter {
   }
 
   absl::Status Run() {
+    const int64_t steps = std::ranges::any_of(nest_.stores, &Store::each_step) ? nest_.steps : 1;
     for (row_ = 0; row_ < nest_.rows && in_range_; ++row_) {
       of_row_.clear();
       std::vector<std::tuple<int, int64_t, Bits>> writes;
-      for (int64_t step = 0; step < nest_.steps; ++step) {
+      for (int64_t step = 0; step < steps; ++step) {
         Point point = {step};
         for (const Store& store : nest_.stores) {
           if ((step > 0 && !store.each_step) ||
@@ -36,7 +38,7 @@ class NestInterpreter {
           writes.emplace_back(store.buffer,
                               Address(store.buffer, store.address, point, /*writes=*/true), *bits);
         }
-        if (nest_.form != Nest::Form::kSerial && step + 1 < nest_.steps) continue;
+        if (nest_.form != Nest::Form::kSerial && step + 1 < steps) continue;
         for (const auto& [buffer, address, bits] : std::exchange(writes, {}))
           buffers_[buffer].set_bits(address, bits);
       }
@@ -47,7 +49,7 @@ class NestInterpreter {
 
  private:
   struct Point {
-    int64_t step;
+    int64_t step, inner = 0;
     absl::flat_hash_map<TermId, Bits> known;
   };
 
@@ -90,7 +92,32 @@ class NestInterpreter {
                        Tree(term, first + left, count - left));
   }
 
+  // Through kInner at `step`, or else through the steps.
+  Bits DotOnUnit(const Term& term, int64_t step) {
+    const bool inner = term.kind == Kind::kInnerDot;
+    std::vector<uint16_t> a, b;
+    for (int64_t k = 0; k < (inner ? nest_.inner : nest_.steps); ++k) {
+      Point point = {inner ? step : k, k};
+      a.push_back(Value(term.args[0], point));
+      b.push_back(Value(term.args[1], point));
+    }
+    float sum = 0;
+    MultiplyOnUnit(nest_.unit,
+                   {terms_[term.args[0]].dtype, 1, std::ssize(a), 1, a.data(), b.data()}, &sum);
+    return std::bit_cast<uint32_t>(sum);
+  }
+
+  Bits Fold(const Term& term, Point& start) {
+    Bits bits = Value(term.args[1], start);
+    for (int64_t step = 0; step < static_cast<int64_t>(Value(term.args[2], start)); ++step) {
+      Point point = {step};
+      bits = ApplyScalar(term.op, term.dtype, Value(term.args[0], point), bits);
+    }
+    return bits;
+  }
+
   Bits Dot(const Term& term) {
+    if (nest_.unit != MatrixUnit::kNone) return DotOnUnit(term, 0);
     Bits sum = 0;
     for (int64_t k = 0; k < nest_.steps; ++k) {
       Point point = {k};
@@ -109,7 +136,7 @@ class NestInterpreter {
     Bits bits = term.a;
     switch (term.kind) {
       case Kind::kVariable:
-        return term.a == kRow ? row_ : point.step;
+        return term.a == kRow ? row_ : term.a == kStep ? point.step : point.inner;
       case Kind::kSum:
         for (size_t i = 0; i < term.args.size(); ++i) bits += term.factors[i] * arg(i);
         return bits;
@@ -128,6 +155,10 @@ class NestInterpreter {
         bits = point.step == 0 ? arg(0)
                                : ApplyScalar(ScalarOp::kAdd, term.dtype, arg(0), Bits{of_row_[id]});
         return of_row_[id] = bits;
+      case Kind::kFold:
+        return Fold(term, point);
+      case Kind::kInnerDot:
+        return DotOnUnit(term, point.step);
       case Kind::kReduce:
       case Kind::kDot:
         if (of_row_.contains(id)) return of_row_[id];

@@ -40,7 +40,9 @@ inline absl::StatusOr<bool> RunsExactly(Compiler& compiler, const Graph& graph,
                                         const CompileHooks& hooks = {}) {
   LS_ASSIGN_OR_RETURN(const auto program, compiler.Compile(graph, hooks));
   LS_ASSIGN_OR_RETURN(const RunResult actual, program->Run(graph.InputData()));
-  return SameResults(actual, Evaluate(graph, graph.InputData(), compiler.options().ops).value());
+  const CompilerOptions& options = compiler.options();
+  const OpRegistry ops = options.ops.On(MatrixUnitNamed(options.config.matrix_unit));
+  return SameResults(actual, Evaluate(graph, graph.InputData(), ops).value());
 }
 
 // The allowed sites that contain `part`.

@@ -109,6 +109,7 @@ class Differentiator {
 absl::StatusOr<Graph> Differentiate(const Graph& graph, const OpRegistry& ops, Faults faults) {
   LS_ASSIGN_OR_RETURN(
       const Graph simple, InlineDefinitions(graph, ops, "a", [](const Graph& g, const Node& node) {
+        if (node.op->lowered_whole && !HasFloatResult(node)) return false;
         return node.kind() != OpKind::kCustom &&
                (!node.op->gradient || Widens(*node.op, g.type(node.operands[0]).dtype));
       }));

@@ -5,6 +5,7 @@ package(default_visibility = ["//:compiler_users"])
 lockstep_library(
     name = "codegen",
     srcs = [
+        "attention.cc",
         "band_walk.cc",
         "band_walk.h",
         "emitter.cc",
@@ -14,10 +15,15 @@ lockstep_library(
         "layouts.h",
         "reduction_layout.cc",
         "row_layouts.cc",
+        "shared_tiles.cc",
+        "shared_tiles.h",
         "spec.cc",
         "tiled_matmul.cc",
         "transpose.cc",
         "transpose.h",
+        "unit_block.cc",
+        "unit_block.h",
+        "unit_matmul.cc",
     ],
     hdrs = [
         "generate.h",
@@ -45,6 +51,12 @@ embed_text(
 )
 
 embed_text(
+    name = "matrix_unit_text",
+    srcs = ["matrix_unit.hip"],
+    out = "matrix_unit_text.inc",
+)
+
+embed_text(
     name = "math_text",
     srcs = ["//compiler/math:kernel_text"],
     out = "math_text.inc",
@@ -55,10 +67,13 @@ lockstep_library(
     srcs = [
         "hip_text.cc",
         "math_text.inc",
+        "matrix_unit_text.inc",
         "nvidia_text.inc",
         "platform_text.inc",
         "prelude.cc",
         "prelude.h",
+        "wgmma.cc",
+        "wgmma.h",
     ],
     hdrs = ["hip_text.h"],
     deps = [
@@ -71,4 +86,20 @@ lockstep_test(
     name = "layouts_test",
     srcs = ["layouts_test.cc"],
     deps = ["//compiler:testing"],
+)
+
+lockstep_library(
+    name = "unit_cases",
+    testonly = True,
+    hdrs = ["unit_cases.h"],
+    deps = ["//compiler/base"],
+)
+
+lockstep_test(
+    name = "matrix_unit_test",
+    srcs = ["matrix_unit_test.cc"],
+    deps = [
+        ":unit_cases",
+        "//compiler:testing",
+    ],
 )

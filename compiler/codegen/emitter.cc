@@ -15,7 +15,10 @@ Emitter::Emitter(const KernelSpec& spec, const Config& config, Faults faults)
       config(config),
       faults(faults),
       terms(spec.terms, faults),
-      kernel_{.wave_size = static_cast<int>(config.wave_size), .memories = spec.parameters},
+      kernel_{.wave_size = nest.unit == MatrixUnit::kNone ? static_cast<int>(config.wave_size)
+                                                          : SumLayout(nest.unit).wave_size(),
+              .memories = spec.parameters,
+              .unit = nest.unit},
       narrow_(!spec.narrow                     ? DType::kI64
               : config.narrow_index_bits == 8  ? DType::kI8
               : config.narrow_index_bits == 16 ? DType::kI16

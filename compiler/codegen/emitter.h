@@ -72,7 +72,8 @@ class Emitter {
   // sum + a * b, rounded once.
   Register MultiplyAdd(Register a, Register b, Register sum);
 
-  int AddShared(DType dtype, int64_t elements);
+  int AddShared(DType dtype, int64_t elements, bool overlays = false);
+  int64_t SharedBytes() const { return kernel_.SharedOffsets().back(); }
   // Gives the first of `width` consecutive registers.
   Register Load(int memory, TermId address, int width = 1, TermId condition = kNoTerm);
   void StoreValues(int memory, TermId address, std::span<const Register> values, TermId condition);
@@ -80,9 +81,20 @@ class Emitter {
   void Barrier() { Append({.kind = Instruction::Kind::kBarrier}); }
   Register NewVariable(Register initial);
   void Assign(Register variable, Register value);
-  // Returns the counter.
-  TermId BeginLoop(int64_t count);
+  // Returns the counter. It stops early at `limit`, if there is one.
+  TermId BeginLoop(int64_t count, TermId limit = kNoTerm);
   void EndLoop();
+
+  // For matrix units; see Instruction::Kind.
+  Register NewSums(int count);
+  void Copy(int to, TermId at, TermId load, TermId count, TermId condition);
+  void EndCopies() { Append({.kind = Instruction::Kind::kEndCopies}); }
+  void AwaitCopies(int left) { Append({.kind = Instruction::Kind::kAwaitCopies, .value = left}); }
+  void Multiply(const TileProduct& product, Register sums, TermId right,
+                std::span<const Register> left);
+  void AwaitProducts(int left, std::initializer_list<Register> sums = {}) {
+    Append({.kind = Instruction::Kind::kAwaitProducts, .value = left, .args = sums});
+  }
 
   Kernel Finish() && { return std::move(kernel_); }
 

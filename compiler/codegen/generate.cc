@@ -7,6 +7,14 @@
 namespace lockstep {
 namespace {
 
+// Fusion may have dropped the stores of the product and kept others.
+decltype(&EmitMap) ProductLayout(const Emitter& e) {
+  if (e.TermsOfKind(Term::Kind::kDot).empty()) return EmitPlainMatmul;
+  if (e.nest.form == Nest::Form::kAttention) return EmitAttention;
+  if (e.nest.unit != MatrixUnit::kNone) return EmitUnitMatmul;
+  return e.spec.tile ? EmitTiledMatmul : EmitPlainMatmul;
+}
+
 Kernel Generate(const KernelSpec& spec, const Config& config, Faults faults, const Tuning& tuning) {
   Emitter emitter(spec, config, faults);
   switch (spec.nest.form) {
@@ -17,7 +25,11 @@ Kernel Generate(const KernelSpec& spec, const Config& config, Faults faults, con
       EmitReduction(emitter, tuning);
       break;
     case Nest::Form::kMatmul:
-      (spec.tile ? EmitTiledMatmul : EmitPlainMatmul)(emitter, tuning);
+    case Nest::Form::kAttention:
+      ProductLayout(emitter)(emitter, tuning);
+      break;
+    case Nest::Form::kFold:
+      EmitFold(emitter, tuning);
       break;
     case Nest::Form::kSerial:
       EmitSerial(emitter, tuning);
@@ -35,6 +47,8 @@ std::vector<Kernel> GenerateCandidates(const KernelSpec& spec, const Config& con
   if (config.autotune)
     tunings.insert(tunings.end(),
                    {{threads, 1}, {threads, 2}, {128, 4}, {512, 8}, {threads, 0, false}});
+  if (config.autotune && spec.nest.unit != MatrixUnit::kNone)
+    tunings.insert(tunings.end(), {{threads, 3}, {threads, 5}, {threads, 6}, {threads, 7}});
   if (config.deterministic && !faults(Fault::kTunerKeepsInexact))
     std::erase_if(tunings, [](const Tuning& t) { return !t.exact; });
   std::vector<Kernel> candidates;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "compiler/base/names.h"
 #include "compiler/codegen/prelude.h"
+#include "compiler/codegen/wgmma.h"
 
 namespace lockstep {
 namespace {
@@ -81,9 +82,15 @@ class Writer {
     std::string shared;
     const std::vector<bool> prefetched = Prefetched();
     const bool prefetches = std::ranges::count(prefetched, true) > 0;
+    const std::vector<int64_t> offsets = kernel_.SharedOffsets();
+    const bool one_block = !kernel_.products.empty();
+    if (one_block) shared = absl::StrCat("  LS_SHARED_BLOCK(", offsets.back(), ");\n");
     for (size_t i = 0; i < kernel_.memories.size(); ++i) {
       const KernelMemory& m = kernel_.memories[i];
-      if (m.shared) {
+      if (m.shared && one_block) {
+        absl::StrAppend(&shared, "  ", TypeName(m.dtype), "* const m", i, " = (", TypeName(m.dtype),
+                        "*)(shared + ", offsets[i], ");\n");
+      } else if (m.shared) {
         absl::StrAppend(&shared, "  alignas(16) __shared__ ", TypeName(m.dtype), " m", i, "[",
                         m.elements, "];\n");
       } else {
@@ -130,6 +137,9 @@ class Writer {
 
   std::string Name(Register r) const {
     const Instruction& in = kernel_.code[r];
+    Register first = r;
+    while (kernel_.code[first].kind == kLane) --first;
+    if (kernel_.code[first].kind == kSums) return absl::StrCat("v", first, "[", r - first, "]");
     return in.kind == kConstant ? Literal(in.dtype, in.value) : absl::StrCat("v", r);
   }
 
@@ -193,11 +203,38 @@ class Writer {
   void Store(const Instruction& in) {
     std::vector<std::string> values;
     for (int i = 1; i <= in.width; ++i) values.push_back(Name(in.args[i]));
-    Line(in.condition == kNoRegister ? "" : "if (" + Name(in.condition) + ") ", Place(in), " = ",
+    Line(If(in), Place(in), " = ",
          in.width == 1 ? values[0] : VectorType(in) + "{{" + Join(values) + "}}", ";");
   }
 
+  static std::string TileAt(const TileLayout& tile, const std::string& start) {
+    return absl::StrCat("Tile<", tile.along_k, ", ", tile.panel, ">{m", tile.memory, " + ", start,
+                        "}");
+  }
+
+  void Multiply(const Instruction& in) {
+    const TileProduct& p = kernel_.products[in.value];
+    std::vector<std::string> left;
+    for (size_t i = 2; i < in.args.size(); ++i) left.push_back(Name(in.args[i]));
+    Line("Multiply<", kernel_.unit == MatrixUnit::kCdna3, ", ", p.dtype == DType::kBF16, ", ",
+         p.depth, ", ", p.fresh, ">(v", in.args[0], ", ",
+         p.left.memory < 0 ? absl::StrCat("Own<", left.size(), ">{{", Join(left), "}}")
+                           : TileAt(p.left, left[0]),
+         ", ", TileAt(p.right, Name(in.args[1])), ");");
+  }
+
+  void AwaitProducts(const Instruction& in) {
+    std::vector<std::string> sums;
+    for (Register arg : in.args) sums.push_back(absl::StrCat("v", arg));
+    Line("AwaitProducts<", in.value, ">(", Join(sums), ");");
+  }
+
+  std::string If(const Instruction& in) const {
+    return in.condition == kNoRegister ? "" : "if (" + Name(in.condition) + ") ";
+  }
+
   const char* UnrollingOf(Register loop) const {
+    if (!kernel_.products.empty()) return "#pragma unroll 1\n";
     if (depth_ > 1 && kernel_.code[loop].value <= kMostUnrolled) return "#pragma unroll\n";
     Register end = loop;
     while (kernel_.code[end].kind != kEnd) ++end;
@@ -231,13 +268,26 @@ class Writer {
         return Line(Name(in.args[0]), " = ", Name(in.args[1]), ";");
       case kLoop:
         text_ += UnrollingOf(r);
-        Line("for (", TypeName(in.dtype), " ", Name(r), " = 0; ", Name(r), " < ", in.value, "; ++",
-             Name(r), ") {");
+        Line("for (", TypeName(in.dtype), " ", Name(r), " = 0; ", Name(r), " < ",
+             in.args.empty() ? absl::StrCat(in.value) : Name(in.args[0]), "; ++", Name(r), ") {");
         ++depth_;
         return;
       case kEnd:
         --depth_;
         return Line("}");
+      case kSums:
+        return Line("f32 v", r, "[", in.width, "] = {};");
+      case kCopyRun:
+        return Line(If(in), "Copy(m", in.width, " + ", Name(in.args[0]), ", m", in.value, " + ",
+                    Name(in.args[1]), ", ", Name(in.args[2]), ");");
+      case kEndCopies:
+        return Line("EndCopies();");
+      case kAwaitCopies:
+        return Line("AwaitCopies<", in.value, ">();");
+      case kMultiply:
+        return Multiply(in);
+      case kAwaitProducts:
+        return AwaitProducts(in);
     }
   }
 
@@ -256,7 +306,7 @@ std::string HipKernels(const std::vector<Kernel>& kernels) {
 
 std::string HipSource(const std::vector<Kernel>& kernels) {
   const std::string text = HipKernels(kernels);
-  return PreludeFor(text) + text;
+  return PreludeFor(text) + WgmmaFunctions(kernels) + text;
 }
 
 }  // namespace lockstep

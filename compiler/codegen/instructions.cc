@@ -55,8 +55,8 @@ Register Emitter::MultiplyAdd(Register a, Register b, Register sum) {
   return IsFloat(TypeOf(sum)) ? Op(kFma, a, b, sum) : Op(kAdd, Op(kMul, a, b), sum);
 }
 
-int Emitter::AddShared(DType dtype, int64_t elements) {
-  kernel_.memories.push_back({dtype, elements, true, true});
+int Emitter::AddShared(DType dtype, int64_t elements, bool overlays) {
+  kernel_.memories.push_back({dtype, elements, true, true, overlays});
   return static_cast<int>(kernel_.memories.size()) - 1;
 }
 
@@ -96,18 +96,43 @@ void Emitter::Assign(Register variable, Register value) {
   Append({.kind = kAssign, .dtype = TypeOf(value), .args = {variable, value}});
 }
 
-TermId Emitter::BeginLoop(int64_t count) {
+TermId Emitter::BeginLoop(int64_t count, TermId limit) {
+  Instruction loop = {
+      .kind = kLoop, .dtype = count < INT32_MAX ? DType::kI32 : DType::kI64, .value = count};
+  if (limit != kNoTerm) loop.args = {Cast(Emit(limit), loop.dtype)};
   outside_loops_.push_back(known_);
-  return NewIndex(
-      Append(
-          {.kind = kLoop, .dtype = count < INT32_MAX ? DType::kI32 : DType::kI64, .value = count}),
-      count);
+  return NewIndex(Append(std::move(loop)), count);
 }
 
 void Emitter::EndLoop() {
   Append({.kind = kEnd});
   known_ = std::move(outside_loops_.back());
   outside_loops_.pop_back();
+}
+
+Register Emitter::NewSums(int count) {
+  const Register first = Append({.kind = kSums, .dtype = DType::kF32, .width = count});
+  for (int lane = 1; lane < count; ++lane) Append({.kind = kLane, .dtype = DType::kF32});
+  return first;
+}
+
+void Emitter::Copy(int to, TermId at, TermId load, TermId count, TermId condition) {
+  const Term from = terms[load];
+  Append({.kind = kCopyRun,
+          .dtype = from.dtype,
+          .value = from.a,
+          .args = {Emit(at), Emit(from.args[0]), Cast(Emit(count), DType::kI32)},
+          .condition = condition == kNoTerm ? kNoRegister : Emit(condition),
+          .width = to});
+}
+
+void Emitter::Multiply(const TileProduct& product, Register sums, TermId right,
+                       std::span<const Register> left) {
+  Instruction multiply = {
+      .kind = kMultiply, .value = std::ssize(kernel_.products), .args = {sums, Emit(right)}};
+  multiply.args.insert(multiply.args.end(), left.begin(), left.end());
+  kernel_.products.push_back(product);
+  Append(std::move(multiply));
 }
 
 }  // namespace lockstep

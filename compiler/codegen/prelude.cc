@@ -22,6 +22,10 @@ constexpr absl::string_view kNvidia =
 #include "compiler/codegen/nvidia_text.inc"
     ;
 
+constexpr absl::string_view kMatrixUnit =
+#include "compiler/codegen/matrix_unit_text.inc"
+    ;
+
 struct Definition {
   absl::string_view name, text;
 };
@@ -57,6 +61,8 @@ std::string PreludeFor(absl::string_view kernels) {
   static const auto* const nvidia = new std::vector<Definition>(FindDefinitions(kNvidia));
   absl::flat_hash_set<absl::string_view> used;
   AddWords(kernels, used);
+  const bool has_unit = used.contains("Multiply");
+  if (has_unit) AddWords(kMatrixUnit, used);
   std::vector<Definition> needed;
   for (auto d = definitions->rbegin(); d != definitions->rend(); ++d) {
     if (!used.contains(d->name)) continue;
@@ -73,7 +79,7 @@ std::string PreludeFor(absl::string_view kernels) {
                       "\n#endif\n");
     }
   }
-  return prelude;
+  return has_unit ? absl::StrCat(prelude, "\n", kMatrixUnit) : prelude;
 }
 
 }  // namespace lockstep

@@ -40,8 +40,11 @@ KernelSpec Extract(const Plan& plan, const Step& step, std::vector<int>& buffers
 
 bool HasVectorAxis(const KernelSpec& spec) {
   const Nest& nest = spec.nest;
-  return spec.tile || (nest.form == Form::kMap && nest.rows % 2 == 0) ||
-         (nest.form == Form::kReduce && !nest.columns && nest.steps % 2 == 0);
+  if (spec.tile || nest.unit != MatrixUnit::kNone) return true;
+  if (nest.form == Form::kMap || nest.form == Form::kFold)
+    return !nest.scatters && nest.rows % 2 == 0;
+  const bool scans = std::ranges::count(spec.terms, Term::Kind::kScan, &Term::kind) > 0;
+  return (scans || (nest.form == Form::kReduce && !nest.columns)) && nest.steps % 2 == 0;
 }
 
 std::string KeyOf(const KernelSpec& spec, Faults faults) {
@@ -59,7 +62,7 @@ std::string KeyOf(const KernelSpec& spec, Faults faults) {
 PlanKernels SpecifyKernels(const Plan& plan, const Context& context) {
   Gate narrow = context.GateOf("narrow_indices"), vectorize = context.GateOf("vectorize"),
        tile = context.GateOf("tile_matmul"), transpose = context.GateOf("tile_transpose"),
-       share = context.GateOf("share_kernels");
+       copy = context.GateOf("async_copy"), share = context.GateOf("share_kernels");
   PlanKernels kernels;
   absl::flat_hash_map<std::string, int> seen;
   for (const Step& step : plan.steps) {
@@ -67,9 +70,15 @@ PlanKernels SpecifyKernels(const Plan& plan, const Context& context) {
     if (step.host) continue;
     KernelSpec spec = Extract(plan, step, call.buffers);
     const int64_t least = context.config.tile_elements;
-    spec.tile = step.nest.form == Form::kMatmul
-                    ? step.nest.m * step.nest.n >= least && tile.Allow("tile", step.name())
-                    : FindTranspose(spec, least) && transpose.Allow("tile", step.name());
+    const Nest& nest = step.nest;
+    if (nest.unit != MatrixUnit::kNone) {
+      spec.copy = std::ranges::any_of(nest.operands, &Nest::Operand::in_runs) &&
+                  copy.Allow("copy", step.name());
+    } else if (nest.form == Form::kMatmul) {
+      spec.tile = nest.m * nest.n >= least && tile.Allow("tile", step.name());
+    } else if (!nest.scatters) {
+      spec.tile = FindTranspose(spec, least) && transpose.Allow("tile", step.name());
+    }
     spec.vectorize = HasVectorAxis(spec) && vectorize.Allow("vectorize", step.name());
     spec.narrow = narrow.Allow("narrow", step.name());
     call.spec = static_cast<int>(kernels.specs.size());

@@ -18,10 +18,11 @@ struct KernelSpec {
   bool narrow = false;
   bool vectorize = false;
   bool tile = false;  // A matmul, or a map that transposes, goes through shared memory.
+  bool copy = false;  // A matrix unit's operands that lie in runs are copied asynchronously.
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(nest, terms, parameters, narrow, vectorize, tile);
+    archive(nest, terms, parameters, narrow, vectorize, tile, copy);
   }
 };
 

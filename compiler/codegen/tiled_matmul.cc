@@ -223,9 +223,7 @@ class TiledMatmul {
 }  // namespace
 
 void EmitTiledMatmul(Emitter& e, const Tuning& tuning) {
-  const std::vector<TermId> dots = e.TermsOfKind(Term::Kind::kDot);
-  if (dots.empty()) return EmitPlainMatmul(e, tuning);
-  TiledMatmul(e, tuning, dots[0]).Emit();
+  TiledMatmul(e, tuning, e.TermsOfKind(Term::Kind::kDot)[0]).Emit();
 }
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@ lockstep_library(
         "type.cc",
     ],
     hdrs = [
+        "matrix_unit.h",
         "scalar_op.h",
         "tensor.h",
         "type.h",

@@ -183,13 +183,18 @@ Exprs Builder::Expand(const OpDef& op, const Exprs& operands, const Attrs& attrs
   Exprs results;
   if (!operands.empty() && Widens(op, operands[0].dtype())) {
     const DType narrow = operands[0].dtype();
-    Exprs wide = operands;
-    for (Expr& operand : wide) {
+    for (const Expr& operand : operands) {
       Require(!IsFloat(operand.dtype()) || operand.dtype() == narrow,
               "float operands must have the same dtype");
-      if (operand.dtype() == narrow) operand = Op("cast", {operand}, {{"dtype", DType::kF32}});
     }
-    results = Add(op, wide, attrs);
+    if (op.on_unit && ops_.unit() != MatrixUnit::kNone) results = op.on_unit(operands, attrs);
+    if (results.empty()) {
+      Exprs wide = operands;
+      for (Expr& operand : wide) {
+        if (operand.dtype() == narrow) operand = Op("cast", {operand}, {{"dtype", DType::kF32}});
+      }
+      results = Add(op, wide, attrs);
+    }
     for (Expr& result : results) {
       if (result.dtype() == DType::kF32) result = Op("cast", {result}, {{"dtype", narrow}});
     }

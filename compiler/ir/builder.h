@@ -77,8 +77,9 @@ class Builder {
   // name get one from the scope.
   Exprs Copy(Node node, const Exprs& operands);
 
-  // Adds what one step of `op`'s definition says in place of the op itself: the same op in f32
-  // between casts if it widens these operands, and otherwise its decomposition.
+  // Adds what one step of `op`'s definition says in place of the op itself: if it widens these
+  // operands, what it means on the matrix unit or else the same op in f32 between casts; and
+  // otherwise its decomposition.
   Exprs Expand(const OpDef& op, const Exprs& operands, const Attrs& attrs);
 
   // Values are named v0, v1, ...; after this call, `prefix`0, `prefix`1, ..., with `source` as

@@ -11,34 +11,11 @@
 namespace lockstep {
 namespace {
 
-Exprs CheckIndex(const Exprs& in, const Attrs& attrs) {
-  const Expr index = Cast(in[0], DType::kI64);
-  const Expr inside = (index >= static_cast<double>(attrs.Int("low"))) &
-                      (index <= static_cast<double>(attrs.Int("high")));
-  return {in.size() > 1 ? inside | ~ExpandTo(in[1], index.shape()) : inside};
-}
-
-// How an imported model says what indices its framework accepts; see
-// compiler/reference/index_checks.h. It is no part of what the model computes, so it is not among
-// BuiltinOps(), which are generated and which adapters must know.
-const OpDef& CheckIndexOp() {
-  using Spec = AttrSpec;
-  // (index, where it is used). `op` and `node` say what takes the index in the source model.
-  static const auto* const op = new OpDef{
-      .name = "check_index",
-      .max_operands = 2,
-      .accepts = Accepts::kIntegers,
-      .attrs = {Spec::Required("low", Spec::Kind::kInt), Spec::Required("high", Spec::Kind::kInt),
-                Spec::Required("op", Spec::Kind::kText), Spec::Required("node", Spec::Kind::kText)},
-      .decompose = CheckIndex};
-  return *op;
-}
-
 const OpDef* FindBuiltin(absl::string_view name) {
   static const auto* const by_name = [] {
     auto* map = new absl::flat_hash_map<absl::string_view, const OpDef*>;
     for (const OpDef& op : BuiltinOps()) LS_CHECK(map->emplace(op.name, &op).second);
-    map->emplace(CheckIndexOp().name, &CheckIndexOp());
+    for (const OpDef& op : InternalOps()) LS_CHECK(map->emplace(op.name, &op).second);
     return map;
   }();
   const auto found = by_name->find(name);
@@ -120,6 +97,12 @@ std::vector<std::string> OpRegistry::Names() const {
   for (const OpDef& op : BuiltinOps()) names.push_back(op.name);
   for (const auto& op : custom_) names.push_back(op->name);
   return names;
+}
+
+OpRegistry OpRegistry::On(MatrixUnit unit) const {
+  OpRegistry ops = *this;
+  ops.unit_ = unit;
+  return ops;
 }
 
 bool NamesOp(absl::string_view pattern, const OpDef& op) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/ir/attrs.h"
+#include "compiler/ir/matrix_unit.h"
 #include "compiler/ir/scalar_op.h"
 #include "compiler/ir/tensor.h"
 
@@ -77,6 +78,8 @@ struct OpDef {
   ScalarOp scalar = ScalarOp::kCopy;  // Of kPointwise and kReduce.
   bool mutates = false;               // Writes to its first operand, and returns a view of it.
   bool widens = false;                // Given f16 or bf16, computes in f32 and rounds once.
+  // A composite that stays whole until lowering, which has a faster way to the same bits.
+  bool lowered_whole = false;
   Domain domain = Domain::kAll;
   // If the second operand holds indices: the axis of the first that they run along.
   int (*indexed_axis)(const Attrs&) = nullptr;
@@ -86,6 +89,9 @@ struct OpDef {
   // Reports operands that it cannot take through Builder::Require. For a custom op this is the code
   // that runs on the device.
   DecomposeFn decompose;
+  // What it means for f16 and bf16 on a matrix unit, in place of widening. Results in f32 are
+  // rounded. It returns nothing for operands that it leaves to the usual definition.
+  DecomposeFn on_unit;
   // Makes a custom op run on the host, between kernels.
   HostFn host;
   // Without one, a composite is differentiated through its decomposition, a custom op is an error,
@@ -117,7 +123,12 @@ class OpRegistry {
   const OpDef* Find(absl::string_view name) const;
   std::vector<std::string> Names() const;
 
+  // The same ops, with the definitions that they have on that unit.
+  OpRegistry On(MatrixUnit unit) const;
+  MatrixUnit unit() const { return unit_; }
+
  private:
+  MatrixUnit unit_ = MatrixUnit::kNone;
   std::vector<std::shared_ptr<const OpDef>> custom_;
 };
 

@@ -5,7 +5,10 @@ package(default_visibility = ["//:compiler_users"])
 lockstep_library(
     name = "kernel",
     srcs = ["kernel.cc"],
-    hdrs = ["kernel.h"],
+    hdrs = [
+        "kernel.h",
+        "tile_product.h",
+    ],
     deps = [
         "//compiler/base",
         "//compiler/ir:tensor",

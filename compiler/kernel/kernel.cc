@@ -6,7 +6,12 @@
 namespace lockstep {
 namespace {
 
-std::string Describe(const Instruction& in) {
+std::string Describe(const TileLayout& tile) {
+  if (tile.memory < 0) return "registers";
+  return absl::StrCat("m", tile.memory, tile.along_k ? " along k" : " across k");
+}
+
+std::string Describe(const Kernel& kernel, const Instruction& in) {
   using enum Instruction::Kind;
   std::vector<std::string> args;
   for (Register arg : in.args) args.push_back(absl::StrCat("v", arg));
@@ -30,7 +35,22 @@ std::string Describe(const Instruction& in) {
     case kAssign:
       return "assign " + Join(args);
     case kLoop:
-      return absl::StrCat("loop ", in.value);
+      return absl::StrCat("loop ", in.value, args.empty() ? "" : " or " + args[0]);
+    case kSums:
+      return absl::StrCat("sums ", in.width);
+    case kCopyRun:
+      return absl::StrCat("copy m", in.width, ", m", in.value, ", ", Join(args), condition);
+    case kEndCopies:
+      return "end copies";
+    case kAwaitCopies:
+    case kAwaitProducts:
+      return absl::StrCat("await ", in.kind == kAwaitCopies ? "copies" : "products", " but ",
+                          in.value);
+    case kMultiply: {
+      const TileProduct& p = kernel.products[in.value];
+      return absl::StrCat(p.fresh ? "multiply " : "multiply and add ", Describe(p.left), " by ",
+                          Describe(p.right), ", ", p.columns, " x ", p.depth, ", ", Join(args));
+    }
     default:
       return in.kind == kThread    ? "thread"
              : in.kind == kBlock   ? "block"
@@ -41,6 +61,20 @@ std::string Describe(const Instruction& in) {
 }
 
 }  // namespace
+
+std::vector<int64_t> Kernel::SharedOffsets() const {
+  // The swizzle repeats after so many bytes.
+  constexpr int64_t kAlignment = 1024;
+  std::vector<int64_t> offsets;
+  int64_t size = 0;
+  for (const KernelMemory& memory : memories) {
+    offsets.push_back(memory.overlays ? 0 : (size + kAlignment - 1) / kAlignment * kAlignment);
+    if (memory.shared)
+      size = std::max(size, offsets.back() + memory.elements * ByteSize(memory.dtype));
+  }
+  offsets.push_back(size);
+  return offsets;
+}
 
 std::string PrintKernel(const Kernel& kernel) {
   using enum Instruction::Kind;
@@ -58,11 +92,11 @@ std::string PrintKernel(const Kernel& kernel) {
   for (size_t i = 0; i < kernel.code.size(); ++i) {
     const Instruction& in = kernel.code[i];
     depth -= in.kind == kEnd;
-    const bool has_value =
-        in.kind != kStore && in.kind != kBarrier && in.kind != kAssign && in.kind != kEnd;
+    const bool has_value = in.kind != kStore && in.kind != kBarrier && in.kind != kAssign &&
+                           in.kind != kEnd && in.kind <= kSums;
     absl::StrAppend(&text, std::string(2 * depth, ' '),
                     has_value ? absl::StrCat("v", i, ": ", NameOf(in.dtype), " = ") : "",
-                    Describe(in), "\n");
+                    Describe(kernel, in), "\n");
     depth += in.kind == kLoop;
   }
   return text;

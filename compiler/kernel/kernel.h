@@ -2,7 +2,8 @@
 // transcription of it.
 //
 // All threads run every instruction, so a barrier or a shuffle is always reached by all. A thread
-// with nothing to do works on a clamped index, and its stores have a false condition.
+// with nothing to do works on a clamped index, and its stores have a false condition. Only a loop
+// in which threads do not meet may have a count for each.
 
 #ifndef LOCKSTEP_COMPILER_KERNEL_KERNEL_H_
 #define LOCKSTEP_COMPILER_KERNEL_KERNEL_H_
@@ -13,6 +14,7 @@
 #include "absl/container/inlined_vector.h"
 #include "compiler/ir/scalar_op.h"
 #include "compiler/ir/tensor.h"
+#include "compiler/kernel/tile_product.h"
 
 // The ops of kernels that are functions in compiler/math, by the stem of their names. Integers take
 // StemInt, and floats StemF32 or StemF64.
@@ -47,8 +49,23 @@ struct Instruction {
     kBarrier,
     kVariable,  // Starts as args[0].
     kAssign,    // Sets the variable args[0] to args[1].
-    kLoop,      // Counts to `value`. What is made inside is not visible after the kEnd.
+    // Counts to `value`, or to args[0] if there is one. What is made inside is not visible after
+    // the kEnd.
+    kLoop,
     kEnd,
+    // The rest are for matrix units. Copies and products go on while the thread does, in the order
+    // of their starts.
+    kSums,  // `width` variables that start as +0. kLane stands for those after the first.
+    // Eight 16-bit elements to shared memory `width` from args[0] on: args[2] of them from memory
+    // `value` at args[1], and then zeros. Both addresses are multiples of 8.
+    kCopyRun,
+    kEndCopies,    // Makes a group of the copies since the last one.
+    kAwaitCopies,  // Until at most `value` groups are left. Then the unit sees this thread's
+                   // stores.
+    // Starts Kernel::products[value] on the kSums args[0]. The right tile starts at args[1], and
+    // the left one at args[2], or else is args[2], args[3], ... rounded from f32.
+    kMultiply,
+    kAwaitProducts,  // Until at most `value` are left. Only then may the kSums in `args` be read.
   };
 
   Kind kind = Kind::kConstant;
@@ -70,10 +87,12 @@ struct KernelMemory {
   int64_t elements = 0;
   bool written = false;
   bool shared = false;  // Otherwise a parameter. No parameter overlaps one that is written.
+  // It takes the place of the shared memories before it, once all threads are done with those.
+  bool overlays = false;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(dtype, elements, written, shared);
+    archive(dtype, elements, written, shared, overlays);
   }
 };
 
@@ -89,10 +108,17 @@ struct Kernel {
   // Long functions are called, not inlined: it has too little work to repay the time to compile
   // them.
   bool compact = false;
+  MatrixUnit unit = MatrixUnit::kNone;
+  std::vector<TileProduct> products;
+
+  // In a kernel for a matrix unit, all shared memory is one block. This gives the byte at which
+  // each memory starts in it, and then its size.
+  std::vector<int64_t> SharedOffsets() const;
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(name, layout, blocks, threads, resident_blocks, wave_size, memories, code, compact);
+    archive(name, layout, blocks, threads, resident_blocks, wave_size, memories, code, compact,
+            unit, products);
   }
 };
 

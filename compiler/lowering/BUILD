@@ -1,4 +1,4 @@
-load("//tools:cc.bzl", "lockstep_library")
+load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
@@ -25,10 +25,17 @@ lockstep_library(
 lockstep_library(
     name = "lowering",
     srcs = [
+        "axis_split.h",
         "elements.cc",
         "elements.h",
         "inlining.cc",
         "lower.cc",
+        "merge_sort.cc",
+        "merge_sort.h",
+        "node_lowerings.h",
+        "products.cc",
+        "scatter.cc",
+        "sorting.cc",
         "step_builder.cc",
         "step_builder.h",
     ],
@@ -41,4 +48,10 @@ lockstep_library(
         "//compiler/gate",
         "//compiler/ir",
     ],
+)
+
+lockstep_test(
+    name = "lowering_test",
+    srcs = ["lowering_test.cc"],
+    deps = ["//compiler:testing"],
 )

@@ -18,6 +18,7 @@ struct Uses {
   int last = 0;
   bool repeats = false;  // Some element is read more than once by one user.
   bool needs_buffer = false;
+  bool by_unit = false;  // A matrix unit reads it, at most padded or in windows.
 };
 
 // What computing one element of an inlined value takes.
@@ -52,6 +53,20 @@ bool IsCheap(const Work& work, const Uses& uses) {
 
 bool IsView(const Node& node) { return node.op->aliases() && !node.op->mutates; }
 
+// Whether the value is a matrix unit's sums, at most reshaped and with a bias.
+bool IsFromUnit(const Graph& graph, Value value) {
+  const Node* node = &graph.producer(value);
+  if (node->is("add")) node = &graph.producer(node->operands[0]);
+  if (node->is("clone") || node->is("reshape")) node = &graph.producer(node->operands[0]);
+  return node->is("unit_matmul");
+}
+
+// A unit's operands are copied straight from memory, and its sums are stored once they are rounded.
+bool IsStoredForUnit(const Graph& graph, const Node& node, const Uses& uses) {
+  if (node.kind() != OpKind::kPointwise || node.is("pack")) return false;
+  return uses.by_unit || (node.is("cast") && IsFromUnit(graph, node.operands[0]));
+}
+
 std::vector<Uses> FindUses(const Graph& graph, const std::vector<const OpDef*>& regions) {
   const Aliases aliases(graph);
   std::vector<Uses> uses(graph.size());
@@ -62,7 +77,11 @@ std::vector<Uses> FindUses(const Graph& graph, const std::vector<const OpDef*>& 
     for (Value operand : node.operands) {
       Uses& use = uses[operand.node];
       use.repeats |= node.type().elements() > graph.type(operand).elements() ||
-                     node.kind() == OpKind::kMatmul || node.kind() == OpKind::kRank;
+                     node.kind() == OpKind::kMatmul || node.kind() == OpKind::kRank ||
+                     node.op->lowered_whole;
+      const bool moves =
+          IsView(node) || node.kind() == OpKind::kPad || node.kind() == OpKind::kUnfold;
+      use.by_unit |= moves ? uses[i].by_unit : node.is("unit_matmul") || node.is("unit_attention");
       use.count += IsView(node) ? uses[i].count : 1;
       use.last = std::max(use.last, IsView(node) ? uses[i].last : i);
       use.repeats |= IsView(node) && uses[i].repeats;
@@ -82,7 +101,7 @@ bool IsListed(const Config& config, const OpDef& op) {
 }
 
 Inlining ChooseInlining(const Graph& graph, const Context& context) {
-  Gate gate = context.GateOf("inline");
+  Gate gate = context.GateOf("inline"), pack_gate = context.GateOf("pack_operands");
   const Aliases aliases(graph);
   Inlining result = {std::vector<bool>(graph.size())};
   std::vector<std::vector<int>> writes(graph.size());
@@ -102,7 +121,9 @@ Inlining ChooseInlining(const Graph& graph, const Context& context) {
       result.inlined[i] = true;
       continue;
     }
-    if (!HasElementFormula(node) || uses[i].needs_buffer) continue;
+    if (!HasElementFormula(node) || uses[i].needs_buffer || IsStoredForUnit(graph, node, uses[i]) ||
+        (node.is("pack") && pack_gate.Allow("channels_last", node.name())))
+      continue;
     Work& own = work[i];
     own.cost = OwnCost(node);
     for (Value operand : node.operands) {

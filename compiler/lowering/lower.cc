@@ -1,11 +1,14 @@
 #include "compiler/lowering/lower.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "absl/container/flat_hash_set.h"
 #include "compiler/ir/definition.h"
 #include "compiler/ir/effects.h"
+#include "compiler/lowering/axis_split.h"
 #include "compiler/lowering/inlining.h"
-#include "compiler/lowering/step_builder.h"
+#include "compiler/lowering/node_lowerings.h"
 
 namespace lockstep {
 namespace {
@@ -14,60 +17,20 @@ using enum ScalarOp;
 using Form = Nest::Form;
 using Role = Buffer::Role;
 
-// With fewer neighbouring results than this, threads are better spread along the reduced axes.
-constexpr int64_t kLeastColumns = 16;
+// Larger windows are shared between threads, like other reductions.
+constexpr int64_t kMostUnrolledPlaces = 32;
 
-// A shape whose axes are divided between the rows and the steps of a nest.
-class AxisSplit {
+class GraphLowering {
  public:
-  AxisSplit(const Shape& shape, const Shape& step_axes) {
-    for (int axis = 0; axis < std::ssize(shape); ++axis) {
-      is_step_.push_back(std::ranges::count(step_axes, axis) > 0);
-      (is_step_.back() ? steps_ : rows_).push_back(shape[axis]);
-      if (shape[axis] != 1) trailing_rows_ = is_step_.back() ? 1 : trailing_rows_ * shape[axis];
-    }
-  }
-
-  int64_t rows() const { return NumElements(rows_); }
-  int64_t steps() const { return NumElements(steps_); }
-  bool columns() const { return trailing_rows_ >= kLeastColumns; }
-
-  Index At(Terms& terms, TermId row, TermId step) const {
-    const Index parts[] = {terms.Unflatten(row, rows_), terms.Unflatten(step, steps_)};
-    size_t next[] = {0, 0};
-    Index index;
-    for (bool is_step : is_step_) index.push_back(parts[is_step][next[is_step]++]);
-    return index;
-  }
-  Index AtVariables(Terms& terms) const {
-    const TermId row = terms.Var(kRow, rows());
-    return At(terms, row, terms.Var(kStep, steps()));
-  }
-
- private:
-  std::vector<bool> is_step_;
-  Shape rows_, steps_;
-  int64_t trailing_rows_ = 1;
-};
-
-ScalarOp CombineOf(const std::string& name) {
-  return name == "add"   ? kAdd
-         : name == "mul" ? kMul
-         : name == "min" ? kMin
-         : name == "max" ? kMax
-                         : kCopy;
-}
-
-class Lowering {
- public:
-  Lowering(const Graph& graph, const Context& context)
+  GraphLowering(const Graph& graph, const Context& context)
       : graph_(graph),
         faults_(context.faults),
         inlining_(ChooseInlining(graph, context)),
         plan_{Terms(context.faults)},
         terms_(plan_.terms),
         elements_(graph, plan_, context.faults),
-        steps_(plan_, context) {}
+        steps_(plan_, context),
+        lowering_{graph, context, plan_, terms_, elements_, steps_} {}
 
   Plan Run() && {
     for (int i = 0; i < graph_.size(); ++i) LowerNode(i);
@@ -91,10 +54,7 @@ class Lowering {
     if (!empty || node.op->host) steps_.Begin(node.name(), inlining_.regions[i]);
     if (node.op->mutates) {
       if (empty) return;
-      return node.kind() == OpKind::kCopyInto ? CopyInto(node)
-                                              : ScatterInto(node, [&](const Index& at) {
-                                                  return elements_.Read(node.operands[0], at);
-                                                });
+      return node.kind() == OpKind::kCopyInto ? CopyInto(node) : LowerScatterInto(lowering_, node);
     }
     const int buffer = steps_.AddBuffer(node.name(), node.type());
     if (!empty || node.op->host) Produce(node, buffer);
@@ -121,31 +81,22 @@ class Lowering {
       case OpKind::kReduce:
         return Reduce(node, buffer);
       case OpKind::kRank:
-        return Rank(node, buffer);
+        return LowerRank(lowering_, node, buffer);
       case OpKind::kScan:
         return Scan(node, buffer);
       case OpKind::kMatmul:
-        return Matmul(node, buffer);
+        return LowerMatmul(lowering_, node, buffer);
+      case OpKind::kComposite:
+        return (node.is("top_indices") ? LowerTopIndices : LowerAttention)(lowering_, node, buffer);
       case OpKind::kCustom:
         return CallHost(node, buffer);
       case OpKind::kScatter:
-        Copy(node.operands[0], buffer);
-        return ScatterInto(node, [&](const Index& at) { return steps_.Element(buffer, at); });
+        return LowerScatter(lowering_, node, buffer);
       default:
         if (node.kind() == OpKind::kConcat && node.operands.size() > kMostSelectedParts)
           return ConcatParts(node, buffer);
         steps_.Fill(buffer, [&](const Index& at) { return elements_.Compute(node, at); });
     }
-  }
-
-  void Copy(Value value, int buffer) {
-    steps_.Fill(buffer, [&](const Index& at) { return elements_.Read(value, at); });
-  }
-
-  void FillWith(int buffer, Bits bits) {
-    steps_.Fill(buffer, [&](const Index&) {
-      return terms_.Constant(plan_.buffers[buffer].type.dtype, bits);
-    });
   }
 
   // The buffer that holds exactly this value's elements in row-major order, or -1.
@@ -162,7 +113,7 @@ class Lowering {
 
   BufferView Dense(Value value) {
     int buffer = FindDense(value);
-    if (buffer < 0) Copy(value, buffer = steps_.AddScratch(graph_.type(value)));
+    if (buffer < 0) lowering_.Copy(value, buffer = steps_.AddScratch(graph_.type(value)));
     return {buffer, graph_.type(value)};
   }
 
@@ -186,43 +137,44 @@ class Lowering {
     }
   }
 
+  // Whether the value is picked from another as it is read, so that its rows are not runs in
+  // memory.
+  bool IsWindows(Value value) const {
+    const Node& node = graph_.producer(value);
+    if (!inlining_.inlined[value.node]) return false;
+    if (node.is("cast")) return IsWindows(node.operands[0]);
+    return node.kind() == OpKind::kUnfold || node.kind() == OpKind::kGather;
+  }
+
+  void ReduceWindows(const Node& node, const AxisSplit& split, int buffer) {
+    const TermId row = terms_.Var(kRow, split.rows());
+    const std::function<TermId(int64_t, int64_t)> tree = [&](int64_t first, int64_t count) {
+      if (count == 1)
+        return elements_.Read(node.operands[0], split.At(terms_, row, terms_.Number(first)));
+      const int64_t left = faults_(Fault::kUnrollLeftToRight)
+                               ? count - 1
+                               : static_cast<int64_t>(std::bit_floor<uint64_t>(count - 1));
+      const TermId earlier = tree(first, left);
+      return terms_.Op(node.op->scalar, earlier, tree(first + left, count - left));
+    };
+    steps_.Fill(buffer, [&](const Index&) { return tree(0, split.steps()); });
+  }
+
   void Reduce(const Node& node, int buffer) {
     const Value x = node.operands[0];
     const TensorType& type = graph_.type(x);
     const ScalarOp op = node.op->scalar;
     if (type.elements() == 0)
-      return FillWith(buffer, op == kAdd ? 0 : ReductionIdentity(op, type.dtype));
+      return lowering_.FillWith(buffer, op == kAdd ? 0 : ReductionIdentity(op, type.dtype));
     const AxisSplit split(type.shape, node.attrs.Ints("axes"));
+    if (split.steps() <= kMostUnrolledPlaces && IsWindows(x) && lowering_.Allow("unroll", "window"))
+      return ReduceWindows(node, split, buffer);
     steps_.Reduce(buffer,
                   {op, split.rows(), split.steps(), split.columns(),
                    [&](TermId i, TermId j) { return elements_.Read(x, split.At(terms_, i, j)); },
                    [&](TermId i, TermId j) {
                      return terms_.Address(split.At(terms_, i, j), DenseStrides(type.shape));
                    }});
-  }
-
-  // NaN is larger than all else.
-  TermId Less(TermId a, TermId b) {
-    const TermId less = terms_.Op(kLt, a, b);
-    if (!IsFloat(terms_[a].dtype)) return less;
-    const TermId a_is_number = terms_.Op(kEq, a, a);
-    return terms_.Op(kOr, less, terms_.Op(kAnd, a_is_number, terms_.Op(kNe, b, b)));
-  }
-
-  // Counts the elements that sort before each one.
-  void Rank(const Node& node, int buffer) {
-    const Shape& shape = node.type().shape;
-    const int axis = node.attrs.axis();
-    const auto comes_before = [&](TermId row, TermId step) {
-      Index at = terms_.Unflatten(row, shape);
-      TermId own = elements_.Read(node.operands[0], at);
-      const TermId earlier = terms_.Op(kLt, step, std::exchange(at[axis], step));
-      TermId other = elements_.Read(node.operands[0], at);
-      if (node.attrs.Flag("descending")) std::swap(own, other);
-      const TermId not_after = terms_.Op(kNot, Less(own, other));
-      return terms_.Cast(terms_.Op(kWhere, earlier, not_after, Less(other, own)), DType::kI64);
-    };
-    steps_.Reduce(buffer, {kAdd, NumElements(shape), shape[axis], false, comes_before});
   }
 
   void Scan(const Node& node, int buffer) {
@@ -240,32 +192,6 @@ class Lowering {
                 .position = store.address});
   }
 
-  void Matmul(const Node& node, int buffer) {
-    const TensorType& type = node.type();
-    const int64_t k = graph_.type(node.operands[0]).shape.back();
-    if (k == 0) return FillWith(buffer, 0);
-    Index left = steps_.RowIndex(type.shape), right = left;
-    left.back() = right.end()[-2] = terms_.Var(kStep, k);
-    const TermId dot = terms_.Intern({.kind = Term::Kind::kDot,
-                                      .dtype = type.dtype,
-                                      .args = {elements_.ReadBroadcast(node.operands[0], left),
-                                               elements_.ReadBroadcast(node.operands[1], right)}});
-    steps_.Add({.nest = {.form = Form::kMatmul,
-                         .rows = type.elements(),
-                         .steps = k,
-                         .m = type.shape.end()[-2],
-                         .n = type.shape.back(),
-                         .stores = {{buffer, terms_.Var(kRow, type.elements()), dot}}}});
-  }
-
-  // Whether `value` loads from the buffer of `target` any element but `allowed`.
-  bool Overlaps(TermId value, TermId target, TermId allowed) const {
-    return std::ranges::any_of(terms_.Reachable({value}), [&](TermId id) {
-      return id != allowed && terms_[id].kind == Term::Kind::kLoad &&
-             terms_[id].a == terms_[target].a;
-    });
-  }
-
   void CopyInto(const Node& node) {
     const TensorType& type = node.type();
     const Index at = steps_.RowIndex(type.shape);
@@ -274,42 +200,12 @@ class Lowering {
     const Node& source = graph_.producer(node.operands[1]);
     const bool overlooked = faults_(Fault::kFuseWriteWithRead) && !source.op->aliases() &&
                             inlining_.inlined[node.operands[1].node];
-    if (Overlaps(value, target, target) && !overlooked) {
+    if (lowering_.Overlaps(value, target, target) && !overlooked) {
       const int staged = steps_.AddScratch(type);
       steps_.Fill(staged, [&](const Index&) { return value; });
       value = steps_.Element(staged, at);
     }
     steps_.Add({.nest = {.rows = type.elements(), .stores = {steps_.StoreTo(target, value)}}});
-  }
-
-  // One thread applies all the updates of a line along the axis, in their order.
-  void ScatterInto(const Node& node, const StepBuilder::ElementFn& target_at) {
-    const Shape& shape = graph_.type(node.operands[1]).shape;
-    if (NumElements(shape) == 0) return;
-    const int axis = node.attrs.axis();
-    const AxisSplit split(shape, {axis});
-    Index at = split.AtVariables(terms_);
-    const TermId some_target = target_at(Index(shape.size(), terms_.Number(0)));
-    const auto read = [&](Value operand) {
-      const TermId value = elements_.Read(operand, at);
-      if (!Overlaps(value, some_target, kNoTerm)) return value;
-      const int staged = steps_.AddScratch(graph_.type(operand));
-      Copy(operand, staged);
-      return steps_.Element(staged, at);
-    };
-    const Elements::Checked place =
-        elements_.CheckIndex(read(node.operands[1]), node.type().shape[axis]);
-    const TermId update = read(node.operands[2]);
-    at[axis] = place.index;
-    const TermId target = target_at(at);
-    Store store =
-        steps_.StoreTo(target, terms_.Op(CombineOf(node.attrs.Text("combine")), update, target));
-    store.condition = place.in_range;
-    store.each_step = true;
-    steps_.Add({.nest = {.form = Form::kSerial,
-                         .rows = split.rows(),
-                         .steps = split.steps(),
-                         .stores = {store}}});
   }
 
   const Graph& graph_;
@@ -319,19 +215,30 @@ class Lowering {
   Terms& terms_;
   Elements elements_;
   StepBuilder steps_;
+  const Lowering lowering_;
 };
 
 }  // namespace
 
 absl::StatusOr<Plan> Lower(const Graph& graph, const Context& context) {
-  if (!graph.Has(OpKind::kCustom)) return Lowering(graph, context).Run();
-  // Only now that no pass is left to look inside them do custom ops show their device code.
-  LS_ASSIGN_OR_RETURN(
-      const Graph opened,
-      InlineDefinitions(graph, context.ops, "c", [&](const Graph& owner, const Node& node) {
-        return &owner != &graph || node.kind() == OpKind::kCustom;
-      }));
-  return Lowering(opened, context).Run();
+  if (!graph.Has(OpKind::kCustom) && !graph.Has(OpKind::kComposite))
+    return GraphLowering(graph, context).Run();
+  // Only now that no pass is left to look inside them do custom ops show their device code. What
+  // has stayed whole is opened too, unless it takes its own lowering.
+  absl::flat_hash_set<const Node*> whole;
+  for (const Node& node : graph.nodes) {
+    if (node.kind() != OpKind::kComposite) continue;
+    const bool own = node.is("top_indices")
+                         ? context.GateOf("merge_sort").Allow("top", node.name())
+                         : node.is("unit_attention") && FitsOneKernel(graph, node) &&
+                               context.GateOf("fuse_attention").Allow("fuse", node.name());
+    if (own) whole.insert(&node);
+  }
+  LS_ASSIGN_OR_RETURN(const Graph opened, InlineDefinitions(graph, context.ops, "c",
+                                                            [&](const Graph&, const Node& node) {
+                                                              return !whole.contains(&node);
+                                                            }));
+  return GraphLowering(opened, context).Run();
 }
 
 }  // namespace lockstep

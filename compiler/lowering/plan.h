@@ -41,6 +41,22 @@ struct Nest {
     kReduce,  // Its values may hold kReduce terms.
     kMatmul,  // They hold one kDot. The rows run over [batch, m, n].
     kSerial,  // They may hold kScan terms, and each step sees the stores of those before it.
+    kFold,    // They may hold kFold terms.
+    // They hold two kDot over keys, of the weights with the values and with 1. The weights are made
+    // of a kInnerDot and a kReduce. The rows run over [batch, m, n].
+    kAttention,
+  };
+
+  // How an operand of a matrix unit lies in memory.
+  struct Operand {
+    bool along_k = true;  // Neighbours in memory are neighbours along the summed axis.
+    // It is a MaskedLoad, and each 8 along that direction are one aligned run under one mask.
+    bool in_runs = false;
+
+    template <typename Archive>
+    void Fields(Archive& archive) {
+      archive(along_k, in_runs);
+    }
   };
 
   Form form = Form::kMap;
@@ -50,13 +66,20 @@ struct Nest {
   int64_t band = 1;      // A power of two that divides the rows. Only in a reduction is it above 1.
   bool columns = false;  // Neighbouring rows, not neighbouring steps, are neighbours in memory.
   bool simplify = true;  // Whether its indices may be simplified.
+  bool scatters = false;  // A map whose stores go where its values say.
   std::vector<Store> stores;
+  MatrixUnit unit = MatrixUnit::kNone;
+  std::vector<Operand> operands;  // On a unit: left and right, or queries, keys and values.
+  int64_t inner = 1;              // The extent of kInner.
+  bool causal = false;  // The steps past a row's place along m change nothing, and may be skipped.
 
   std::vector<TermId> Roots() const;
+  bool multiplies() const { return form == Form::kMatmul || form == Form::kAttention; }
 
   template <typename Archive>
   void Fields(Archive& archive) {
-    archive(form, rows, steps, m, n, band, columns, simplify, stores);
+    archive(form, rows, steps, m, n, band, columns, simplify, scatters, stores, unit, operands,
+            inner, causal);
   }
 };
 

@@ -57,7 +57,7 @@ class NestPrinter {
     for (TermId arg : term.args) args.push_back(written_[arg]);
     switch (term.kind) {
       case Kind::kVariable:
-        return term.a == kRow ? "i" : "j";
+        return term.a == kRow ? "i" : term.a == kStep ? "j" : "k";
       case Kind::kSum:
         return WriteSum(term, args);
       case Kind::kDigit:
@@ -74,6 +74,10 @@ class NestPrinter {
         return absl::StrCat("reduce_", NameOf(term.op), "(", args[0], ")");
       case Kind::kDot:
         return absl::StrCat("dot(", Join(args), ")");
+      case Kind::kInnerDot:
+        return absl::StrCat("dot_k(", Join(args), ")");
+      case Kind::kFold:
+        return absl::StrCat("fold_", NameOf(term.op), "(", Join(args), ")");
       case Kind::kScan:
         return absl::StrCat("scan(", args[0], ")");
       default:
@@ -97,13 +101,16 @@ std::string PrintStep(const Plan& plan, const Step& step) {
   if (step.host)
     return absl::StrCat("  host ", step.name(), " = ", step.host->op->name, "(",
                         Names(plan, step.reads), ")\n");
-  constexpr const char* kForms[] = {"map", "reduce", "matmul", "serial"};
+  constexpr const char* kForms[] = {"map", "reduce", "matmul", "serial", "fold", "attention"};
   const Nest& nest = step.nest;
-  return absl::StrCat("  kernel ", Join(step.names, "+"), ": ", kForms[static_cast<int>(nest.form)],
-                      " i < ", nest.rows,
-                      nest.band == 1 ? "" : absl::StrCat(" in bands of ", nest.band),
-                      nest.form == Nest::Form::kMap ? "" : absl::StrCat(", j < ", nest.steps), "\n",
-                      NestPrinter(plan, nest).Print());
+  return absl::StrCat(
+      "  kernel ", Join(step.names, "+"), ": ", kForms[static_cast<int>(nest.form)], " i < ",
+      nest.rows, nest.band == 1 ? "" : absl::StrCat(" in bands of ", nest.band),
+      nest.form == Nest::Form::kMap ? "" : absl::StrCat(", j < ", nest.steps),
+      nest.form == Nest::Form::kAttention ? absl::StrCat(", k < ", nest.inner) : "",
+      nest.causal ? ", causal" : "",
+      nest.unit == MatrixUnit::kNone ? "" : absl::StrCat(", on ", NameOf(nest.unit)), "\n",
+      NestPrinter(plan, nest).Print());
 }
 
 }  // namespace

@@ -84,8 +84,10 @@ void StepBuilder::Fill(int buffer, const ElementFn& element) {
   if (type.elements() == 0) return;
   const Index index = RowIndex(type.shape);
   const TermId value = element(index);
-  Add({.nest = {.rows = type.elements(),
-                .stores = {{buffer, terms_.Var(kRow, type.elements()), value}}}});
+  const Shape& strides = plan_.buffers[buffer].strides;
+  const TermId address = strides == DenseStrides(type.shape) ? terms_.Var(kRow, type.elements())
+                                                             : terms_.Address(index, strides);
+  Add({.nest = {.rows = type.elements(), .stores = {{buffer, address, value}}}});
 }
 
 // Chunks are a power of two long, which makes each a subtree of the one fixed tree.

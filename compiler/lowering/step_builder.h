@@ -29,6 +29,8 @@ class StepBuilder {
   // The steps from here on belong to this node. Asks whether their indices may be simplified.
   void Begin(std::string name, const OpDef* region);
 
+  const std::string& name() const { return name_; }
+
   int AddBuffer(std::string name, TensorType type, Buffer::Role role = Buffer::Role::kTemporary);
   // Named after the present node.
   int AddScratch(TensorType type);

@@ -31,6 +31,19 @@ const char* NameOf(ScalarOp op) {
   return "philox";
 }
 
+MaskedLoad AsMaskedLoad(const Terms& terms, TermId value) {
+  MaskedLoad masked;
+  for (; terms[value].kind != Kind::kLoad; value = terms[value].args[1]) {
+    const Term& select = terms[value];
+    if (select.kind != Kind::kOp || select.op != ScalarOp::kWhere) return {};
+    if (const Term& other = terms[select.args[2]]; other.kind != Kind::kConstant || other.a != 0)
+      return {};
+    masked.conditions.push_back(select.args[0]);
+  }
+  masked.load = value;
+  return masked;
+}
+
 Terms::Terms(const std::vector<Term>& terms, Faults faults) : faults_(faults) {
   terms_.reserve(4 * terms.size());
   by_hash_.reserve(4 * terms.size());

@@ -23,8 +23,9 @@ namespace lockstep {
 using TermId = int;
 inline constexpr TermId kNoTerm = -1;
 
-// A loop nest has these two variables. Code generation adds its own, from kFirstOwnVariable on.
-enum Variable : int { kRow, kStep, kFirstOwnVariable };
+// A loop nest has the first two variables, and attention the third. Code generation adds its own,
+// from kFirstOwnVariable on.
+enum Variable : int { kRow, kStep, kInner, kFirstOwnVariable };
 
 struct Term {
   enum class Kind : uint8_t {
@@ -40,8 +41,11 @@ struct Term {
     kRegister,  // Instruction `a` of the kernel that is being generated.
     // Values that run through kStep.
     kReduce,  // The pairwise tree of `op` over args[0].
-    kDot,     // The fma chain of args[0] * args[1], from +0.
+    kDot,     // The sum of args[0] * args[1] on the nest's unit, or else their fma chain from +0.
     kScan,    // The sum of args[0] up to the present step.
+    kFold,    // args[1], combined by `op` with args[0] at each of the first args[2] steps in turn.
+    // As kDot, through kInner.
+    kInnerDot,
   };
 
   Kind kind = Kind::kSum;
@@ -128,6 +132,13 @@ class Terms {
   std::vector<Term> terms_;
   absl::flat_hash_map<size_t, TermId> by_hash_;
 };
+
+// A value that is a load, or +0 where one of some conditions fails.
+struct MaskedLoad {
+  TermId load = kNoTerm;  // kNoTerm if the value has another form.
+  std::vector<TermId> conditions;
+};
+MaskedLoad AsMaskedLoad(const Terms& terms, TermId value);
 
 // The name of an op in graphs and in printed IR.
 const char* NameOf(ScalarOp op);

@@ -14,6 +14,12 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "matrix_unit",
+    hdrs = ["matrix_unit.h"],
+    deps = [":arithmetic"],
+)
+
+lockstep_library(
     name = "elementary",
     hdrs = [
         "elementary.h",
@@ -31,6 +37,7 @@ filegroup(
         # do not sort
         "intrinsics.h",
         "arithmetic.h",
+        "matrix_unit.h",
         "wide.h",
         "exponential.h",
         "trigonometric.h",

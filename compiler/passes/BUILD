@@ -12,6 +12,7 @@ lockstep_library(
         "pipeline.cc",
         "reinplace.cc",
         "reorder_for_locality.cc",
+        "reuse_packed.cc",
         "rules.cc",
         "split.cc",
     ],

@@ -15,6 +15,9 @@ absl::Status FoldConstants(Graph& graph, Gate& gate, const Context& context);
 
 absl::Status MergeEqualNodes(Graph& graph, Gate& gate, const Context& context);
 
+// Makes the later users of a value read its packed copy, so that only the copy is stored.
+absl::Status ReusePacked(Graph& graph, Gate& gate, const Context& context);
+
 // Turns slice_update and scatter into writes where nothing reads the old tensor afterwards.
 absl::Status Reinplace(Graph& graph, Gate& gate, const Context& context);
 

@@ -49,7 +49,7 @@ absl::Status Decompose(Graph& graph, Gate&, const Context& context) {
     LS_ASSIGN_OR_RETURN(graph, OpenMeansUnwidened(graph));
   }
   const auto is_built_in = [](const Graph&, const Node& node) {
-    return node.kind() != OpKind::kCustom;
+    return node.kind() != OpKind::kCustom && !node.op->lowered_whole;
   };
   LS_ASSIGN_OR_RETURN(graph, InlineDefinitions(graph, context.ops, "d", is_built_in));
   return absl::OkStatus();
@@ -73,7 +73,7 @@ absl::Status RunCustom(const CustomPass& pass, Graph& graph, Gate& gate, const C
     return Internal("changed the graph without asking the gate");
   if (Interface(before) != Interface(graph))
     return Internal("changed the graph's inputs or outputs");
-  // What follows these phases knows only primitives.
+  // What follows these phases knows only primitives, and what is lowered whole.
   return pass.phase == "pre_grad_passes" || gate.allowed() == 0 ? absl::OkStatus()
                                                                 : Decompose(graph, gate, context);
 }
@@ -121,6 +121,7 @@ class Pipeline {
 
   void PostGrad(Graph& graph, const Context& context) {
     Rules("simplify_views", graph, context);
+    Optional("reuse_packed", ReusePacked, graph, context);
     Optional("sweep", RemoveDeadCode, graph, context);
     Optional("reinplace", Reinplace, graph, context);
     const Config& config = context.config;

@@ -15,7 +15,10 @@ absl::Status Reinplace(Graph& graph, Gate& gate, const Context& context) {
     for (Value output : graph.outputs) last_use[aliases.Root(output).node] = graph.size();
   }
   const auto is_spare = [&](Value base, int user) {
-    const OpDef& op = *graph.producer(base).op;
+    const Node& node = graph.producer(base);
+    const OpDef& op = *node.op;
+    // Widened zeros are cheaper to make again than to store and read back.
+    if (node.is("cast") && graph.producer(node.operands[0]).kind() == OpKind::kExpand) return false;
     return !op.is_leaf() && !op.aliases() && op.kind != OpKind::kCustom &&
            !aliases.Mutable(base.node) && last_use[base.node] == user;
   };

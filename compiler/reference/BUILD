@@ -6,11 +6,13 @@ lockstep_library(
     name = "reference",
     srcs = [
         "evaluate.cc",
+        "matrix_unit.cc",
         "primitives.cc",
         "scalar.cc",
     ],
     hdrs = [
         "evaluate.h",
+        "matrix_unit.h",
         "primitives.h",
         "scalar.h",
     ],
@@ -19,6 +21,7 @@ lockstep_library(
         "//compiler/base",
         "//compiler/ir",
         "//compiler/math:elementary",
+        "//compiler/process:cores",
     ],
 )
 

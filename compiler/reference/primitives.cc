@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "compiler/ir/expr.h"
+#include "compiler/reference/matrix_unit.h"
 #include "compiler/reference/scalar.h"
 
 namespace lockstep {
@@ -222,6 +223,15 @@ Tensor MultiplyMatrices(const Node& node, const Tensors& in) {
     return BroadcastTo(Tensor::OfInts({DType::kI64, own}, AxisRange(0, NumElements(own))), batch);
   };
   const Tensor of_a = matrices(in[0]), of_b = matrices(in[1]);
+  if (const Attr* unit = node.attrs.Find("unit")) {
+    for (int64_t i = 0; i < of_a.elements(); ++i) {
+      MultiplyOnUnit(MatrixUnitNamed(unit->text),
+                     {in[0].dtype(), m, k, n, in[0].data<uint16_t>() + of_a.AsInt(i) * m * k,
+                      in[1].data<uint16_t>() + of_b.AsInt(i) * k * n},
+                     out.mutable_data<float>() + i * m * n);
+    }
+    return out;
+  }
   for (int64_t row = 0; row < out.elements() / n; ++row) {
     for (int64_t p = 0; p < k; ++p) {
       const int64_t a = (of_a.AsInt(row / m) * m + row % m) * k + p,

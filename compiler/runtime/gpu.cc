@@ -11,6 +11,8 @@ namespace {
 constexpr int kCaptureModeThreadLocal = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kFirstKernelFault = 700, kLastKernelFault = 719;
+// CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+constexpr int kMostDynamicShared = 8;
 
 struct Api {
 #define LS_GPU(member, hip, cuda, parameters) int(*member) parameters = nullptr;
@@ -18,14 +20,16 @@ struct Api {
 #undef LS_GPU
   const char* (*hip_error_name)(int) = nullptr;
   int (*cuda_error_name)(int, const char**) = nullptr;
+  int (*cuda_set_attribute)(void*, int, int) = nullptr;
 
   absl::Status Find(const Library& library, bool amd) {
 #define LS_GPU(member, hip, cuda, parameters) \
   LS_RETURN_IF_ERROR(library.Find(amd ? #hip : #cuda, member));
 #include "compiler/runtime/gpu_api.def"
 #undef LS_GPU
-    return amd ? library.Find("hipGetErrorName", hip_error_name)
-               : library.Find("cuGetErrorName", cuda_error_name);
+    if (amd) return library.Find("hipGetErrorName", hip_error_name);
+    LS_RETURN_IF_ERROR(library.Find("cuFuncSetAttribute", cuda_set_attribute));
+    return library.Find("cuGetErrorName", cuda_error_name);
   }
 
   absl::Status Check(int error, const char* doing) const {
@@ -127,9 +131,15 @@ class Gpu : public Device {
       LS_RETURN_IF_ERROR(
           api_.Check(Current().module_function(&function, loaded_->handle, kernel.name.c_str()),
                      "loading kernels"));
-      launchers.push_back([this, loaded = loaded_, function, blocks = kernel.blocks,
+      // On NVIDIA's GPUs, a block of shared memory past 48 KiB has to be asked for.
+      const bool asks = api_.cuda_set_attribute != nullptr && !kernel.products.empty();
+      const int shared = asks ? static_cast<int>(kernel.SharedOffsets().back()) : 0;
+      if (asks)
+        LS_RETURN_IF_ERROR(api_.Check(api_.cuda_set_attribute(function, kMostDynamicShared, shared),
+                                      "loading kernels"));
+      launchers.push_back([this, loaded = loaded_, function, shared, blocks = kernel.blocks,
                            threads = kernel.threads](const std::vector<Span>& spans) {
-        return api_.Check(Current().launch(function, blocks, 1, 1, threads, 1, 1, 0, stream_,
+        return api_.Check(Current().launch(function, blocks, 1, 1, threads, 1, 1, shared, stream_,
                                            LaunchArguments(spans).get(), nullptr),
                           "launching");
       });

@@ -2,44 +2,17 @@
 // they are found by keeping track of who has touched each element.
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
+#include <span>
 
 #include "compiler/runtime/cpu_device.h"
 #include "compiler/runtime/sim_ops.h"
+#include "compiler/runtime/sim_unit.h"
 
 namespace lockstep {
 namespace {
 
 using enum Instruction::Kind;
-
-// Who has touched an element: during the launch, or in shared memory since the last barrier.
-class Owner {
- public:
-  bool Read(uint64_t thread) {
-    if (state_ == 0) state_ = Reader(thread);
-    if (state_ / 2 == thread + 1) return true;
-    return std::exchange(state_, kManyReaders) % 2 == 0;
-  }
-  bool Write(uint64_t thread) {
-    const bool alone = state_ == 0 || state_ / 2 == thread + 1;
-    state_ = Reader(thread) + 1;
-    return alone;
-  }
-
- private:
-  static constexpr uint64_t kManyReaders = ~uint64_t{1};
-  static uint64_t Reader(uint64_t thread) { return 2 * thread + 2; }
-
-  uint64_t state_ = 0;
-};
-
-struct Region {
-  char* bytes = nullptr;
-  uint8_t* defined = nullptr;
-  std::vector<Owner> owners;     // Empty if nothing writes it.
-  std::vector<uint8_t> storage;  // Of shared memory: the bytes, then whether each is defined.
-};
 
 class Launch {
  public:
@@ -47,7 +20,8 @@ class Launch {
       : kernel_(kernel),
         threads_(kernel.threads),
         registers_(registers),
-        regions_(kernel.memories.size()) {
+        regions_(kernel.memories.size()),
+        unit_(kernel, registers, regions_) {
     if (registers.size() < kernel.code.size() * threads_)
       registers.resize(kernel.code.size() * threads_);
   }
@@ -98,11 +72,15 @@ class Launch {
   absl::Status RunBlock() {
     Synchronize();
     for (Region& region : regions_) std::fill(region.storage.begin(), region.storage.end(), 0);
+    overlaid_ = false;
     std::vector<Register> loops;
     for (Register r = 0; r < std::ssize(kernel_.code); ++r) {
       const Instruction& in = kernel_.code[r];
       Bits* const out = Values(r);
       const auto arg = [&](size_t i) { return i < in.args.size() ? Values(in.args[i]) : nullptr; };
+      if (!left_.empty() &&
+          (in.kind == kShuffle || in.kind == kBarrier || in.kind == kLoop || in.kind > kEnd))
+        return Internal("sim: race: threads meet in a loop that some have left");
       switch (in.kind) {
         case kConstant:
           if (block_ == 0) std::fill_n(out, threads_, in.value);
@@ -136,27 +114,62 @@ class Launch {
           std::copy_n(arg(0), threads_, out);
           break;
         case kAssign:
-          std::copy_n(arg(1), threads_, arg(0));
+          for (int t = 0; t < threads_; ++t) {
+            if (left_.empty() || !left_[t]) arg(0)[t] = arg(1)[t];
+          }
           break;
         case kLoop:
-          std::fill_n(out, threads_, 0);
           loops.push_back(r);
+          // The body runs even if no thread is in it, because it may hold the first use of a
+          // constant.
+          BeginTurn(r, 0);
           break;
-        case kEnd: {
-          Bits* const counter = Values(loops.back());
-          std::fill_n(counter, threads_, counter[0] + 1);
-          if (static_cast<int64_t>(counter[0]) < kernel_.code[loops.back()].value) {
+        case kEnd:
+          if (BeginTurn(loops.back(), static_cast<int64_t>(Values(loops.back())[0]) + 1)) {
             r = loops.back();
           } else {
             loops.pop_back();
+            left_.clear();
           }
-        }
+          break;
+        case kSums:
+          std::fill_n(out, in.width * threads_, 0);
+          break;
+        default:
+          LS_RETURN_IF_ERROR(unit_.Run(in, block_));
       }
     }
     return absl::OkStatus();
   }
 
+  // Whether any thread takes this turn of the loop.
+  bool BeginTurn(Register loop, int64_t turn) {
+    const Instruction& in = kernel_.code[loop];
+    std::fill_n(Values(loop), threads_, turn);
+    if (in.args.empty()) return turn < in.value;
+    left_.resize(threads_);
+    for (int t = 0; t < threads_; ++t)
+      left_[t] = turn >= BitsToInt(in.dtype, Values(in.args[0])[t]);
+    const auto gone = std::ranges::count(left_, true);
+    if (gone == 0) left_.clear();
+    return gone < threads_;
+  }
+
+  // Nothing may be using the memories that an overlay replaces, and nothing is in them afterwards.
+  absl::Status Overlay(int64_t memory) {
+    overlaid_ = true;
+    for (Region& region : std::span(regions_).first(memory)) {
+      if (region.storage.empty()) continue;
+      if (!unit_.idle() || std::ranges::any_of(region.owners, &Owner::touched))
+        return Internal("sim: race: shared m", memory, " overlays memory that is in use");
+      std::ranges::fill(region.storage, 0);
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Access(Register r) {
+    const int64_t memory = kernel_.code[r].value;
+    if (kernel_.memories[memory].overlays && !overlaid_) LS_RETURN_IF_ERROR(Overlay(memory));
     switch (ByteSize(kernel_.code[r].dtype)) {
       case 1:
         return AccessAs<uint8_t>(r);
@@ -171,7 +184,6 @@ class Launch {
 
   template <typename Word>
   absl::Status AccessAs(Register r) {
-    constexpr auto kDefined = static_cast<Word>(0x0101010101010101);
     const Instruction& in = kernel_.code[r];
     const bool stores = in.kind == kStore;
     const int64_t elements = kernel_.memories[in.value].elements;
@@ -181,7 +193,7 @@ class Launch {
     for (int lane = 0; lane < in.width; ++lane) {
       Bits* const values = Values(stores ? in.args[1 + lane] : r + lane);
       for (int t = 0; t < threads_; ++t) {
-        if (condition != nullptr && condition[t] == 0) {
+        if ((condition != nullptr && condition[t] == 0) || (!left_.empty() && left_[t])) {
           if (!stores) values[t] = 0;
           continue;
         }
@@ -192,16 +204,12 @@ class Launch {
         if (!region.owners.empty() &&
             !(stores ? region.owners[at].Write(thread) : region.owners[at].Read(thread)))
           return Report("race", in, t, at);
-        Word word = static_cast<Word>(values[t]);
         if (stores) {
-          std::memcpy(region.bytes + at * sizeof word, &word, sizeof word);
-          std::memcpy(region.defined + at * sizeof word, &kDefined, sizeof word);
+          region.Set(at, static_cast<Word>(values[t]));
           continue;
         }
-        if (std::memcmp(region.defined + at * sizeof word, &kDefined, sizeof word) != 0)
-          return Report("uninitialised read", in, t, at);
-        std::memcpy(&word, region.bytes + at * sizeof word, sizeof word);
-        values[t] = word;
+        if (!region.IsDefined<Word>(at)) return Report("uninitialised read", in, t, at);
+        values[t] = region.Get<Word>(at);
       }
     }
     return absl::OkStatus();
@@ -218,6 +226,10 @@ class Launch {
   const int threads_;
   std::vector<Bits>& registers_;
   std::vector<Region> regions_;
+  SimUnit unit_;
+  // Which threads have left the innermost loop. Empty while none has.
+  std::vector<bool> left_;
+  bool overlaid_ = false;
   int64_t block_ = 0;
 };
 

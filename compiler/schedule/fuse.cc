@@ -21,7 +21,7 @@ bool Intersect(const std::vector<int>& a, const std::vector<int>& b) {
 }
 
 bool IsScatter(const Step& step) {
-  return step.nest.form == Form::kSerial && step.position == kNoTerm;
+  return step.nest.scatters || (step.nest.form == Form::kSerial && step.position == kNoTerm);
 }
 
 class Fuser {
@@ -46,12 +46,31 @@ class Fuser {
     }
     for (int buffer : step.reads) last_read_[buffer] = std::max(last_read_[buffer], home);
     for (int buffer : step.writes) last_write_[buffer] = home;
-    if (home == count) kernels_.push_back(std::move(step));
+    if (home != count) return;
+    kernels_.push_back(std::move(step));
+    if (may_join && floor < count - 1) MoveBeforeMatmul();
   }
 
   std::vector<Step> Finish() && { return std::move(kernels_); }
 
  private:
+  // A map with a value for each row or column of the matmul before it, as a batch norm's scale,
+  // would keep its users from joining that matmul. The last two kernels must be independent.
+  void MoveBeforeMatmul() {
+    const int late = static_cast<int>(kernels_.size()) - 1, early = late - 1;
+    const Step &matmul = kernels_[early], &map = kernels_[late];
+    if (!matmul.nest.multiplies() || map.host || map.nest.form != Form::kMap ||
+        matmul.region != map.region || map.nest.rows >= matmul.nest.rows ||
+        (map.nest.rows != matmul.nest.m && map.nest.rows != matmul.nest.n) ||
+        !gate_.Allow("before_matmul", map.name()))
+      return;
+    std::swap(kernels_[early], kernels_[late]);
+    for (int k : {early, late}) {
+      for (int buffer : kernels_[k].reads) last_read_[buffer] = k;
+      for (int buffer : kernels_[k].writes) last_write_[buffer] = k;
+    }
+  }
+
   void Substitute(Nest& nest, TermMap& replaced) {
     for (Store& store : nest.stores) {
       store.address = terms_.Substitute(store.address, replaced);
@@ -112,14 +131,14 @@ class Fuser {
 
   bool TryJoin(int k, const Step& step) {
     Step& kernel = kernels_[k];
-    if (kernel.host || step.host || kernel.region != step.region ||
-        step.nest.form == Form::kMatmul || IsScatter(kernel) || IsScatter(step))
+    if (kernel.host || step.host || kernel.region != step.region || step.nest.multiplies() ||
+        IsScatter(kernel) || IsScatter(step))
       return false;
     if (kernel.names.size() + step.names.size() > kMostFusedSteps ||
         kernel.reads.size() + step.reads.size() > kMostFusedBuffers)
       return false;
     const bool consumes = Intersect(step.reads, kernel.writes);
-    const bool after_matmul = kernel.nest.form == Form::kMatmul;
+    const bool after_matmul = kernel.nest.multiplies();
     if (after_matmul && !consumes) return false;
     std::optional<Nest> joined = Joined(kernel, step);
     if (!joined || !gate_.Allow(after_matmul ? "epilogue"

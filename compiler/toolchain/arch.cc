@@ -43,6 +43,21 @@ int Toolchain::wave_size() const {
   return kind == Kind::kCuda ? 32 : 0;
 }
 
+std::string Toolchain::matrix_unit() const {
+  const std::string name = processor();
+  if (name == "sm_90" || name == "sm_90a") return "sm90";
+  return name == "gfx940" || name == "gfx941" || name == "gfx942" ? "cdna3" : "none";
+}
+
+absl::Status Toolchain::CheckHasUnit(const std::string& unit) const {
+  const std::string own = matrix_unit();
+  if (kind == Kind::kSim || kind == Kind::kHost || unit == "none" || unit == own)
+    return absl::OkStatus();
+  return Invalid("matrix_unit=", unit, ": ", processor(),
+                 " has no such unit. Set matrix_unit=", own,
+                 ", or emulate this one with the backend sim or host");
+}
+
 absl::StatusOr<Toolchain::Kind> KindOfArch(const std::string& arch) {
   if (arch.starts_with("gfx")) {
     if (Toolchain{Toolchain::Kind::kHip, arch}.wave_size() != 0) return Toolchain::Kind::kHip;

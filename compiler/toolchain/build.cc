@@ -122,8 +122,11 @@ absl::StatusOr<std::string> BuildForGpu(const Toolchain& toolchain, const std::s
 }  // namespace
 
 absl::StatusOr<std::string> BuildBinary(const Toolchain& toolchain, const std::string& source) {
-  return toolchain.kind == Toolchain::Kind::kHost ? BuildForHost(toolchain, source)
-                                                  : BuildForGpu(toolchain, source);
+  if (toolchain.kind == Toolchain::Kind::kHost) return BuildForHost(toolchain, source);
+  Toolchain variant = toolchain;
+  // The same GPUs run this variant, which adds wgmma.
+  if (variant.arch == "sm_90") variant.arch = "sm_90a";
+  return BuildForGpu(variant, source);
 }
 
 }  // namespace lockstep

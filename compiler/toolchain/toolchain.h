@@ -26,6 +26,10 @@ struct Toolchain {
   std::string processor() const;
   // 0 if the settings decide.
   int wave_size() const;
+  // As the setting names it.
+  std::string matrix_unit() const;
+  // An error if its code cannot use the matrix unit of this name. sim and host emulate every unit.
+  absl::Status CheckHasUnit(const std::string& unit) const;
 
   template <typename Archive>
   void Fields(Archive& archive) {

@@ -1,5 +1,7 @@
 #include "harness/lockstep/description.h"
 
+#include <algorithm>
+
 #include "compiler/base/names.h"
 #include "compiler/config/config.h"
 #include "compiler/gate/passes.h"
@@ -13,6 +15,24 @@ std::string Seed(Choices& choices) { return absl::StrCat(choices.Between(1, 1000
 // Real timings would make a run depend on the machine's load.
 void FalsifyTimings(Choices& choices, Settings& drawn) {
   if (drawn.contains("autotune")) drawn["autotune_seed"] = Seed(choices);
+}
+
+bool CanUseMatrixUnit(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return node.op->on_unit && IsHalf(node.type().dtype); });
+}
+
+void CompleteSettings(const Graph& graph, const Settings& given, Choices& choices,
+                      Settings& drawn) {
+  FalsifyTimings(choices, drawn);
+  drawn.erase("deterministic");
+  if (choices.OneIn(2)) drawn["gate"] = "chaos=" + Seed(choices);
+  // Which unit a GPU has is for its user to say.
+  const auto backend = given.find("backend");
+  const bool emulates =
+      backend == given.end() || backend->second == "sim" || backend->second == "host";
+  if (emulates && CanUseMatrixUnit(graph) && !choices.OneIn(8))
+    drawn["matrix_unit"] = choices.OneIn(2) ? "sm90" : "cdna3";
 }
 
 void DrawCuts(const Graph& graph, Choices& choices, Conditions& conditions) {
@@ -109,12 +129,7 @@ Description DescribeLockstep() {
   Description description = {.name = kLockstepTarget,
                              .exact = true,
                              .settings = DescribeSettings(),
-                             .complete_settings =
-                                 [](Choices& choices, Settings& drawn) {
-                                   FalsifyTimings(choices, drawn);
-                                   drawn.erase("deterministic");
-                                   if (choices.OneIn(2)) drawn["gate"] = "chaos=" + Seed(choices);
-                                 },
+                             .complete_settings = CompleteSettings,
                              .cache_switch = "cache",
                              .cache_folder = "cache_dir",
                              // sim runs the kernel IR, and the other backends its text.

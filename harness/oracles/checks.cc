@@ -85,10 +85,11 @@ absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
   return Verdict();
 }
 
-void DrawConfig(const Description& description, const Graph&, Choices& choices,
+void DrawConfig(const Description& description, const Graph& graph, Choices& choices,
                 Conditions& conditions) {
   Settings drawn = RandomSettings(description.settings, choices, 3);
-  if (description.complete_settings) description.complete_settings(choices, drawn);
+  if (description.complete_settings)
+    description.complete_settings(graph, SettingsOf(conditions), choices, drawn);
   // What the user set stays as it is.
   ApplySettings(Except(std::move(drawn), SettingsOf(conditions)), conditions);
 }

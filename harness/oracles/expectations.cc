@@ -43,7 +43,7 @@ absl::StatusOr<Exposed> Expose(const Graph& graph, const std::vector<Expectation
 
 absl::StatusOr<Verdict> HoldReferenceTo(const Exposed& exposed, Trial& trial) {
   LS_ASSIGN_OR_RETURN(const RunResult run,
-                      Evaluate(exposed.graph, trial.inputs, trial.target.ops()));
+                      Evaluate(exposed.graph, trial.inputs, trial.target.OpsUnder(trial.settings)));
   const std::vector<Tensor> results = Flatten(run);
   for (size_t line = 0; line < exposed.results.size(); ++line) {
     const Expectation& expected = trial.expectations[line];

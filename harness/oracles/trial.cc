@@ -43,10 +43,11 @@ RunRequest Trial::Request(const Settings& changes) {
 }
 
 absl::StatusOr<const RunResult*> Trial::Reference() {
-  if (!reference_) {
-    LS_ASSIGN_OR_RETURN(reference_, Evaluate(graph, inputs, target.ops()));
+  const OpRegistry ops = target.OpsUnder(settings);
+  if (!references_.contains(ops.unit())) {
+    LS_ASSIGN_OR_RETURN(references_[ops.unit()], Evaluate(graph, inputs, ops));
   }
-  return &*reference_;
+  return &references_[ops.unit()];
 }
 
 absl::StatusOr<Judge*> Trial::GetJudge() {
@@ -128,8 +129,9 @@ std::string Trial::WhereRunsPart(const Comparison& comparison) {
   const auto run = [&](const Comparison::Side& side) {
     return ResultOf(target.Run({open, With(settings, side.settings), {inputs}}));
   };
-  const absl::StatusOr<RunResult> a = comparison.expected ? run(*comparison.expected)
-                                                          : Evaluate(open, inputs, target.ops()),
+  const absl::StatusOr<RunResult> a = comparison.expected
+                                          ? run(*comparison.expected)
+                                          : Evaluate(open, inputs, target.OpsUnder(settings)),
                                   b = run(comparison.actual);
   if (!a.ok() || !b.ok()) return "";
   for (size_t i = graph.outputs.size(); i < open.outputs.size(); ++i) {

@@ -84,7 +84,7 @@ class Trial {
 
   const bool explain_;
   Backlog* const backlog_;
-  std::optional<RunResult> reference_;
+  std::map<MatrixUnit, RunResult> references_;
   std::optional<absl::StatusOr<Judge>> judge_;
   std::map<std::pair<Form, Settings>, absl::StatusOr<Observation>> runs_;
   Verdict ended_;

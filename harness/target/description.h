@@ -96,7 +96,8 @@ struct Description {
   std::vector<Comparison> comparisons;
   int config_period = 2;  // As Comparison::period, for the check under random settings.
   // Changes random settings where one cannot be drawn by itself. May be null.
-  std::function<void(Choices&, Settings& drawn)> complete_settings;
+  std::function<void(const Graph&, const Settings& given, Choices&, Settings& drawn)>
+      complete_settings;
   // For a cache of compiled code: the setting that turns it on, and the one for its folder.
   std::string cache_switch, cache_folder;
 

@@ -77,6 +77,9 @@ class LockstepTarget : public Target {
   const Description& Describe() const override { return description_; }
   const Anatomy& anatomy() const override { return anatomy_; }
   const OpRegistry& ops() const override { return ops_; }
+  OpRegistry OpsUnder(const Settings& settings) const override {
+    return ops_.On(MatrixUnitNamed(description_.ValueOf(settings, "matrix_unit")));
+  }
 
   absl::StatusOr<Settings> Normalize(const Settings& settings) const override {
     LS_ASSIGN_OR_RETURN(const Config config, ConfigOf(settings));
@@ -160,12 +163,19 @@ class LockstepTarget : public Target {
         return !opened.ok() && !IsBrokenChoice(opened);
       });
     }
-    return backends_;
+    std::vector<std::string> able = backends_;
+    std::erase_if(able, [&](const std::string& name) {
+      const absl::StatusOr<std::shared_ptr<Device>> device = compiler_.OpenDevice(name);
+      const std::string unit = description_.ValueOf(settings, "matrix_unit");
+      return device.ok() && !(*device)->toolchain().CheckHasUnit(unit).ok();
+    });
+    return able;
   }
 
   absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest& request,
                                                          const RunResult& expected) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
+    const OpRegistry ops = OpsUnder(request.settings);
     std::optional<Culprit> wrong;
     const auto check = [&](const PassInfo& pass,
                            const absl::StatusOr<std::vector<Tensor>>& actual) {
@@ -177,7 +187,7 @@ class LockstepTarget : public Target {
         request.graph, {.name = Name(),
                         .trace = &trace,
                         .on_stage = [&](const PassInfo& pass, const Graphs& graphs) {
-                          if (!wrong) check(pass, InterpretGraphs(graphs, request.calls[0], ops_));
+                          if (!wrong) check(pass, InterpretGraphs(graphs, request.calls[0], ops));
                         }});
     if (!wrong && absl::IsInternal(program.status()) && !trace.passes.empty())
       wrong = {trace.passes.back().subsystem, trace.passes.back().pass};

@@ -125,6 +125,8 @@ class Target {
   // The rest have defaults.
 
   virtual const OpRegistry& ops() const { return no_ops_; }
+  // With the meanings that they have under these settings.
+  virtual OpRegistry OpsUnder(const Settings&) const { return ops(); }
   // Null unless it takes graphs of its own ops.
   virtual OpenGraphs* open_graphs() { return nullptr; }
   // With the settings that it has drawn for the case. Unimplemented if it could make none.

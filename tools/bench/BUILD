@@ -2,7 +2,10 @@ load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
 
 lockstep_library(
     name = "workloads",
-    srcs = ["workloads.cc"],
+    srcs = [
+        "model_workloads.cc",
+        "workloads.cc",
+    ],
     hdrs = ["workloads.h"],
     deps = ["//tools/deps:absl"],
 )

@@ -1,14 +1,16 @@
 // Times kernels and graph capture on the fastest backend present, and checks every bit of their
 // results against the reference.
 //
-//   device [--json] [--profile] [NAME|SET]...
+//   device [--json] [--profile] [--unchecked] [NAME|SET]...
 //
 // Arguments choose from tools/bench/workloads.cc; `capture` and `huge` are two more. --json writes
-// an object on each line, and --profile also times each kernel.
+// an object on each line, --profile also times each kernel, and --unchecked saves the time of the
+// reference. The sets `layers` and `models` run on the GPU's matrix unit, if it has one.
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <future>
 
@@ -42,43 +44,61 @@ constexpr char kHuge[] = R"(
 
 constexpr int64_t kBytesForWorkload = int64_t{5} << 30;
 
+struct Options {
+  bool json, profile, check;
+  std::string unit;  // The device's.
+
+  std::string UnitOf(const Workload& workload) const { return workload.on_unit() ? unit : "none"; }
+};
+
 struct Prepared {
   Workload workload;
   Graph graph;
   std::vector<Tensor> expected;
 };
 
-absl::StatusOr<Prepared> Prepare(const Workload& workload) {
+absl::StatusOr<Prepared> Prepare(const Workload& workload, const Options& options) {
   LS_ASSIGN_OR_RETURN(Graph graph, ParseGraph(workload.graph));
   LS_RETURN_IF_ERROR(FillMissingInputs(graph, 0));
-  LS_ASSIGN_OR_RETURN(const RunResult expected, Evaluate(graph, graph.InputData()));
+  if (!options.check) return Prepared{workload, std::move(graph)};
+  const OpRegistry ops = OpRegistry().On(MatrixUnitNamed(options.UnitOf(workload)));
+  LS_ASSIGN_OR_RETURN(const RunResult expected, Evaluate(graph, graph.InputData(), ops));
   return Prepared{workload, std::move(graph), Flatten(expected)};
 }
 
-std::string Json(const Prepared& prepared, const Timed& timed, bool exact) {
+// With the range of its values, so that PyTorch gets ones like them.
+std::string Json(const Node& input, bool has_gradient) {
+  double low = INFINITY, high = -INFINITY;
+  for (int64_t i = 0; i < std::min<int64_t>(input.data.elements(), 1 << 20); ++i) {
+    low = std::min(low, input.data.AsDouble(i));
+    high = std::max(high, input.data.AsDouble(i));
+  }
+  return absl::StrFormat(R"({"dtype": "%s", "shape": [%s], "grad": %s, "range": [%g, %g]})",
+                         NameOf(input.type().dtype), absl::StrJoin(input.type().shape, ", "),
+                         has_gradient ? "true" : "false", low, high);
+}
+
+std::string Json(const Prepared& prepared, const Timed& timed, const char* bits) {
   const Graph& graph = prepared.graph;
   std::vector<std::string> inputs;
   int64_t bytes = 0;
   for (int input : graph.Inputs()) {
-    const TensorType& type = graph.nodes[input].type();
     inputs.push_back(
-        absl::StrFormat(R"({"dtype": "%s", "shape": [%s], "grad": %s})", NameOf(type.dtype),
-                        absl::StrJoin(type.shape, ", "),
-                        std::ranges::count(graph.GradientInputs(), input) > 0 ? "true" : "false"));
-    bytes += type.bytes();
+        Json(graph.nodes[input], std::ranges::count(graph.GradientInputs(), input) > 0));
+    bytes += graph.nodes[input].type().bytes();
   }
-  for (const Tensor& result : prepared.expected) bytes += result.type().bytes();
+  for (const Tensor& result : Flatten(timed.result)) bytes += result.type().bytes();
   return absl::StrFormat(
       R"({"name": "%s", "set": "%s", "kind": "%s", "inputs": [%s], "bytes": %d, "kernels": %d, )"
-      R"("microseconds": %.1f, "compile_seconds": %.3f, "exact": %s})",
+      R"("microseconds": %.1f, "compile_seconds": %.3f, "bits": "%s"})",
       prepared.workload.name, prepared.workload.set, prepared.workload.kind, Join(inputs), bytes,
-      timed.kernels, timed.microseconds, timed.compile_seconds, exact ? "true" : "false");
+      timed.kernels, timed.microseconds, timed.compile_seconds, bits);
 }
 
 class Benchmark {
  public:
-  Benchmark(Compiler& compiler, bool json, bool profile)
-      : compiler_(compiler), json_(json), profile_(profile) {}
+  Benchmark(Compiler& compiler, Options options)
+      : compiler_(compiler), options_(std::move(options)) {}
 
   // The reference is slow, so as many are prepared at once as memory holds. Nothing else runs
   // while kernels are timed.
@@ -89,7 +109,7 @@ class Benchmark {
     for (size_t first = 0; first < workloads.size(); first += at_once) {
       std::vector<std::future<absl::StatusOr<Prepared>>> batch;
       for (size_t i = first; i < std::min(first + at_once, workloads.size()); ++i)
-        batch.push_back(std::async(std::launch::async, Prepare, workloads[i]));
+        batch.push_back(std::async(std::launch::async, Prepare, workloads[i], options_));
       for (const auto& future : batch) future.wait();
       for (auto& future : batch) status.Update(Measure(future.get(), 20));
     }
@@ -104,7 +124,8 @@ class Benchmark {
     for (bool capture : {false, true}) {
       compiler_.options().config.capture = capture;
       LS_RETURN_IF_ERROR(Measure(
-          Prepare({.name = capture ? "captured" : "not_captured", .graph = text + "return v100"}),
+          Prepare({.name = capture ? "captured" : "not_captured", .graph = text + "return v100"},
+                  options_),
           100));
     }
     return absl::OkStatus();
@@ -124,24 +145,27 @@ class Benchmark {
  private:
   absl::Status Measure(const absl::StatusOr<Prepared>& prepared, int launches) {
     LS_RETURN_IF_ERROR(prepared.status());
-    LS_ASSIGN_OR_RETURN(const Timed timed, Time(compiler_, prepared->graph, launches, profile_));
-    const bool exact = std::ranges::equal(Flatten(timed.result), prepared->expected, Identical);
+    compiler_.options().config.matrix_unit = options_.UnitOf(prepared->workload);
+    LS_ASSIGN_OR_RETURN(const Timed timed,
+                        Time(compiler_, prepared->graph, launches, options_.profile));
+    const bool wrong =
+        options_.check && !std::ranges::equal(Flatten(timed.result), prepared->expected, Identical);
+    const char* bits = wrong ? "WRONG" : options_.check ? "exact" : "unchecked";
     const std::string& name = prepared->workload.name;
-    if (json_) {
-      std::puts(Json(*prepared, timed, exact).c_str());
+    if (options_.json) {
+      std::puts(Json(*prepared, timed, bits).c_str());
     } else {
-      std::printf("%-20s %10.1f us %4zu kernels  compiled in %.2f s  %s\n", name.c_str(),
-                  timed.microseconds, timed.kernels, timed.compile_seconds,
-                  exact ? "exact" : "WRONG");
+      std::printf("%-24s %10.1f us %4zu kernels  compiled in %.2f s  %s\n", name.c_str(),
+                  timed.microseconds, timed.kernels, timed.compile_seconds, bits);
     }
     for (const auto& [step, microseconds] : timed.profile)
-      std::fprintf(json_ ? stderr : stdout, "%31.1f us  %s\n", microseconds, step.c_str());
+      std::fprintf(options_.json ? stderr : stdout, "%35.1f us  %s\n", microseconds, step.c_str());
     std::fflush(stdout);
-    return exact ? absl::OkStatus() : Internal(name, " has wrong bits");
+    return wrong ? Internal(name, " has wrong bits") : absl::OkStatus();
   }
 
   Compiler& compiler_;
-  const bool json_, profile_;
+  const Options options_;
 };
 
 absl::Status CheckNames(const std::vector<std::string>& names) {
@@ -156,7 +180,8 @@ absl::Status CheckNames(const std::vector<std::string>& names) {
 }
 
 absl::Status Main(std::vector<std::string> names) {
-  const bool json = std::erase(names, "--json") > 0, profile = std::erase(names, "--profile") > 0;
+  const bool json = std::erase(names, "--json") > 0, profile = std::erase(names, "--profile") > 0,
+             check = std::erase(names, "--unchecked") == 0;
   LS_RETURN_IF_ERROR(CheckNames(names));
   LS_ASSIGN_OR_RETURN(Config config, ConfigFromEnvironment());
   config.cache = false;
@@ -171,7 +196,7 @@ absl::Status Main(std::vector<std::string> names) {
   std::vector<Workload> workloads = Workloads();
   std::erase_if(workloads, [&](const Workload& w) { return !wanted(w.name) && !wanted(w.set); });
   LS_RETURN_IF_ERROR(WarmUp(compiler));
-  Benchmark benchmark(compiler, json, profile);
+  Benchmark benchmark(compiler, {json, profile, check, device->toolchain().matrix_unit()});
   absl::Status status = benchmark.MeasureAll(workloads);
   if (wanted("capture")) status.Update(benchmark.MeasureCapture());
   if (wanted("huge")) status.Update(benchmark.MeasureHuge());

@@ -2,14 +2,13 @@
 
     python3 tools/bench/versus_torch.py bazel-bin/tools/bench/device [NAME|SET]...
 
-Prints the table of docs/speed.md. Both sides are timed alike: the median over nine rounds of 20
+Prints the tables of docs/speed.md. Both sides are timed alike: the median over nine rounds of 20
 back-to-back replays of a CUDA graph, and a compile with no cache in a process that has compiled
 before.
 """
 
 import argparse
 import json
-import math
 import os
 import statistics
 import subprocess
@@ -25,68 +24,44 @@ os.environ["TORCHINDUCTOR_FORCE_DISABLE_CACHES"] = "1"
 import torch
 import torch._functorch.config
 from torch import Tensor
-from torch.nn import functional
+from torch_workloads import function_of
 
 ROUNDS = 9
 CALLS = 20
-HEADS = 12
-DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "i64": torch.int64}
+DTYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "i64": torch.int64,
+    "bool": torch.bool,
+}
 
 Record = dict[str, Any]
-
-
-def layer_norm(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
-    return functional.layer_norm(x, x.shape[-1:], w, b)
-
-
-def gpt2_block(x: Tensor, *p: Tensor) -> Tensor:
-    qkv = functional.linear(layer_norm(x, p[0], p[1]), p[2], p[3])
-    q, k, v = qkv.unflatten(2, (3 * HEADS, -1)).transpose(1, 2).split(HEADS, dim=1)
-    attended = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
-    middle = x + functional.linear(attended.transpose(1, 2).flatten(2), p[4], p[5])
-    up = functional.linear(layer_norm(middle, p[6], p[7]), p[8], p[9])
-    return middle + functional.linear(functional.gelu(up, approximate="tanh"), p[10], p[11])
-
-
-KINDS: dict[str, Callable[..., Tensor]] = {
-    "bias_gelu": lambda x, b: functional.gelu(x + b),
-    "softmax": lambda x: x.softmax(1),
-    "layer_norm": layer_norm,
-    "layer_norm_backward": layer_norm,
-    "cross_entropy": lambda x, t: functional.cross_entropy(x, t),
-    "column_sum": lambda x: x.sum(0),
-    "row_sum": lambda x: x.sum(1),
-    "whole_sum": lambda x: x.sum(),
-    # With z first, the result is laid out like z, which is row-major like Lockstep's.
-    "transpose_add": lambda x, z: z + x.t(),
-    "matmul": lambda x, z: x @ z,
-    "gpt2_block": gpt2_block,
-}
 
 
 def make_inputs(record: Record) -> list[Tensor]:
     inputs: list[Tensor] = []
     for spec in record["inputs"]:
-        shape, dtype = spec["shape"], DTYPES[spec["dtype"]]
+        shape, dtype, (low, high) = spec["shape"], DTYPES[spec["dtype"]], spec["range"]
         if dtype.is_floating_point:
-            bound = 1 / math.sqrt(shape[1]) if inputs and spec["grad"] and len(shape) == 2 else 1
-            value = torch.empty(shape, dtype=dtype, device="cuda").uniform_(-bound, bound)
+            value = torch.empty(shape, dtype=dtype, device="cuda").uniform_(low, high)
         else:
-            value = torch.randint(inputs[0].shape[1], shape, device="cuda")
+            value = torch.randint(int(low), int(high) + 1, shape, device="cuda").to(dtype)
         inputs.append(value.requires_grad_(spec["grad"]))
     return inputs
 
 
 def make_call(kind: str, inputs: list[Tensor]) -> Callable[[], object]:
     """Where gradients are asked for, the last input is that of the result."""
-    compiled = torch.compile(KINDS[kind], dynamic=False, fullgraph=True)
+    compiled = torch.compile(function_of(kind), dynamic=False, fullgraph=True)
     if not inputs[0].requires_grad:
         return lambda: compiled(*inputs)
-    *leaves, seed = inputs
-    if kind != "layer_norm_backward":
-        return lambda: torch.autograd.grad(compiled(*leaves), leaves, seed)
+    *operands, seed = inputs
+    leaves = [operand for operand in operands if operand.requires_grad]
+    if not kind.endswith("_backward"):
+        return lambda: torch.autograd.grad(compiled(*operands), leaves, seed)
     # Backward alone. PyTorch is given the statistics that its forward saved; Lockstep is not.
-    result = compiled(*leaves)
+    result = compiled(*operands)
     return lambda: torch.autograd.grad(result, leaves, seed, retain_graph=True)
 
 
@@ -141,7 +116,7 @@ def compare(records: list[Record], bytes_per_microsecond: float) -> None:
             f"{record['microseconds']:,.0f}",
             f"{microseconds:,.0f}",
             f"{speed:.2f}×",
-            "" if record["set"] == "compute" else f"{floor:,.0f}",
+            "" if record["set"] not in ("memory", "awkward") else f"{floor:,.0f}",
             f"{record['compile_seconds']:.2f}",
             f"{compile_seconds:.2f}",
         ]
@@ -155,13 +130,17 @@ def compare(records: list[Record], bytes_per_microsecond: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times Lockstep's kernels beside torch.compile.")
     parser.add_argument("device", help="the built //tools/bench:device")
-    parser.add_argument("names", nargs="*", default=["memory", "compute", "awkward"])
+    parser.add_argument(
+        "names", nargs="*", default=["memory", "compute", "awkward", "layers", "models"]
+    )
+    parser.add_argument("--unchecked", action="store_true", help="skip the reference")
     parser.add_argument("--bandwidth", type=float, default=3.0, help="TB/s, for the floor")
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU")
+    flags = ["--json", *["--unchecked"] * arguments.unchecked]
     ours = subprocess.run(
-        [arguments.device, "--json", *arguments.names], stdout=subprocess.PIPE, check=False
+        [arguments.device, *flags, *arguments.names], stdout=subprocess.PIPE, check=False
     )
     if ours.returncode != 0:
         sys.exit(f"{arguments.device} failed")

@@ -75,7 +75,7 @@ constexpr char kGpt2Block[] = R"(
 }  // namespace
 
 std::vector<Workload> Workloads() {
-  return {
+  std::vector<Workload> all = {
       Sized("memory", "bias_gelu", "", 16384, 4096),
       Sized("memory", "bias_gelu", "_bf16", 16384, 4096, "bf16"),
       Sized("memory", "softmax", "", 16384, 4096),
@@ -100,6 +100,8 @@ std::vector<Workload> Workloads() {
       Sized("awkward", "row_sum", "_long", 16, 4000000),
       Sized("awkward", "whole_sum", "", 16384, 4096),
   };
+  for (Workload& workload : ModelWorkloads()) all.push_back(std::move(workload));
+  return all;
 }
 
 }  // namespace lockstep

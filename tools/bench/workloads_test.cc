@@ -22,6 +22,7 @@ TEST(Workloads, CompileForGfx942WithoutSpills) {
   const std::string path = folder.path() + "/kernels";
   Compiler compiler({{.cache = false}});
   for (const Workload& workload : Workloads()) {
+    compiler.options().config.matrix_unit = workload.on_unit() ? "cdna3" : "none";
     const PlannedProgram program = compiler.MakePlans(ParseGraph(workload.graph).value()).value();
     const Module module = compiler.BuildModule(program, toolchain).value();
     ASSERT_TRUE(WriteFile(path, module.binary).ok());

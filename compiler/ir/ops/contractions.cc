@@ -8,17 +8,6 @@
 namespace lockstep {
 namespace {
 
-absl::StatusOr<TensorType> InferMatmul(const OpDef&, const Types& in, const Attrs&) {
-  const Shape &a = in[0].shape, &b = in[1].shape;
-  if (in[0].dtype != in[1].dtype) return Invalid("operands must have the same dtype; use cast");
-  if (a.size() < 2 || b.size() < 2) return Invalid("operands need at least two dimensions");
-  if (a.back() != b[b.size() - 2]) return Invalid("the inner sizes differ");
-  std::optional<Shape> shape = Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
-  if (!shape) return Invalid("the batch shapes do not broadcast");
-  shape->insert(shape->end(), {a[a.size() - 2], b.back()});
-  return TensorType{in[0].dtype, *shape};
-}
-
 Exprs MatmulGradient(const Backprop& p) {
   return {Matmul(p.grad, SwapAxes(p.in[1], -1, -2)), Matmul(SwapAxes(p.in[0], -1, -2), p.grad)};
 }
@@ -32,8 +21,8 @@ Exprs Linear(const Exprs& in, const Attrs&) {
   Shape shape = x.shape();
   shape.back() = weight.dim(0);
   const Expr rows = Reshape(x, {NumElements(shape, 0, x.rank() - 1), x.dim(-1)});
-  const Expr product = Reshape(Matmul(rows, SwapAxes(weight, 0, 1)), shape);
-  return {in.size() < 3 ? product : product + in[2]};
+  const Expr product = Reshape(Product(rows, SwapAxes(weight, 0, 1)), shape);
+  return {in.size() < 3 ? product : product + WidenedLike(in[2], x)};
 }
 
 // A tensor with a letter for each axis.
@@ -90,8 +79,8 @@ Term Contract(const Term& a, const Term& b, const std::string& needed) {
   };
   Shape shape = a.Sizes(batch + left);
   for (int64_t size : b.Sizes(right)) shape.push_back(size);
-  return {Reshape(Matmul(matrices(a, left, inner), matrices(b, inner, right)), shape),
-          batch + left + right};
+  const Expr product = Product(matrices(a, left, inner), matrices(b, inner, right));
+  return {Reshape(Cast(product, a.value.dtype()), shape), batch + left + right};
 }
 
 // Contracts the operands from left to right. The equation is explicit, as in "bij,bjk->bik".
@@ -130,6 +119,17 @@ Exprs Einsum(const Exprs& in, const Attrs& attrs) {
 
 }  // namespace
 
+absl::StatusOr<TensorType> InferMatmul(const OpDef&, const Types& in, const Attrs&) {
+  const Shape &a = in[0].shape, &b = in[1].shape;
+  if (in[0].dtype != in[1].dtype) return Invalid("operands must have the same dtype; use cast");
+  if (a.size() < 2 || b.size() < 2) return Invalid("operands need at least two dimensions");
+  if (a.back() != b[b.size() - 2]) return Invalid("the inner sizes differ");
+  std::optional<Shape> shape = Broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+  if (!shape) return Invalid("the batch shapes do not broadcast");
+  shape->insert(shape->end(), {a[a.size() - 2], b.back()});
+  return TensorType{in[0].dtype, *shape};
+}
+
 std::vector<OpDef> ContractionOps() {
   return {
       {.name = "matmul",
@@ -138,14 +138,16 @@ std::vector<OpDef> ContractionOps() {
        .accepts = Accepts::kNumbers,
        .widens = true,
        .infer = InferMatmul,
+       .on_unit = [](const Exprs& in, const Attrs&) { return Exprs{Product(in[0], in[1])}; },
        .gradient = MatmulGradient},
-      FloatComposite("linear", 2, 3, {}, Linear),
+      AlsoOnUnit(FloatComposite("linear", 2, 3, {}, Linear)),
       {.name = "einsum",
        .max_operands = 16,
        .accepts = Accepts::kNumbers,
        .attrs = {AttrSpec::Required("equation", AttrSpec::Kind::kText)},
        .widens = true,
-       .decompose = Einsum},
+       .decompose = Einsum,
+       .on_unit = Einsum},
   };
 }
 

@@ -77,18 +77,8 @@ absl::StatusOr<TensorType> InferRank(const OpDef&, const Types& in, const Attrs&
 }
 
 Exprs TopK(const Exprs& in, const Attrs& attrs) {
-  const Expr x = in[0];
-  Builder& b = x.builder();
-  const int axis = attrs.axis();
-  Shape shape = x.shape();
-  shape[axis] = attrs.Int("k");
-  if (!b.Require(shape[axis] >= 0 && shape[axis] <= x.dim(axis),
-                 "k must be between 0 and the size of the axis"))
-    return {};
-  const Expr rank = Apply("sort_rank", x, {{"axis", axis}, {"descending", attrs.Flag("largest")}});
-  const Expr index = Scatter(Full(b, {DType::kI64, shape}, 0), rank,
-                             ExpandTo(PositionsAlong(x, axis), x.shape()), axis);
-  return {Gather(x, index, axis), index};
+  const Expr index = Apply("top_indices", in[0], attrs);
+  return {Gather(in[0], index, attrs.axis()), index};
 }
 
 }  // namespace

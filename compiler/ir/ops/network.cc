@@ -106,21 +106,38 @@ Exprs GroupNorm(const Exprs& in, const Attrs& attrs) {
   return {Affine(Reshape(Standardize(grouped, {2}, attrs.Real("eps")).value, x.shape()), in, true)};
 }
 
-// (query, key, value, mask), each [..., positions, features]. A bool mask says what may be attended
-// to; a float one is added. A scale of 0 stands for 1 / sqrt(features).
+// Where the queries have several heads for each head of `x`, neighbouring ones share it.
+Expr ForEachHead(Expr x, Expr query) {
+  const int64_t own = x.dim(-3), heads = query.dim(-3);
+  if (own <= 1 || heads <= own || heads % own != 0) return x;
+  Shape shape = x.shape();
+  shape.end()[-3] = heads;
+  const int64_t matrices = NumElements(x.shape(), 0, x.rank() - 2);
+  return Reshape(ExpandTo(Reshape(x, {matrices, 1, x.dim(-2), x.dim(-1)}),
+                          {matrices, heads / own, x.dim(-2), x.dim(-1)}),
+                 shape);
+}
+
+// (query, key, value, mask), each [..., heads, positions, features].
 Exprs Attention(const Exprs& in, const Attrs& attrs) {
-  constexpr double kMasked = -std::numeric_limits<double>::infinity();
-  const double given = attrs.Real("scale");
-  Expr scores = Matmul(in[0], SwapAxes(in[1], -1, -2)) *
-                (given != 0 ? given : 1 / std::sqrt(static_cast<double>(in[0].dim(-1))));
-  if (in.size() > 3)
-    scores = in[3].dtype() == DType::kBool ? Where(in[3], scores, kMasked) : scores + in[3];
-  if (attrs.Flag("causal")) {
-    scores = Where(
-        PositionsAlong(scores, scores.rank() - 1) <= PositionsAlong(scores, scores.rank() - 2),
-        scores, kMasked);
-  }
-  return {Matmul(Apply("softmax", scores), in[2])};
+  const Expr product = Matmul(in[0], SwapAxes(ForEachHead(in[1], in[0]), -1, -2));
+  return {Matmul(Apply("softmax", MaskedScores(product, in, attrs)), ForEachHead(in[2], in[0]))};
+}
+
+Exprs AttentionOnUnit(const Exprs& in, const Attrs& attrs) {
+  if (in[2].dim(-2) == 0) return {};
+  Builder& b = in[0].builder();
+  Exprs operands = in;
+  for (int i : {1, 2}) operands[i] = ForEachHead(in[i], in[0]);
+  return {
+      b.Op("unit_attention", operands, attrs.With({"unit", std::string(NameOf(b.ops().unit()))}))};
+}
+
+OpDef AttentionOp() {
+  OpDef op =
+      FloatComposite("attention", 3, 4, {Spec::Flag("causal"), Spec::Real("scale", 0)}, Attention);
+  op.on_unit = AttentionOnUnit;
+  return op;
 }
 
 Exprs Reduced(Expr losses, const Attrs& attrs) {
@@ -155,6 +172,22 @@ OpDef OverClasses(OpDef loss) {
 
 }  // namespace
 
+// A bool mask says what may be attended to; a float one is added. A scale of 0 stands for
+// 1 / sqrt(features).
+Expr MaskedScores(Expr product, const Exprs& in, const Attrs& attrs) {
+  constexpr double kMasked = -std::numeric_limits<double>::infinity();
+  const double given = attrs.Real("scale");
+  Expr scores = product * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(in[0].dim(-1))));
+  if (in.size() > 3) {
+    scores = in[3].dtype() == DType::kBool ? Where(in[3], scores, kMasked)
+                                           : scores + WidenedLike(in[3], in[0]);
+  }
+  if (!attrs.Flag("causal")) return scores;
+  return Where(
+      PositionsAlong(scores, scores.rank() - 1) <= PositionsAlong(scores, scores.rank() - 2),
+      scores, kMasked);
+}
+
 std::vector<OpDef> NetworkOps() {
   using A = const Attrs&;
   using In = const Exprs&;
@@ -169,7 +202,7 @@ std::vector<OpDef> NetworkOps() {
       FloatComposite("batch_norm", 5, 5, {eps}, BatchNorm),
       FloatComposite("batch_norm_training", 1, 3, {eps}, BatchNormTraining),
       FloatComposite("group_norm", 1, 3, {Spec::Int("groups", 1), eps}, GroupNorm),
-      FloatComposite("attention", 3, 4, {Spec::Flag("causal"), Spec::Real("scale", 0)}, Attention),
+      AttentionOp(),
       OverClasses(FloatComposite("nll_loss", 2, 3, {reduction, ignored}, NllLoss)),
       OverClasses(FloatComposite("cross_entropy", 2, 3, {reduction, ignored}, CrossEntropy)),
       FloatComposite("mse_loss", 2, 2, {reduction},

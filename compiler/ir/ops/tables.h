@@ -20,6 +20,25 @@ std::vector<OpDef> WindowOps();
 std::vector<OpDef> NetworkOps();
 std::vector<OpDef> EffectOps();
 
+// What importers and other ops' definitions are written in. These are not among BuiltinOps(), which
+// are generated and which adapters must know.
+const std::vector<OpDef>& InternalOps();
+
+absl::StatusOr<TensorType> InferMatmul(const OpDef& op, const Types& in, const Attrs& attrs);
+// a times b in f32 or wider: on the builder's matrix unit if they are f16 or bf16.
+Expr Product(Expr a, Expr b);
+// `value` in the dtype of the products of `operand`.
+inline Expr WidenedLike(Expr value, Expr operand) {
+  return IsHalf(operand.dtype()) ? Cast(value, DType::kF32) : value;
+}
+// For an op whose decomposition also takes f16 and bf16, through Product.
+inline OpDef AlsoOnUnit(OpDef op) {
+  op.on_unit = op.decompose;
+  return op;
+}
+// The scores of attention, scaled and masked, given the product of its queries and keys.
+Expr MaskedScores(Expr product, const Exprs& in, const Attrs& attrs);
+
 // The typing of scatter and scatter_.
 absl::StatusOr<TensorType> InferScatter(const OpDef& op, const Types& in, const Attrs& attrs);
 std::vector<AttrSpec> ScatterAttrs();

@@ -96,36 +96,60 @@ Expr Windows(Expr x, Expr fill, const Window& w) {
 }
 
 // One matmul for each group, whose inner index runs over channels and then places in the window.
-Expr Convolve(Expr x, Expr weight, const Window& w, int64_t groups) {
-  Builder& b = x.builder();
-  if (!b.Require(groups >= 1 && weight.dim(0) % groups == 0 &&
-                     SaturatingMul(weight.dim(1), groups) == x.dim(1),
-                 "the channels do not fit the weight and the groups"))
-    return b.Invalid();
-  const Expr windows = Windows(x, ScalarLike(x, 0), w);
-  if (!b.ok()) return windows;
-  const int rank = x.rank();
+Expr ConvolveByChannel(Expr windows, Expr weight, int64_t groups) {
+  const int rank = weight.rank();
   const Shape positions(windows.shape().begin() + 2, windows.shape().begin() + rank);
-  const int64_t inner = NumElements(weight.shape(), 1);
+  const int64_t batch = windows.dim(0), inner = NumElements(weight.shape(), 1);
   const Expr columns =
       Permute(windows, Joined(Joined({0, 1}, AxisRange(rank, windows.rank())), AxisRange(2, rank)));
   const Expr product = Matmul(Reshape(weight, {groups, weight.dim(0) / groups, inner}),
-                              Reshape(columns, {x.dim(0), groups, inner, NumElements(positions)}));
-  return Reshape(product, Joined({x.dim(0), weight.dim(0)}, positions));
+                              Reshape(columns, {batch, groups, inner, NumElements(positions)}));
+  return Reshape(product, Joined({batch, weight.dim(0)}, positions));
 }
 
-Exprs WithBias(Expr y, const Exprs& in) {
-  if (in.size() < 3) return {y};
-  y.builder().Require(in[2].shape() == Shape{y.dim(1)},
-                      "the bias needs one value for each output channel");
-  return {y + AlongAxis(in[2], 1, y.rank())};
+// A matrix unit is fed runs of neighbours, so here the inner index runs over places and then
+// channels, and the result is rounded while its channels are last.
+Expr ConvolveByPlace(Expr windows, Expr weight, Expr bias, int64_t groups) {
+  const int rank = weight.rank();
+  const Shape positions(windows.shape().begin() + 2, windows.shape().begin() + rank);
+  const int64_t rows = SaturatingMul(windows.dim(0), NumElements(positions)),
+                places = NumElements(weight.shape(), 2), inputs = weight.dim(1),
+                outputs = weight.dim(0) / groups;
+  const Expr left =
+      MoveAxis(Reshape(MoveAxis(windows, 1, -1), {rows, places, groups, inputs}), 2, 0);
+  const Expr right = Permute(Reshape(weight, {groups, outputs, inputs, places}), {0, 3, 2, 1});
+  Expr product = Product(Reshape(left, {groups, rows, places * inputs}),
+                         Reshape(right, {groups, places * inputs, outputs}));
+  if (bias.valid()) product = product + Cast(Reshape(bias, {groups, 1, outputs}), DType::kF32);
+  const Expr last = Reshape(SwapAxes(Cast(product, weight.dtype()), 0, 1),
+                            Joined(Joined({windows.dim(0)}, positions), {weight.dim(0)}));
+  return MoveAxis(last, -1, 1);
+}
+
+// `in` has the bias, if there is one.
+Exprs Convolve(Expr x, Expr weight, const Exprs& in, const Window& w, int64_t groups) {
+  Builder& b = x.builder();
+  const Expr bias = in.size() > 2 ? in[2] : Expr();
+  b.Require(groups >= 1 && weight.dim(0) % groups == 0 &&
+                SaturatingMul(weight.dim(1), groups) == x.dim(1),
+            "the channels do not fit the weight and the groups");
+  if (!b.Require(!bias.valid() || bias.shape() == Shape{weight.dim(0)},
+                 "the bias needs one value for each output channel"))
+    return {};
+  const bool on_unit = IsHalf(x.dtype());
+  if (on_unit) x = MoveAxis(Apply("pack", MoveAxis(x, 1, -1)), -1, 1);
+  const Expr windows = Windows(x, ScalarLike(x, 0), w);
+  if (!b.ok()) return {};
+  if (on_unit) return {ConvolveByPlace(windows, weight, bias, groups)};
+  const Expr y = ConvolveByChannel(windows, weight, groups);
+  return {bias.valid() ? y + AlongAxis(bias, 1, y.rank()) : y};
 }
 
 // The weight is [out channels, in channels / groups, window...].
 Exprs Conv(const Exprs& in, const Attrs& attrs) {
   const Window w = WindowOf(in[0], attrs, Spatial(in[1]));
   if (!in[0].builder().ok()) return {};
-  return WithBias(Convolve(in[0], in[1], w, attrs.Int("groups")), in);
+  return Convolve(in[0], in[1], in, w, attrs.Int("groups"));
 }
 
 // The weight is [in channels, out channels / groups, window...]. This spreads the input out by the
@@ -150,11 +174,19 @@ Exprs ConvTranspose(const Exprs& in, const Attrs& attrs) {
   const Expr swapped =
       SwapAxes(Reshape(mirrored, Joined({groups, inputs, weight.dim(1)}, w.size)), 1, 2);
   const Shape zeros(low.size(), 0);
-  const Expr y =
-      Convolve(PadSpatial(x, ScalarLike(x, 0), low, high, interior),
-               Reshape(swapped, Joined({SaturatingMul(groups, weight.dim(1)), inputs}, w.size)),
-               {w.size, Shape(low.size(), 1), w.dilation, zeros, zeros}, groups);
-  return WithBias(y, in);
+  return Convolve(PadSpatial(x, ScalarLike(x, 0), low, high, interior),
+                  Reshape(swapped, Joined({SaturatingMul(groups, weight.dim(1)), inputs}, w.size)),
+                  in, {w.size, Shape(low.size(), 1), w.dilation, zeros, zeros}, groups);
+}
+
+// A depthwise convolution has no matrices to multiply, so it stays off the unit.
+OpDef Convolution(const char* name, std::vector<Spec> attrs, const DecomposeFn& decompose) {
+  OpDef op = FloatComposite(name, 2, 3, std::move(attrs), decompose);
+  op.on_unit = [decompose](const Exprs& in, const Attrs& a) {
+    const bool depthwise = a.Int("groups") > 1 && a.Int("groups") == in[0].dim(1);
+    return depthwise ? Exprs() : decompose(in, a);
+  };
+  return op;
 }
 
 Expr Pool(const char* op, Expr x, Expr fill, const Window& w) {
@@ -233,9 +265,9 @@ std::vector<OpDef> WindowOps() {
                  Spec::Int("dilation", 1)},
        .infer = InferUnfold,
        .gradient = UnfoldGradient},
-      FloatComposite("conv", 2, 3, WindowAttrs({groups}), Conv),
-      FloatComposite("conv_transpose", 2, 3, WindowAttrs({groups, Spec::Ints("output_padding")}),
-                     ConvTranspose),
+      Convolution("conv", WindowAttrs({groups}), Conv),
+      Convolution("conv_transpose", WindowAttrs({groups, Spec::Ints("output_padding")}),
+                  ConvTranspose),
       {.name = "max_pool",
        .accepts = Accepts::kNumbers,
        .attrs = WindowAttrs({size}),
