@@ -47,3 +47,20 @@ lockstep_test(
     srcs = ["compiler_test.cc"],
     deps = [":testing"],
 )
+
+lockstep_library(
+    name = "unit_probe",
+    srcs = ["unit_probe.cc"],
+    hdrs = ["unit_probe.h"],
+    visibility = ["//:compiler_users"],
+    deps = [":compiler"],
+)
+
+lockstep_test(
+    name = "unit_probe_test",
+    srcs = ["unit_probe_test.cc"],
+    deps = [
+        ":testing",
+        ":unit_probe",
+    ],
+)

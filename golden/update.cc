@@ -12,6 +12,7 @@
 #include "compiler/reference/evaluate.h"
 #include "compiler/text/printer.h"
 #include "golden/golden.h"
+#include "harness/target/lockstep_target.h"
 #include "harness/target/target.h"
 
 namespace lockstep {
@@ -33,7 +34,8 @@ absl::Status AddExpectations(const std::string& path) {
   LS_ASSIGN_OR_RETURN(const Case c, ReadCase(path));
   if (!c.expectations.empty()) return absl::OkStatus();
   const Graph& graph = c.graph;
-  LS_ASSIGN_OR_RETURN(const RunResult result, Evaluate(graph, graph.InputData()));
+  const OpRegistry ops = MakeLockstepTarget()->OpsUnder(SettingsOf(c.conditions));
+  LS_ASSIGN_OR_RETURN(const RunResult result, Evaluate(graph, graph.InputData(), ops));
   std::vector<std::string> names;
   for (Value output : graph.outputs) names.push_back(PrintName(graph.name(output)));
   for (int input : MutatedInputs(graph)) names.push_back(PrintName(graph.nodes[input].name()));

@@ -1,6 +1,8 @@
 // The matrix units' kernels against the reference: as kernel IR, as text on the host, and on a GPU
 // if there is one with the unit.
 
+#include <cmath>
+
 #include "compiler/codegen/unit_cases.h"
 #include "compiler/lowering/print_plan.h"
 #include "compiler/testing.h"
@@ -73,6 +75,45 @@ TEST_P(Units, TheyRunOnAGpu) {
   if (!gpu.ok() || (*gpu)->toolchain().matrix_unit() != GetParam())
     GTEST_SKIP() << "no GPU has " << GetParam();
   ExpectAllExact(backend, 0);
+}
+
+// The definitions on a unit are written apart from the usual ones, so the bitwise tests say nothing
+// of what they compute.
+TEST_P(Units, ResultsAndGradientsAreCloseToThoseWithout) {
+  std::vector<std::string> cases = AllCases();
+  cases.emplace_back(R"(
+    input q: f16[4,20,8] grad
+    input k: f16[2,20,8] grad
+    input w: f16[8,8] grad
+    input b: f16[8] grad
+    v = linear(k, w, b)
+    a = attention(q, k, v, causal=true, scale=0.01)
+    y = einsum(a, w, equation="hij,jk->khi")
+    backward(y)
+    return y)");
+  cases.emplace_back(
+      "input x: f16[2,6,5]\ninput w: f16[4,3,2]\ninput b: f16[4]\ny = conv(x, w, b, "
+      "groups=2)\nreturn y");
+  for (const std::string& text : cases) {
+    const Graph graph = TestGraph(text);
+    const auto results = [&](MatrixUnit unit) {
+      RunResult run = Evaluate(graph, graph.InputData(), OpRegistry().On(unit)).value();
+      std::ranges::copy(run.gradients, std::back_inserter(run.outputs));
+      return run.outputs;
+    };
+    const std::vector<Tensor> usual = results(MatrixUnit::kNone),
+                              own = results(MatrixUnitNamed(GetParam()));
+    for (size_t r = 0; r < usual.size(); ++r) {
+      double largest = 0, error = 0;
+      for (int64_t i = 0; i < usual[r].elements(); ++i) {
+        largest = std::max(largest, std::fabs(usual[r].AsDouble(i)));
+        const double off = std::fabs(usual[r].AsDouble(i) - own[r].AsDouble(i));
+        if (usual[r].bits(i) != own[r].bits(i) && !std::isnan(usual[r].AsDouble(i)))
+          error = off <= error ? error : off;
+      }
+      EXPECT_LE(error, largest / 64) << "result " << r << " of\n" << text;
+    }
+  }
 }
 
 TEST_P(Units, AttentionStoresNoScores) {

@@ -1,7 +1,6 @@
 // Layouts in which each row belongs to one thread.
 
 #include <algorithm>
-#include <numeric>
 
 #include "compiler/codegen/layouts.h"
 #include "compiler/lowering/lower.h"
@@ -11,8 +10,8 @@ namespace {
 
 // A longer body has enough loads to wait for, and more copies of it only take registers.
 constexpr size_t kMostRepeatedTerms = 256;
-// The steps that a scan takes at once, so that a thread uses whole sectors of memory.
-constexpr int64_t kScanSteps = 16;
+// A long scan takes so many steps at once. It has few threads, so each must keep many loads going.
+constexpr int64_t kScanSteps = 32;
 
 std::vector<Point> Neighbours(Emitter& e, const Emitter::Bounded& vector, int width, TermId step) {
   std::vector<Point> points;
@@ -30,7 +29,9 @@ int SetRowGrid(Emitter& e, const Tuning& tuning, int64_t items, int each, std::s
   return threads;
 }
 
-Emitter::Bounded OneRowEach(Emitter& e, const Tuning& tuning) {
+Emitter::Bounded OneRowEach(Emitter& e, Tuning tuning) {
+  // With few rows, small blocks reach more of a GPU.
+  if (e.nest.rows < e.config.large_elements && e.IsLarge()) tuning.threads = 64;
   const int threads = SetRowGrid(e, tuning, e.nest.rows, 1, "a loop in each thread");
   return e.Bound(e.terms.MulAdd(e.block, threads, e.thread), e.nest.rows);
 }
@@ -68,23 +69,28 @@ void EmitSerial(Emitter& e, const Tuning& tuning) {
   }
   const bool unguarded = e.faults(Fault::kIdleLanesStore) && scans.empty();
   const int width = std::min(e.VectorWidth(e.nest.steps), 4);
-  const int64_t each = width > 1 && e.IsLarge() ? std::gcd(e.nest.steps, kScanSteps) : width;
-  const TermId turn = e.BeginLoop(e.nest.steps / each);
-  std::vector<std::vector<Point>> vectors(each / width);
-  for (int64_t i = 0; i < each; ++i)
-    vectors[i / width].push_back(e.At(row.index, e.terms.MulAdd(turn, each, e.terms.Number(i)),
-                                      unguarded ? kNoTerm : row.inside));
-  for (size_t i = 0; i < scans.size(); ++i) {
-    Register sum = sums[i];
-    for (std::vector<Point>& points : vectors) {
-      const std::vector<Register> values = e.Values(e.terms[scans[i]].args[0], points);
-      for (int lane = 0; lane < width; ++lane)
-        e.Bind(points[lane], scans[i], sum = e.Op(ScalarOp::kAdd, sum, values[lane]));
+  const auto take = [&](TermId first, int64_t count) {
+    std::vector<std::vector<Point>> vectors(count / width);
+    for (int64_t i = 0; i < count; ++i)
+      vectors[i / width].push_back(
+          e.At(row.index, e.terms.Plus(first, i), unguarded ? kNoTerm : row.inside));
+    for (size_t i = 0; i < scans.size(); ++i) {
+      Register sum = sums[i];
+      for (std::vector<Point>& points : vectors) {
+        const std::vector<Register> values = e.Values(e.terms[scans[i]].args[0], points);
+        for (int lane = 0; lane < width; ++lane)
+          e.Bind(points[lane], scans[i], sum = e.Op(ScalarOp::kAdd, sum, values[lane]));
+      }
+      e.Assign(sums[i], sum);
     }
-    e.Assign(sums[i], sum);
-  }
-  for (std::vector<Point>& points : vectors) e.Stores(points, true);
+    for (std::vector<Point>& points : vectors) e.Stores(points, true);
+  };
+  const bool is_long =
+      !scans.empty() && e.nest.steps >= kScanSteps && e.spec.terms.size() <= kMostRepeatedTerms / 4;
+  const int64_t each = is_long ? kScanSteps : width, turns = e.nest.steps / each;
+  take(e.terms.MulAdd(e.BeginLoop(turns), each, e.terms.Number(0)), each);
   e.EndLoop();
+  if (e.nest.steps % each != 0) take(e.terms.Number(turns * each), e.nest.steps % each);
 }
 
 void EmitFold(Emitter& e, const Tuning& tuning) {

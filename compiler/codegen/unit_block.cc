@@ -18,6 +18,19 @@ int64_t GroupOf(int64_t count) {
   return group;
 }
 
+// The loads that the nest's stores need once `result` is known.
+std::vector<TermId> LoadsBeside(Terms& terms, const Nest& nest, TermId result) {
+  TermMap known = {{result, terms.Constant(DType::kF32, 0)}};
+  std::vector<TermId> values;
+  values.reserve(nest.stores.size());
+  for (const Store& store : nest.stores) values.push_back(terms.Substitute(store.value, known));
+  std::vector<TermId> loads = terms.Reachable(std::move(values));
+  std::erase_if(loads, [&](TermId id) { return terms[id].kind != Term::Kind::kLoad; });
+  // One whose address comes from the result was just made up by that 0.
+  std::erase_if(loads, [&](TermId id) { return !known.contains(id) || known[id] != id; });
+  return loads;
+}
+
 }  // namespace
 
 UnitBlock::UnitBlock(Emitter& e, int teams, int columns, const std::string& layout)
@@ -82,6 +95,7 @@ void UnitBlock::Epilogue(TermId result, int memory, int pitch) {
   const int64_t in_row = std::min<int64_t>(columns, nest_.n) / width,
                 vectors = std::min<int64_t>(rows, nest_.m) * in_row;
   const int64_t each = std::min(CeilDivide(vectors, threads_), e_.IsLarge() ? kVectorsAtOnce : 1);
+  const std::vector<TermId> loads = LoadsBeside(terms_, nest_, result);
   const TermId turn = e_.BeginLoop(CeilDivide(vectors, each * threads_));
   std::vector<std::vector<Point>> groups(each);
   for (int64_t i = 0; i < each; ++i) {
@@ -98,7 +112,8 @@ void UnitBlock::Epilogue(TermId result, int memory, int pitch) {
       e_.Bind(groups[i].emplace_back(e_.At(NestRow(row.index, column), kNoTerm, active)), result,
               sum + lane);
     }
-    e_.Prepare(groups[i], false);
+    // A division branches, and no compiler would move these loads ahead of it.
+    for (TermId load : loads) e_.Values(load, groups[i]);
   }
   for (std::vector<Point>& points : groups) e_.Stores(points, false);
   e_.EndLoop();

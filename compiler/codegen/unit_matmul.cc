@@ -21,13 +21,13 @@ struct Tiling {
 };
 
 constexpr Tiling kHopperTilings[] = {
-    {1, 16, 8, 2, 230, 1500},  {1, 32, 8, 2, 260, 1600},  {1, 64, 6, 2, 380, 2000},
-    {1, 128, 4, 2, 520, 2800}, {2, 64, 4, 2, 520, 2800},  {2, 128, 3, 2, 760, 4000},
-    {2, 128, 5, 1, 420, 3500}, {2, 256, 4, 1, 680, 6000},
+    {1, 16, 8, 2, 315, 200},   {1, 32, 8, 2, 370, 300},   {1, 64, 6, 2, 450, 750},
+    {1, 128, 4, 2, 540, 1750}, {2, 64, 4, 2, 735, 1900},  {2, 128, 3, 2, 890, 4600},
+    {2, 128, 5, 1, 420, 3500}, {2, 256, 4, 1, 750, 5400},
 };
-// What fits in the 64 KiB of a CDNA3 compute unit. These have not been timed.
+// What fits in the 64 KiB of a CDNA3 compute unit. Their times are guessed from those above.
 constexpr Tiling kCdnaTilings[] = {
-    {1, 16, 2, 2, 230, 1500}, {1, 64, 2, 2, 380, 2000}, {2, 64, 2, 1, 300, 2000}};
+    {1, 16, 2, 2, 315, 200}, {1, 64, 2, 2, 450, 750}, {2, 64, 2, 1, 370, 950}};
 
 // A sum cannot be split along k, so a small result needs small tiles to fill a GPU.
 Tiling ChooseTiling(const Emitter& e, const Tuning& tuning) {

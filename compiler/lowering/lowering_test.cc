@@ -62,6 +62,12 @@ TEST(Lowering, LongScattersSortTheirUpdates) {
   }
 }
 
+TEST(Lowering, ScansTakeManyStepsAtOnce) {
+  for (const char* shape : {"3,32", "2,70", "2,125", "1,1000", "1,12032"})
+    ExpectExactThrough("narrow",
+                       absl::Substitute("input x: f32[$0]\ny = cumsum(x)\nreturn y", shape));
+}
+
 TEST(Lowering, WindowsAndDepthwiseProductsAreSpeltOut) {
   ExpectExactThrough("unroll/window", R"(
     input x: bf16[2,3,9,8] grad

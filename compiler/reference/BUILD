@@ -55,3 +55,9 @@ lockstep_test(
         "//compiler/text",
     ],
 )
+
+lockstep_test(
+    name = "matrix_unit_test",
+    srcs = ["matrix_unit_test.cc"],
+    deps = [":reference"],
+)

@@ -38,7 +38,7 @@ Grower::Grower(Draft& draft) : draft_(draft) {
   const auto share = [&](int w) {
     return static_cast<int>(w * (allowed_.size() + 4) / BuiltinOps().size());
   };
-  for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms, RewriteIdioms}) {
+  for (auto table : {AlgebraIdioms, EffectIdioms, StructureIdioms, ModelIdioms, RewriteIdioms}) {
     for (const Idiom& idiom : table())
       Offer(idiom.build, share(weight(idiom.family, idiom.weight)));
   }

@@ -22,6 +22,8 @@ std::vector<Idiom> AlgebraIdioms();
 std::vector<Idiom> EffectIdioms();
 // Chains of views, long reductions, and layers written out by hand.
 std::vector<Idiom> StructureIdioms();
+// Projections, attention, residual blocks, embeddings and sampling.
+std::vector<Idiom> ModelIdioms();
 // Stacked no-ops, laws of arithmetic, repeated updates and webs of reductions.
 std::vector<Idiom> RewriteIdioms();
 

@@ -12,6 +12,7 @@ lockstep_library(
     visibility = ["//tools:__pkg__"],
     deps = [
         "//compiler",
+        "//compiler:unit_probe",
         "//compiler/codegen:hip_text",
         "//compiler/onnx:export",
         "//compiler/onnx:import",

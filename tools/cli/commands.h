@@ -19,7 +19,7 @@ Command CheckProgramCommand, BisectCommand, BisectRunCommand, BisectListCommand,
     BisectEndCommand;
 Command BisectGoodCommand, BisectBadCommand, BisectSkipCommand;
 Command RunModelCommand, CompileCommand, GenCommand, ConvertCommand;
-Command ConfigCommand, FaultsCommand, DoctorCommand;
+Command ConfigCommand, FaultsCommand, DoctorCommand, ProbeCommand;
 
 }  // namespace lockstep
 

@@ -276,6 +276,8 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Switch("--score", f.score, "Measure how well each is found, blamed and reduced")
       .Count("--seeds", f.seeds, 1, 1000, "How many seeds to score over (default 3)")
       .Option("--time", f.time, "TIME", "When to give up on one fault and seed (default 60s)");
+  add(app, "probe", "Compare a GPU's matrix unit with Lockstep's model of it", ProbeCommand)
+      .Settings();
   add(app, "doctor", "Show what this machine can run, or check a target's adapter", DoctorCommand)
       .Settings()
       .Timeout();

@@ -20,9 +20,10 @@ namespace {
 
 constexpr char kGoldenFindings[] = "golden/findings";
 
-absl::StatusOr<std::vector<Expectation>> ReferenceResults(const Graph& graph) {
+absl::StatusOr<std::vector<Expectation>> ReferenceResults(const Graph& graph,
+                                                          const OpRegistry& ops) {
   LS_RETURN_IF_ERROR(CheckInputs(graph, graph.InputData()));
-  LS_ASSIGN_OR_RETURN(const RunResult result, Evaluate(graph, graph.InputData()));
+  LS_ASSIGN_OR_RETURN(const RunResult result, Evaluate(graph, graph.InputData(), ops));
   std::vector<Expectation> expectations;
   for (const Value output : graph.outputs) expectations.push_back({graph.name(output)});
   for (const int input : MutatedInputs(graph)) expectations.push_back({graph.nodes[input].name()});
@@ -64,7 +65,7 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
     // A pass without those does not say that the finding is fixed.
     if (SettingsOf(c.conditions) != found_with) c.conditions.failure = {};
     if (c.expectations.empty()) {
-      LS_ASSIGN_OR_RETURN(c.expectations, ReferenceResults(c.graph));
+      LS_ASSIGN_OR_RETURN(c.expectations, ReferenceResults(c.graph, target->OpsUnder(found_with)));
     }
   } else if (flags.out.empty()) {
     return Invalid(from, " is a finding in ", c.conditions.target, ", and ", kGoldenFindings,
