@@ -9,13 +9,17 @@ reason, or it counts as missed. The same command resumes.
 import argparse
 import hashlib
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ["passes", "autograd", "lowering", "schedule", "codegen"]
@@ -62,23 +66,43 @@ def mutants_in(tree: Path) -> Iterator[Mutant]:
     paths = [path for name in FOLDERS for path in (tree / "compiler" / name).glob("*.cc")]
     for path in sorted(path for path in paths if "test" not in path.name):
         for number, line in enumerate(lines := path.read_text().split("\n")):
-            is_planted = any("faults(" in x for x in lines[max(number - 2, 0) : number])
+            is_planted = any("Fault::" in x for x in lines[max(number - 2, 0) : number])
             for token in [] if is_planted or LEFT_ALONE.search(line) else TOKEN.finditer(line):
                 if token[0] in CHANGES:
                     after = line[: token.start()] + CHANGES[token[0]] + line[token.end() :]
                     yield Mutant(str(path.relative_to(tree)), number, line, after)
 
 
+def cpu_seconds_of(process: int) -> float:
+    """With all its descendants, living or dead."""
+    try:
+        fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    own = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return own + sum(cpu_seconds_of(int(child)) for child in children)
+
+
 def outcome_in(tree: Path, seconds: int) -> str:
-    run = lambda *words: subprocess.run(words, cwd=tree, capture_output=True, check=False)
-    if run("tools/bazel", "build", "//tools:lockstep").returncode:
+    quiet: dict[str, Any] = {
+        "cwd": tree,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+    }
+    if subprocess.run(
+        ["tools/bazel", "build", "//tools:lockstep"], check=False, **quiet
+    ).returncode:
         return "does not build"
-    flags = f"--time {seconds}s --findings 1 --jobs 1 --no-triage --timeout 20s".split()
-    done = run("bazel-bin/tools/lockstep", "fuzz", *flags)
-    if done.returncode not in (0, 1):
+    flags = ["--time=24h", "--findings=1", "--jobs=1", "--no-triage"]
+    with subprocess.Popen(["bazel-bin/tools/lockstep", "fuzz", *flags], **quiet) as fuzzer:
+        while fuzzer.poll() is None and cpu_seconds_of(fuzzer.pid) < seconds:
+            time.sleep(0.2)
+        fuzzer.send_signal(signal.SIGINT)
+    if fuzzer.returncode not in (0, 1):
         # With too much skipped, or with the generator itself broken, a user would know too.
-        return f"caught by exit code {done.returncode}"
-    return "caught" if done.returncode else "survived"
+        return f"caught by exit code {fuzzer.returncode}"
+    return "caught" if fuzzer.returncode else "survived"
 
 
 def try_mutant(tree: Path, mutant: Mutant, seconds: int) -> str:
@@ -98,7 +122,7 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="for the copy and the results")
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", default="0")
-    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--seconds", type=int, default=60, help="of CPU time, for each")
     given = parser.parse_args()
     tree, record = given.folder / "tree", given.folder / "outcomes.json"
     if not tree.exists():

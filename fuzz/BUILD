@@ -63,6 +63,7 @@ lockstep_test(
     srcs = ["code_object_test.cc"],
     deps = [
         "//compiler",
+        "//compiler/codegen:unit_cases",
         "//harness/generator",
     ],
 )

@@ -7,6 +7,7 @@
 
 #include "absl/strings/substitute.h"
 #include "compiler/base/files.h"
+#include "compiler/codegen/unit_cases.h"
 #include "compiler/compiler.h"
 #include "compiler/text/parser.h"
 #include "gmock/gmock.h"
@@ -73,6 +74,32 @@ INSTANTIATE_TEST_SUITE_P(, Amd,
                          testing::Values(Arch{"gfx90a", 0x3f}, Arch{"gfx942", 0x4c},
                                          Arch{"gfx1100", 0x41}),
                          [](const auto& arch) { return arch.param.name; });
+
+std::vector<std::string> SomeUnitCases() {
+  return {UnitMatmulCases()[14], UnitMatmulCases()[17], UnitAttentionCases()[2],
+          UnitAttentionCases()[5]};
+}
+
+TEST(MatrixUnit, Cdna3BecomesMfma) {
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  for (const std::string& text : SomeUnitCases()) {
+    const Graph graph = ParseGraph(text).value();
+    const auto binary = CodeObject(graph, "gfx942", {.matrix_unit = "cdna3"});
+    ASSERT_TRUE(binary.ok()) << binary.status();
+    ASSERT_TRUE(WriteFile(folder.path() + "/k", *binary).ok());
+    EXPECT_THAT(
+        RunCommand({"llvm-objdump-19", "-d", folder.path() + "/k"}, {}, 60).value().output,
+        HasSubstr(absl::StrCat("v_mfma_f32_16x16x16_", NameOf(graph.nodes[0].type().dtype))));
+  }
+}
+
+TEST(MatrixUnit, Sm90Assembles) {
+  if (const auto found = FindGpuToolchain("sm_90"); !found.ok())
+    GTEST_SKIP() << found.status().message();
+  for (const std::string& text : SomeUnitCases())
+    EXPECT_EQ(CodeObject(ParseGraph(text).value(), "sm_90", {.matrix_unit = "sm90"}).status(),
+              absl::OkStatus());
+}
 
 TEST(Nvidia, TheSignOfAZeroSurvivesTheAssembler) {
   if (const auto found = FindGpuToolchain("sm_90"); !found.ok())

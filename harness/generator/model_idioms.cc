@@ -37,7 +37,7 @@ void AttentionHeads(Draft& d) {
   const DType dtype = ModelDType(d);
   const int64_t features = c.Pick({8, 4, 3, 16}), keys = c.Pick({9, 16, 40, 66, 72, 131, 136});
   const int64_t queries = c.OneIn(2) ? keys : RandomSize(c), heads = keys > 64 ? 1 : c.Pick({1, 2});
-  // Other compilers have no form for grouped heads that all of their versions take.
+  // An adapter need not know grouped heads.
   const int64_t group = d.profile().portable ? 1 : c.Pick({1, 2});
   Exprs operands = {Operand(d, dtype, {heads * group, queries, features}),
                     Operand(d, dtype, {heads, keys, features}),

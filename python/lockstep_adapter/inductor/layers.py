@@ -5,7 +5,7 @@ from __future__ import annotations
 from lockstep_adapter import Unsupported
 
 from .ops import Call, Rule, listed, pad_list, template
-from .values import torch_dtype
+from .values import Value, torch_dtype
 
 
 def norm(name: str, parameters: int) -> Rule:
@@ -41,8 +41,14 @@ def attention(c: Call) -> str:
             f"torch.where({seen}, {mask}, -inf)" if c.operands[3].is_float else f"{mask} & {seen}"
         )
         causal = False
+
+    def for_each_head(x: Value) -> str:
+        own, heads = (v.shape[-3] if len(v.shape) > 2 else 1 for v in (x, query))
+        return f"{x}.repeat_interleave({heads // own}, -3)" if 1 < own < heads else f"{x}"
+
     return (
-        f"F.scaled_dot_product_attention({query}, {key}, {value}, {mask}, "
+        f"F.scaled_dot_product_attention({query}, {for_each_head(key)}, {for_each_head(value)}, "
+        f"{mask}, "
         f"is_causal={causal}, scale={c['scale'] or None})"
     )
 
