@@ -61,9 +61,9 @@ StepBuilder::ElementFn Packed(const Lowering& l, Value value, int axis) {
     return list;
   };
   const TensorType type = {l.graph.type(value).dtype, turn(l.graph.type(value).shape)};
-  const int64_t multiple = l.context.faults(Fault::kPackUnaligned) ? kRun / 2 : kRun;
   Shape padded = type.shape;
-  padded.back() = (padded.back() + multiple - 1) / multiple * multiple;
+  const int64_t spare = l.context.faults(Fault::kPackPitchShort) ? 0 : kRun - 1;
+  padded.back() = std::max((padded.back() + spare) / kRun * kRun, kRun);
   const int buffer = l.steps.AddScratch(type);
   l.plan.buffers[buffer].strides = DenseStrides(padded);
   l.steps.Fill(buffer, [&](const Index& at) { return l.elements.Read(value, turn(at)); });

@@ -39,6 +39,7 @@ extern "C" {
 
 int cuDriverGetVersion(int* version) { return Give(version, kVersion); }
 int cuGetErrorName(int, const char** name) { return Give(name, "CUDA_ERROR_INVALID_IMAGE"); }
+int cuFuncSetAttribute() { return 0; }
 int cuDeviceGetAttribute(int* value, int attribute, int) {
   return Give(value, attribute == 75 ? CAPABILITY : 0);
 }

@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "4b4c6f879d6ac8a93acbed5c7f4997de");
+  EXPECT_EQ(Fingerprint(text), "0979d943e0e252cf7081c511fc98b4e2");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -82,6 +82,24 @@ class OpenCaseTest(CommandTest):
         )
         self.assertEqual(self.json(0, *words)["judged"], 0.5)
 
+    def test_slices_that_only_lie_among_each_other_share_nothing(self):
+        graph = (
+            "lockstep 1\ninput x: i32[2,2] = [1, 2, 3, 4]\ny = torch::neg(x)\n"
+            "a = torch::select(y, 1, 0)\nb = torch::select(y, 1, {})\nreturn a, b"
+        )
+        for column, code in ((1, 0), (0, 1)):
+            self.write("a.case", graph.format(column))
+            self.write(
+                "apart.py", f"backend = lambda g, _: lambda x: [(-x)[:, 0], (-x)[:, {column}]]"
+            )
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "apart.py")
+
+    def test_one_expanded_integer_is_judged(self):
+        self.write(
+            "a.case", "lockstep 1\ninput x: i32[] = -8\ny = Tensor::expand(x, (1, 1))\nreturn y"
+        )
+        self.lockstep(0, "check", "a.case", *ON_INDUCTOR)
+
     def test_what_rounding_explains_is_no_finding(self):
         steps = {
             "torch::linalg.inv(x)": ("[0.1, 0.3, 0.7, 2.1000002]", "x.new_full((2, 2), 1e30).T", 2),

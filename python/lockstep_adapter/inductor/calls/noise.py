@@ -59,8 +59,10 @@ def first_of(wrong: torch.Tensor, signature: str = "wrong value") -> Departure |
 
 def is_close(expected: torch.Tensor, actual: torch.Tensor) -> bool:
     """Whether no measuring is needed."""
-    if not expected.is_floating_point() or expected.element_size() < 2:
+    if expected.element_size() == 1:
         return torch.equal(expected.view(torch.uint8), actual.view(torch.uint8))
+    if not expected.is_floating_point():
+        return torch.equal(expected, actual)
     limit = expected.abs() * (torch.finfo(expected.dtype).eps * (1 + expected.element_size() // 4))
     near = ((actual - expected).abs() <= finite(limit)) | equal(expected, actual)
     return bool((near & ((expected.signbit() == actual.signbit()) | actual.isnan())).all())

@@ -56,10 +56,33 @@ class Outcome:
         self.results |= {key: replace(tensor) for key, tensor in self.tensors().items()}
 
 
+# In more memory than this, tensors count as overlapping if they lie among each other.
+MOST_MARKED_BYTES = 1 << 26
+
+
 def span_of(tensor: torch.Tensor) -> tuple[int, int]:
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     first = tensor.storage_offset() * tensor.element_size()
     return first, first + (last + 1) * tensor.element_size()
+
+
+def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Of two tensors in one storage. The columns of a matrix lie among each other, and do not."""
+    (first, end), (other_first, other_end) = span_of(a), span_of(b)
+    if first >= other_end or other_first >= end:
+        return False
+    start = min(first, other_first)
+    size = max(end, other_end) - start
+    if size > MOST_MARKED_BYTES or max(a.numel(), b.numel()) > MOST_MARKED_BYTES:
+        return True
+    marks = torch.zeros(size, dtype=torch.bool, device="cpu")
+
+    def bytes_of(x: torch.Tensor) -> torch.Tensor:
+        strides = [step * x.element_size() for step in x.stride()]
+        return marks.as_strided((*x.shape, x.element_size()), (*strides, 1), span_of(x)[0] - start)
+
+    bytes_of(a).fill_(True)
+    return bool(bytes_of(b).any())
 
 
 def is_unchanged(old: Any, new: Any) -> bool:
@@ -163,11 +186,12 @@ class Collector:
         named = [(key.path, tensor) for key, tensor in wanted.items()]
         for path, tensor in named + [(saved.path, x) for saved, x in self.inputs]:
             if tensor.numel():
-                sharing[id(tensor.untyped_storage())].append((path, span_of(tensor)))
+                sharing[id(tensor.untyped_storage())].append((path, tensor))
         for key, tensor in wanted.items():
-            (first, end), others = span_of(tensor), sharing[id(tensor.untyped_storage())]
-            overlapping = {path for path, span in others if first < span[1] and span[0] < end}
-            outcome.aliases[key] = overlapping - {key.path} if tensor.numel() else set()
+            others = sharing[id(tensor.untyped_storage())] if tensor.numel() else []
+            outcome.aliases[key] = {
+                path for path, other in others if path != key.path and overlap(tensor, other)
+            }
 
 
 def collect(scene: Scene, returned: Any) -> Outcome:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from typing import Any
 
 import torch
@@ -47,6 +49,10 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
+    # Whether a neighbour with the weight 0 is multiplied at all is not said.
+    if re.fullmatch(r"_?upsample_\w*(linear|cubic)\dd(_aa)?", name) and not is_integer:
+        spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
+        return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
