@@ -49,14 +49,14 @@ bool StartsByItself(const std::string& script) {
 
 absl::StatusOr<std::vector<std::string>> CommandFor(const std::string& name,
                                                     const AdapterOptions& options) {
-  if (name == "inductor" || name == "onnxruntime") {
+  if (name == "inductor" || name == "onnxruntime" || name == "xla") {
     LS_ASSIGN_OR_RETURN(const std::string python, FindPython(options.python));
     return std::vector<std::string>{python, "-m", "lockstep_adapter." + name};
   }
   if (!absl::StartsWith(name, "cmd:"))
     return Invalid("unknown target ", Quoted(name),
-                   "; there are lockstep, inductor, onnxruntime and cmd:PROGRAM",
-                   DidYouMean(name, {"lockstep", "inductor", "onnxruntime"}));
+                   "; there are lockstep, inductor, onnxruntime, xla and cmd:PROGRAM",
+                   DidYouMean(name, {"lockstep", "inductor", "onnxruntime", "xla"}));
   std::vector<std::string> words = SplitCommand(name.substr(4));
   if (words.empty()) return Invalid("--target cmd: needs a program");
   if (ExtensionOf(words[0]) == ".py" && FileExists(words[0]) &&

@@ -21,8 +21,8 @@ struct AdapterOptions {
   Settings settings;  // Those that are known already. They can spare the adapter some probing.
 };
 
-// `name` is "inductor", "onnxruntime" or "cmd:PROGRAM", with any arguments after spaces. This
-// starts the adapter. Each process that is forked afterwards starts its own.
+// `name` is "inductor", "onnxruntime", "xla" or "cmd:PROGRAM", with any arguments after spaces.
+// This starts the adapter. Each process that is forked afterwards starts its own.
 absl::StatusOr<std::unique_ptr<Target>> OpenAdapter(const std::string& name,
                                                     const AdapterOptions& options = {});
 

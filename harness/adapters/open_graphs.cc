@@ -88,18 +88,6 @@ json GraphMessage(const OpenGraph& graph) {
   return message;
 }
 
-json RequestToCompare(const char* kind, const Case& c, const Comparison& comparison) {
-  json request = RequestAbout(kind, c);
-  const Comparison::Side &expected = *comparison.expected, &actual = comparison.actual;
-  request["expected"] = {{"label", expected.label}, {"settings", expected.settings}};
-  request["actual"] = {{"label", actual.label},
-                       {"settings", With(actual.settings, c.conditions.vary)}};
-  request["bitwise"] = comparison.bitwise;
-  if (const auto& limit = c.conditions.tolerance)
-    request["tolerance"] = {limit->relative, limit->absolute};
-  return request;
-}
-
 }  // namespace
 
 json RequestAbout(const char* kind, const Case& c) {
@@ -153,9 +141,31 @@ absl::Status AskAndRead(Adapter& adapter, json request,
   return absl::OkStatus();
 }
 
-absl::StatusOr<Verdict> OpenAdapterGraphs::Judge(const Case& c, const Comparison& comparison) {
-  json request = RequestToCompare("judge", c, comparison), switches;
+absl::StatusOr<json> OpenAdapterGraphs::About(const char* kind, const Case& c) const {
+  if (c.open) return RequestAbout(kind, c);
+  json request = {{"request", kind}, {"settings", SettingsOf(c.conditions)}};
+  LS_ASSIGN_OR_RETURN(request["open"]["case"],
+                      WriteCaseMessage(c.graph, c.graph.InputData(), target_.Describe()));
+  return request;
+}
+
+absl::StatusOr<json> OpenAdapterGraphs::ToCompare(const char* kind, const Case& c,
+                                                  const Comparison& comparison) const {
+  LS_ASSIGN_OR_RETURN(json request, About(kind, c));
+  const Comparison::Side &expected = *comparison.expected, &actual = comparison.actual;
+  request["expected"] = {{"label", expected.label}, {"settings", expected.settings}};
+  request["actual"] = {{"label", actual.label},
+                       {"settings", With(actual.settings, c.conditions.vary)}};
   request["seeking"] = c.conditions.failure.signature();
+  request["bitwise"] = comparison.bitwise;
+  if (const auto& limit = c.conditions.tolerance)
+    request["tolerance"] = {limit->relative, limit->absolute};
+  return request;
+}
+
+absl::StatusOr<Verdict> OpenAdapterGraphs::Judge(const Case& c, const Comparison& comparison) {
+  LS_ASSIGN_OR_RETURN(json request, ToCompare("judge", c, comparison));
+  json switches;
   request["draft"] = target_.draft;
   Verdict verdict;
   const absl::Status status = AskAndRead(adapter_, std::move(request), [&](const json& reply) {
@@ -183,6 +193,29 @@ absl::StatusOr<std::vector<OpenCall>> OpenAdapterGraphs::Evaluate(
   return calls;
 }
 
+absl::StatusOr<std::pair<int, std::optional<OpenGraph>>> OpenAdapterGraphs::Simplify(const Case& c,
+                                                                                     int number) {
+  std::pair<int, std::optional<OpenGraph>> edits;
+  if (!adapter_.hello().simplifies) return edits;
+  json request = RequestAbout("simplify", c);
+  request["number"] = number;
+  LS_RETURN_IF_ERROR(AskAndRead(adapter_, std::move(request), [&](const json& reply) {
+    edits.first = reply.value("count", 0);
+    if (reply.contains("open")) edits.second = ReadOpenCase(reply).open;
+  }));
+  return edits;
+}
+
+absl::StatusOr<std::string> OpenAdapterGraphs::Write(const Case& c) {
+  LS_ASSIGN_OR_RETURN(json request, About("write", c));
+  absl::StatusOr<std::string> text;
+  LS_RETURN_IF_ERROR(AskAndRead(adapter_, std::move(request), [&](const json& reply) {
+    text = Unsupported(reply.value("unsupported", "the adapter writes no such file"));
+    if (reply.contains("text")) text = reply["text"].get<std::string>();
+  }));
+  return text;
+}
+
 absl::StatusOr<Case> OpenAdapterGraphs::Read(const std::string& path,
                                              const std::vector<std::string>& dims) {
   if (!FileExists(path)) return ReadFile(path).status();
@@ -196,14 +229,13 @@ absl::StatusOr<Case> OpenAdapterGraphs::Read(const std::string& path,
 
 absl::StatusOr<std::string> OpenAdapterGraphs::Dump(const Case& c, const Comparison& comparison,
                                                     const Culprit& pass) {
-  json request = RequestToCompare("ir", c, comparison);
+  LS_ASSIGN_OR_RETURN(json request, ToCompare("ir", c, comparison));
   request["switch"] = pass.subsystem + "/" + pass.pass;
   return adapter_.AskForIr(std::move(request));
 }
 
 absl::StatusOr<Script> OpenAdapterGraphs::WriteScript(const Case& c, const Comparison& comparison) {
-  json request = RequestToCompare("script", c, comparison);
-  request["seeking"] = c.conditions.failure.signature();
+  LS_ASSIGN_OR_RETURN(json request, ToCompare("script", c, comparison));
   return adapter_.AskForScript(std::move(request), SettingsOf(c.conditions), kGraphBytes);
 }
 

@@ -12,15 +12,23 @@ class OpenAdapterGraphs : public OpenGraphs {
  public:
   OpenAdapterGraphs(Adapter& adapter, const Target& target) : adapter_(adapter), target_(target) {}
 
+  bool judges_any_graph() const override { return adapter_.hello().judges_any_graph; }
   absl::StatusOr<Verdict> Judge(const Case& c, const Comparison& comparison) override;
   absl::StatusOr<std::vector<OpenCall>> Evaluate(const Case& c,
                                                  const std::vector<std::string>& names) override;
+  absl::StatusOr<std::pair<int, std::optional<OpenGraph>>> Simplify(const Case& c,
+                                                                    int number) override;
+  absl::StatusOr<std::string> Write(const Case& c) override;
   absl::StatusOr<Case> Read(const std::string& path, const std::vector<std::string>& dims) override;
   absl::StatusOr<std::string> Dump(const Case& c, const Comparison& comparison,
                                    const Culprit& pass) override;
   absl::StatusOr<Script> WriteScript(const Case& c, const Comparison& comparison) override;
 
  private:
+  absl::StatusOr<nlohmann::json> About(const char* kind, const Case& c) const;
+  absl::StatusOr<nlohmann::json> ToCompare(const char* kind, const Case& c,
+                                           const Comparison& comparison) const;
+
   Adapter& adapter_;
   const Target& target_;
 };

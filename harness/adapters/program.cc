@@ -59,10 +59,11 @@ absl::StatusOr<std::unique_ptr<RunningProgram>> RunningProgram::Start(
   LS_RETURN_IF_ERROR(program->WriteOrders(0));
   Launch launch = {options.command, options.environment, true, options.output_to_stderr};
   std::string& path = launch.environment["PYTHONPATH"];
-  path = absl::StrCat(scratch.path(), "/python/lockstep_adapter/inductor/startup",
-                      path.empty() ? "" : ":", path);
+  path = absl::StrCat(scratch.path(), "/python/lockstep_adapter/startup", path.empty() ? "" : ":",
+                      path);
   launch.environment["LOCKSTEP_PROGRAM"] = scratch.path();
   launch.environment["LOCKSTEP_PROGRAM_CACHE"] = scratch.path() + "/cache";
+  launch.environment["LOCKSTEP_PROGRAM_TARGET"] = options.target;
   AdapterOptions watching = options.adapter;
   watching.should_stop = [&self = *program] {
     if (self.waiting_ && Now() - self.looked_at_ > kLookSeconds) {
@@ -138,6 +139,7 @@ absl::StatusOr<std::vector<ProgramCall>> RunningProgram::Next() {
 Tally RunningProgram::tally() const {
   Tally tally;
   for (const json& now : ReadAll(folder_ + "/status", ".now")) {
+    tally.target = now.value("target", "");
     tally.calls += now.value("calls", int64_t{0});
     tally.checked += now.value("checked", int64_t{0});
     tally.graphs += now.value("graphs", int64_t{0});

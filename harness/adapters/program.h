@@ -1,4 +1,4 @@
-// A user's PyTorch program, as it runs under Lockstep's hook.
+// A user's PyTorch or JAX program, as it runs under Lockstep's hook.
 //
 // The hook judges each compiled call by itself. When it has a call to show, the program stops and
 // is an adapter, with its own passes, ops and backend in place. If a probe then takes the process
@@ -21,6 +21,7 @@ namespace lockstep {
 struct ProgramOptions {
   std::vector<std::string> command;
   Environment environment;
+  std::string target;      // The one compiler to watch. Empty: any.
   AdapterOptions adapter;  // Its timeout is for one compiled call.
   std::optional<Tolerance> tolerance;
   int64_t every = 1;  // Checks one call in so many, and each with new shapes.
@@ -42,6 +43,7 @@ struct ProgramCall {
 
 // Of all its processes.
 struct Tally {
+  std::string target;
   int64_t calls = 0, checked = 0, graphs = 0, elements = 0, judged = 0;
   std::vector<std::string> unjudged;  // What a pass would say nothing about, with the reason.
   std::vector<std::string> notes;

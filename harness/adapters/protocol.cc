@@ -192,6 +192,8 @@ absl::StatusOr<Hello> ReadHello(const json& reply) {
   hello.anatomy.program_environment = reply.value("program_environment", Environment{});
   if (reply.value("steers_ladder", false)) hello.anatomy.program_ladder = can.ladder;
   hello.takes_open_graphs = reply.value("open_graphs", false);
+  hello.judges_any_graph = reply.value("judges_any_graph", false);
+  hello.simplifies = reply.value("simplifies", false);
   can.reads = reply.value("reads", Names{});
   can.generated_period = std::max(reply.value("generates", 0), 0);
   can.short_cuts = reply.value("short_cuts", std::vector<Settings>());

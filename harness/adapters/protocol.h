@@ -22,7 +22,7 @@ struct CaseValues {
 struct Hello {
   Description description;
   int batch = 1;
-  bool takes_open_graphs = false;
+  bool takes_open_graphs = false, judges_any_graph = false, simplifies = false;
   std::map<std::string, CaseValues> case_values;  // For the settings that declare them.
   SwitchAnatomy anatomy;
 };

@@ -13,6 +13,9 @@ namespace {
 
 using enum OpenTerm::Kind;
 
+// A dialect may spell a constant as a step.
+bool IsOp(const OpenStep& step) { return !step.op.ends_with("::constant"); }
+
 std::string Print(const OpenTerm& term);
 
 // As in Python, a comma tells a sequence of one from that one.
@@ -62,8 +65,8 @@ std::optional<int64_t> OpenTerm::integer() const {
 }
 
 int OpenGraph::CountOps() const {
-  size_t count = steps.size();
-  for (const auto& [name, region] : regions) count += region.steps.size();
+  auto count = std::ranges::count_if(steps, IsOp);
+  for (const auto& [name, region] : regions) count += std::ranges::count_if(region.steps, IsOp);
   return static_cast<int>(count);
 }
 
@@ -73,6 +76,7 @@ std::vector<std::string> OpenGraph::Ops() const {
   for (const auto& [name, region] : regions) {
     for (const OpenStep& step : region.steps) ops.insert(step.op);
   }
+  std::erase_if(ops, [](const std::string& op) { return !IsOp({.op = op}); });
   return {ops.begin(), ops.end()};
 }
 

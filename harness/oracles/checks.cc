@@ -4,6 +4,7 @@
 
 #include "compiler/base/files.h"
 #include "harness/generator/generator.h"
+#include "harness/oracles/open_graphs.h"
 
 namespace lockstep {
 namespace {
@@ -43,6 +44,12 @@ absl::StatusOr<Verdict> BuildBoth(Trial& trial, const Graph& graph, const Side& 
 absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& trial) {
   const std::string unmet = trial.target.Describe().Unmet(comparison.only_with, trial.settings);
   if (!unmet.empty()) return Verdict::Skip(comparison.name + " needs " + unmet);
+  if (OpenGraphs* own = trial.target.open_graphs(); own != nullptr && own->judges_any_graph()) {
+    Case c = {trial.graph,
+              {.vary = trial.vary, .failure = trial.sought, .tolerance = trial.tolerance}};
+    ApplySettings(trial.settings, c.conditions);
+    return own->Judge(c, comparison);
+  }
   if (comparison.method == Comparison::Method::kBuilds) {
     // The first job also warms a worker under other settings than those of the second.
     const auto under = [&](const Settings& changes) {

@@ -134,6 +134,7 @@ absl::StatusOr<Verdict> Check(Trial& trial, const Oracle& oracle, const Conditio
   trial.settings = SettingsOf(conditions);
   trial.vary = conditions.vary;
   trial.tolerance = conditions.tolerance;
+  trial.sought = conditions.failure;
   const Description& can = trial.target.Describe();
   const bool primary = oracle.comparison == &can.Primary();
   if (can.exact && !primary && !trial.target.IsExactUnder(trial.settings))

@@ -54,6 +54,7 @@ class Trial {
   // Those of the oracle that is at work.
   Settings settings, vary;
   std::optional<Tolerance> tolerance;
+  Failure sought;  // What the case is known to show, if anything.
   Counters reached;
 
   // One call of the graph under `settings` with these changes.

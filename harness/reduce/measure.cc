@@ -70,6 +70,10 @@ std::array<double, 7> Structure(OpenGraph graph) {
       numbers += std::fabs(static_cast<double>(term.integer().value_or(0)));
     });
   }
+  for (const auto& [name, region] : graph.regions) {
+    terms += CountTerms(region.outputs);
+    for (const OpenStep& step : region.steps) terms += CountTerms(step.arguments);
+  }
   for (const OpenCall& call : graph.calls) {
     for (const auto& [name, argument] : call) {
       elements += static_cast<double>(argument.type.elements());

@@ -51,15 +51,16 @@ std::vector<Stage> Stages() {
   };
 }
 
-std::vector<Stage> OpenStages(const Evaluator& evaluate) {
+std::vector<Stage> OpenStages(const ReduceOptions& options) {
   using enum Stage::Role;
   using std::bind_front;
   constexpr bool kInSteps = true;
   return {
       // Each call may cost a compile in every later probe.
       {kSimplifies, {{DropCalls}}},
-      {kRemovesOps, {{bind_front(ExciseSteps, evaluate)}}},
+      {kRemovesOps, {{bind_front(ExciseSteps, options.evaluate)}}},
       {kRemovesOps, {{DropOpenOutputs}, {BypassSteps}}},
+      {kRemovesOps, {{bind_front(TargetsEdits, options)}}},
       {kSimplifies, {{DropSettings}, {DropVariations}, {DropAttributes}, {DropTerms}}},
       {kSimplifies,
        {{bind_front(ReplaceSizes, 2, kInSteps)}, {bind_front(ReplaceSizes, 2, !kInSteps)}}},

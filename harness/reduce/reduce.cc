@@ -21,7 +21,7 @@ class Reducer {
   Reducer(const Case& failing, const CaseTest& test, const ReduceOptions& options)
       : test_(test),
         options_(options),
-        stages_(failing.open ? OpenStages(options.evaluate) : Stages()),
+        stages_(failing.open ? OpenStages(options) : Stages()),
         result_{.best = failing} {}
 
   ReduceResult Go() {

@@ -29,6 +29,8 @@ struct ReduceOptions {
   std::function<void(const Case&, int probes)> on_improved;
   // For an open graph, as OpenGraphs::Evaluate. An error gives no calls.
   std::function<std::vector<OpenCall>(const Case&, const std::vector<std::string>& names)> evaluate;
+  // As OpenGraphs::Simplify. May be null.
+  std::function<std::pair<int, std::optional<OpenGraph>>(const Case&, int number)> simplify;
 };
 
 struct ReduceResult {

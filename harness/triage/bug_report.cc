@@ -75,10 +75,12 @@ absl::StatusOr<BugReport> ComposeBugReport(const Case& failing, const std::strin
     absl::StrAppend(&text, "## What the culprit changes\n\n", MarkdownFence(change, "diff"));
 
   // A script compares two runs, or one with the baseline, and knows nothing of `expect` lines.
-  const absl::StatusOr<Script> script =
-      failing.open    ? target.open_graphs()->WriteScript(failing, *oracle.comparison)
-      : verdict.repro ? target.WriteScript(failing.graph, *verdict.repro)
-                      : Unsupported("no script");
+  OpenGraphs* own = target.open_graphs();
+  const absl::StatusOr<Script> script = failing.open || (own != nullptr && own->judges_any_graph())
+                                            ? own->WriteScript(failing, *oracle.comparison)
+                                        : verdict.repro
+                                            ? target.WriteScript(failing.graph, *verdict.repro)
+                                            : Unsupported("no script");
   if (absl::IsCancelled(script.status())) return script.status();
   if (script.ok()) {
     LS_ASSIGN_OR_RETURN(

@@ -102,10 +102,15 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle
   return checked;
 }
 
-decltype(ReduceOptions::evaluate) EvaluatorOf(Target& target) {
-  return [graphs = target.open_graphs()](const Case& c, const std::vector<std::string>& names) {
+void ConsultTarget(Target& target, ReduceOptions& options) {
+  OpenGraphs* graphs = target.open_graphs();
+  options.evaluate = [graphs](const Case& c, const std::vector<std::string>& names) {
     return graphs == nullptr ? std::vector<OpenCall>()
                              : graphs->Evaluate(c, names).value_or(std::vector<OpenCall>());
+  };
+  if (graphs == nullptr) return;
+  options.simplify = [graphs](const Case& c, int number) {
+    return graphs->Simplify(c, number).value_or(std::pair(0, std::nullopt));
   };
 }
 
@@ -117,7 +122,7 @@ ReduceResult ReduceFailure(const Case& failing, const Bisection* bisection, Prob
   if (!options.should_stop) options.should_stop = prober.options().should_stop;
   // Candidates that only give other values can be compiled together. One that crashes spoils that.
   const bool together = can.slow && failing.conditions.failure.of_values() && !failing.open;
-  options.evaluate = EvaluatorOf(prober.target());
+  ConsultTarget(prober.target(), options);
   for (const Settings& cut : can.short_cuts) {
     if (auto result = ReduceByShortCut(failing, cut, prober, options)) return *std::move(result);
   }

@@ -29,7 +29,8 @@ absl::StatusOr<Checked> CheckWithOracles(const Case& c, const std::vector<Oracle
 absl::StatusOr<Checked> CheckByName(const Case& c, const std::vector<std::string>& oracles,
                                     Prober& prober, uint64_t seed = 0);
 
-decltype(ReduceOptions::evaluate) EvaluatorOf(Target& target);
+// Lets a reduction ask the target about open graphs.
+void ConsultTarget(Target& target, ReduceOptions& options);
 
 // Keeps the case's failure. With a `bisection` of it, candidates must fail with only the passes
 // that it blames allowed, and not without a broad culprit, so that the search cannot drift to

@@ -248,16 +248,22 @@ absl::StatusOr<int> BisectRunCommand(const Flags& flags) {
   Flags python = flags;
   const bool is_python = FileNameOf(program).starts_with("python");
   if (is_python && flags.python.empty()) python.python = program;
-  if (!flags.target.empty()) return BisectRun(flags.target == "inductor" ? python : flags);
-  // Either compiler may be in it. The likelier is tried first, since a miss costs a run.
-  python.target = "inductor";
-  const absl::StatusOr<int> first = BisectRun(is_python ? python : flags);
-  const auto missed = [](const absl::Status& status) {
-    return absl::IsNotFound(status) || absl::IsUnavailable(status);
+  const auto run = [&](const std::string& target) {
+    Flags own = target == "inductor" || target == "xla" ? python : flags;
+    own.target = target;
+    return BisectRun(own);
   };
-  if (!missed(first.status())) return first;
-  const absl::StatusOr<int> second = BisectRun(is_python ? flags : python);
-  return missed(second.status()) ? first : second;
+  if (!flags.target.empty()) return run(flags.target);
+  // Any compiler may be in it. The likelier ones are tried first, since a miss costs a run.
+  std::vector<std::string> targets = {"inductor", "xla"};
+  targets.insert(is_python ? targets.end() : targets.begin(), "");
+  absl::Status first;
+  for (const std::string& target : targets) {
+    const absl::StatusOr<int> code = run(target);
+    if (!absl::IsNotFound(code.status()) && !absl::IsUnavailable(code.status())) return code;
+    first.Update(code.status());
+  }
+  return first;
 }
 
 absl::StatusOr<int> BisectStartCommand(const Flags& flags) {

@@ -35,7 +35,7 @@ absl::StatusOr<Models> ModelsIn(const std::string& path) {
   } else {
     paths = ListFolder(path);
     std::erase_if(paths, [](const std::string& p) {
-      return ExtensionOf(p) != ".case" && ExtensionOf(p) != ".onnx";
+      return ExtensionOf(p) != ".case" && ExtensionOf(p) != ".onnx" && !IsModule(p);
     });
   }
   if (paths.empty()) Warn(path + " holds no case, model or finding");
@@ -59,6 +59,7 @@ std::string DescribeGaps(const Checked& checked, const Flags& flags) {
       absl::StrAppend(&text, result.result, ": ", result.judged, " of ", result.elements,
                       " elements judged\n");
   }
+  if (!checked.verdict.detail.empty()) absl::StrAppend(&text, checked.verdict.detail, "\n");
   for (const auto& [oracle, skip] : checked.skips) {
     if (!flags.oracles.empty() || skip.no_effect)
       absl::StrAppend(&text, "the oracle ", oracle, " skipped it: ", skip.skip, "\n");

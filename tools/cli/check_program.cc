@@ -115,7 +115,7 @@ absl::StatusOr<int> CheckProgramCommand(const Flags& flags) {
   }
   if (!status.ok() && total.findings.empty()) return status;
   if (!status.ok()) Warn(status.message());
-  for (Finding& finding : total.findings) suppressions.Mute(finding, "inductor");
+  for (Finding& finding : total.findings) suppressions.Mute(finding, tally.target);
   total.cases = tally.calls;
   total.skipped = tally.calls - tally.checked;
   total.elements = {tally.elements, tally.judged};

@@ -11,8 +11,9 @@
 namespace lockstep {
 namespace {
 
-absl::StatusOr<int> Deliver(const Case& c, const Flags& flags, const InputFiles& inputs) {
-  if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c, inputs));
+absl::StatusOr<int> Deliver(const Case& c, const Flags& flags, const InputFiles& inputs,
+                            Target* writer = nullptr) {
+  if (!flags.out.empty()) LS_RETURN_IF_ERROR(SaveModel(flags.out, c, inputs, writer));
   const std::string text = flags.out.empty() ? PrintCase(c) : "";
   flags.json ? PrintJson({{"case", flags.out}, {"nodes", c.CountOps()}, {"text", text}})
              : Say(text);
@@ -33,18 +34,26 @@ absl::StatusOr<int> GenCommand(const Flags& flags) {
   return Deliver({GenerateGraph(choices, options)}, flags, {});
 }
 
-absl::StatusOr<int> ConvertCommand(const Flags& flags) {
+absl::StatusOr<int> ConvertCommand(const Flags& given) {
+  Flags flags = given;
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
   LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.arguments));
+  std::unique_ptr<Target> target;
+  if (IsModule(flags.arguments[0]) || IsModule(flags.out)) {
+    flags.target = "xla";
+    LS_ASSIGN_OR_RETURN(target, OpenTarget(flags));
+  }
   ReadLog reads;
   LS_ASSIGN_OR_RETURN(
       const Case c,
       LoadModel(flags.arguments[0], flags,
-                {.fill_inputs = flags.seed.has_value() || ExtensionOf(flags.out) == ".cc",
+                {.fill_inputs = flags.seed.has_value() || ExtensionOf(flags.out) == ".cc" ||
+                                IsModule(flags.out),
                  .keep_unsupported = true,
+                 .target = target.get(),
                  .keep_index_checks = ExtensionOf(flags.out) == ".case",
                  .may_be_open = true}));
-  return Deliver(c, flags, InputsOf(flags, reads));
+  return Deliver(c, flags, InputsOf(flags, reads), target.get());
 }
 
 }  // namespace lockstep

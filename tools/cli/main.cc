@@ -84,7 +84,7 @@ class Subcommand {
     return Option("--backend", f_.backend, "NAME",
                   "reference, sim, host, hip or cuda; for an outside target, cpu or cuda")
         .Option("--target", f_.target, "NAME",
-                "The compiler under test: lockstep, inductor, onnxruntime or cmd:PROGRAM")
+                "The compiler under test: lockstep, inductor, onnxruntime, xla or cmd:PROGRAM")
         .Option("--python", f_.python, "PATH",
                 "The Python that has the target (default: the one on PATH)")
         .Option("--preload", f_.preloads, "FILE.py",
@@ -160,7 +160,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
   const auto add = [&](CLI::App& parent, const char* name, const char* help, Command* command) {
     return Subcommand(parent, name, help, command, f, chosen);
   };
-  constexpr const char* kModel = "A .case, .onnx or .pt2 file";
+  constexpr const char* kModel = "A .case, .onnx, .pt2 or .mlir file";
   add(app, "fuzz", "Generate cases, check them, and reduce and bisect what fails", FuzzCommand)
       .Settings()
       .Generator()
@@ -183,16 +183,17 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
       .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
       .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
-  add(app, "check", "Check cases, models, a run's findings, or the PyTorch program after --",
+  add(app, "check", "Check cases, models, a run's findings, or the PyTorch or JAX program after --",
       CheckCommand)
-      .Arguments("MODEL", 0, -1, "A .case, .onnx or .pt2 file, or a folder")
+      .Arguments("MODEL", 0, -1, "A .case, .onnx, .pt2 or .mlir file, or a folder")
       .Every()
       .Option("-o,--out", f.out, "DIR", "For a program: reduce each finding, and write it there")
       .Suppress()
       .Settings()
       .Inputs()
       .Oracles();
-  add(app, "reduce", "Shrink a failing case, or the first failure of the PyTorch program after --",
+  add(app, "reduce",
+      "Shrink a failing case, or the first failure of the PyTorch or JAX program after --",
       ReduceCommand)
       .Arguments("MODEL", 0, 1, kModel)
       .Every()
@@ -200,13 +201,14 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Inputs()
       .Oracles()
       .Jobs()
-      .Option("-o,--out", f.out, "FILE", "A .case, an .onnx, or a .cc with a regression test")
+      .Option("-o,--out", f.out, "FILE",
+              "A .case, an .onnx, a .mlir, or a .cc with a regression test")
       .Require("--out")
       .Option("--test", f.test, "CMD", "Gets a candidate's path; exit 0 means still interesting")
       .Option("--time", f.time, "TIME", "Stop then, with the best case so far");
   CLI::App& bisect =
       add(app, "bisect",
-          "Name the rewrite that makes a case, or the PyTorch program after --, fail",
+          "Name the rewrite that makes a case, or the PyTorch or JAX program after --, fail",
           BisectCommand)
           .Arguments("MODEL", 0, 1, kModel)
           .Every()
@@ -245,12 +247,13 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Count("--index", f.index, 0, INT64_MAX, "Which of the seed's cases")
       .Option("--bytes", f.bytes, "FILE", "Make it from an artifact of the pipeline fuzzer")
       .Option("-o,--out", f.out, "FILE", "Write it there");
-  add(app, "convert", "Convert a .case, .onnx or .pt2 to a .case, an .onnx or a .cc test",
+  add(app, "convert", "Convert a .case, .onnx, .pt2 or .mlir to a .case, .onnx, .mlir or .cc test",
       ConvertCommand)
-      .Arguments("MODEL", 1, 1, "A .case, an .onnx, or a .pt2 from torch.export")
+      .Arguments("MODEL", 1, 1, "A .case, an .onnx, a .mlir, or a .pt2 from torch.export")
       .Inputs()
       .Option("--set", f.sets, "KEY=VALUE", "A setting to record, or one of the case's to allow")
-      .Option("--python", f.python, "PATH", "For a .pt2 file: the Python that has torch")
+      .Option("--python", f.python, "PATH",
+              "The Python that has torch, for a .pt2, or jax, for a .mlir")
       .Option("-o,--out", f.out, "FILE", "Its extension gives the format")
       .Require("--out");
   add(app, "merge", "Join the shards of a run", MergeCommand)
@@ -285,8 +288,9 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
 bool TakesProgram(const std::string& subcommand, const std::vector<std::string>& rest) {
   if (subcommand != "check" && subcommand != "bisect" && subcommand != "reduce") return false;
   const std::string extension = rest.empty() ? "" : ExtensionOf(rest[0]);
-  return rest.empty() || !(extension == ".case" || extension == ".onnx" || extension == ".pt2" ||
-                           (IsFolder(rest[0]) && FindProgram(rest[0]).empty()));
+  return rest.empty() ||
+         !(extension == ".case" || extension == ".onnx" || extension == ".pt2" ||
+           extension == ".mlir" || (IsFolder(rest[0]) && FindProgram(rest[0]).empty()));
 }
 
 int ExitCodeOf(const absl::Status& status) {

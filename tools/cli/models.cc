@@ -79,7 +79,46 @@ absl::Status SetInputs(Graph& graph, const Values& values) {
 }
 
 std::string InputsFolder(const std::string& model) { return model + ".inputs"; }
-std::string InputFileName(const Node& input) { return EscapeSitePart(input.name()) + ".npy"; }
+std::string InputFileName(const std::string& input) { return EscapeSitePart(input) + ".npy"; }
+
+// Those of the inputs that have a file beside the model.
+absl::StatusOr<Values> ReadBeside(const std::string& path, const std::vector<std::string>& inputs,
+                                  const Flags& flags) {
+  Values beside;
+  for (const std::string& input : inputs) {
+    const std::string file = InputsFolder(path) + "/" + InputFileName(input);
+    if (!FileExists(file)) continue;
+    if (!IsWithin(file, Readable(path, flags)))
+      return Invalid(file, " leads outside the model's folder. To allow it, say --data ",
+                     ShellQuoted(file));
+    LS_ASSIGN_OR_RETURN(beside[input], ReadNpy(file));
+  }
+  return beside;
+}
+
+// The files for the inputs of a model that is saved at `path`. A module's are known by position.
+std::vector<std::pair<std::string, Tensor>> FilesBeside(const std::string& path, const Case& c) {
+  std::vector<std::pair<std::string, Tensor>> files;
+  const auto add = [&](const std::string& name, const Tensor& data) {
+    files.emplace_back(InputFileName(IsModule(path) ? absl::StrCat("arg", files.size()) : name),
+                       data);
+  };
+  for (int input : c.graph.Inputs()) add(c.graph.nodes[input].name(), c.graph.nodes[input].data);
+  if (!c.open) return files;
+  for (const std::string& name : c.open->inputs) add(name, c.open->calls.back().at(name).data);
+  return files;
+}
+
+bool Reads(Target* target, const std::string& path) {
+  return target != nullptr && target->open_graphs() != nullptr &&
+         std::ranges::count(target->Describe().reads, ExtensionOf(path)) > 0;
+}
+
+absl::Status NotForModules(const std::string& path) {
+  return Invalid(path,
+                 ": a .mlir module is for `check`, `bisect`, `reduce` and `convert`, with "
+                 "--target xla");
+}
 
 absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
                                    const Values& values, const LoadOptions& load) {
@@ -95,16 +134,11 @@ absl::StatusOr<Case> ReadOnnxModel(const std::string& path, const Flags& flags,
     options.dims[assignment.substr(0, equals)] = size;
   }
   LS_ASSIGN_OR_RETURN(Graph graph, ReadOnnx(path, options));
-  Values beside;
+  std::vector<std::string> missing;
   for (int input : graph.Inputs()) {
-    const Node& node = graph.nodes[input];
-    const std::string file = InputsFolder(path) + "/" + InputFileName(node);
-    if (node.data.has_value() || !FileExists(file)) continue;
-    if (!IsWithin(file, Readable(path, flags)))
-      return Invalid(file, " leads outside the model's folder. To allow it, say --data ",
-                     ShellQuoted(file));
-    LS_ASSIGN_OR_RETURN(beside[node.name()], ReadNpy(file));
+    if (!graph.nodes[input].data.has_value()) missing.push_back(graph.nodes[input].name());
   }
+  LS_ASSIGN_OR_RETURN(const Values beside, ReadBeside(path, missing, flags));
   LS_RETURN_IF_ERROR(Annotate(SetInputs(graph, beside), InputsFolder(path)));
   return Case{std::move(graph)};
 }
@@ -133,24 +167,28 @@ absl::Status CheckMayBeOpen(const Case& c, const LoadOptions& options) {
       (options.target == nullptr || options.target->open_graphs() != nullptr))
     return absl::OkStatus();
   return Invalid("unknown op: Lockstep has none of ", Join(c.open->Ops()),
-                 ". `check`, `bisect` and `reduce` take PyTorch's ops with --target inductor");
+                 ". `check`, `bisect` and `reduce` take PyTorch's ops with --target inductor, and "
+                 "StableHLO's with --target xla");
 }
 
 absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
                                const LoadOptions& options) {
-  LS_ASSIGN_OR_RETURN(const Values values, ReadInputs(flags));
+  LS_ASSIGN_OR_RETURN(Values values, ReadInputs(flags));
   if (ExtensionOf(path) == ".onnx") return ReadOnnxModel(path, flags, values, options);
   const bool exported = ExtensionOf(path) == ".pt2";
-  if (!flags.dims.empty() && !exported)
+  if (!flags.dims.empty() && !exported && !IsModule(path))
     return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
-  const bool as_saved = options.may_be_open && options.target != nullptr &&
-                        options.target->open_graphs() != nullptr &&
-                        std::ranges::count(options.target->Describe().reads, ExtensionOf(path)) > 0;
+  const bool as_saved = options.may_be_open && Reads(options.target, path);
+  if (IsModule(path) && !as_saved) return NotForModules(path);
   LS_ASSIGN_OR_RETURN(Case c, as_saved ? options.target->open_graphs()->Read(path, flags.dims)
                               : exported
                                   ? ReadTorchExport(path, flags.python, flags.dims, Interrupted)
                                   : ReadGivenCase(path, flags));
   if (as_saved) c.conditions.target = flags.target;
+  if (IsModule(path)) {
+    LS_ASSIGN_OR_RETURN(Values beside, ReadBeside(path, c.open->inputs, flags));
+    values.merge(beside);
+  }
   if (c.open) {
     LS_RETURN_IF_ERROR(Annotate(CheckMayBeOpen(c, options), path));
     LS_RETURN_IF_ERROR(Annotate(SetOpenInputs(*c.open, values, flags.seed.value_or(0)), path));
@@ -237,6 +275,7 @@ absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags) 
 }
 
 absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags) {
+  if (flags.target.empty() && IsModule(path)) flags.target = "xla";
   if (!flags.target.empty() || ExtensionOf(path) == ".onnx" || ExtensionOf(path) == ".pt2")
     return flags;
   LS_ASSIGN_OR_RETURN(const Case c, ReadGivenCase(path, flags));
@@ -296,39 +335,42 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
 
 absl::Status CheckOutputName(const std::string& path) {
   const std::string extension = ExtensionOf(path);
-  if (extension == ".case" || extension == ".onnx" || extension == ".cc") return absl::OkStatus();
-  return Invalid(path, ": the name must end in .case, .onnx or .cc");
+  if (extension == ".case" || extension == ".onnx" || extension == ".cc" || IsModule(path))
+    return absl::OkStatus();
+  return Invalid(path, ": the name must end in .case, .onnx, .mlir or .cc");
 }
 
-absl::Status CheckOutputFree(const std::string& path, const Graph& graph,
-                             const InputFiles& inputs) {
+absl::Status CheckOutputFree(const std::string& path, const Case& c, const InputFiles& inputs) {
   LS_RETURN_IF_ERROR(CheckIsNoInput(path, inputs));
-  if (ExtensionOf(path) != ".onnx") return absl::OkStatus();
+  if (ExtensionOf(path) != ".onnx" && !IsModule(path)) return absl::OkStatus();
   std::vector<std::string> names;
-  for (int input : graph.Inputs()) names.push_back(InputFileName(graph.nodes[input]));
+  for (const auto& [name, data] : FilesBeside(path, c)) names.push_back(name);
   return TensorFolder(InputsFolder(path), inputs).CheckFree(names);
 }
 
-absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs) {
+absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs,
+                       Target* writer) {
   LS_RETURN_IF_ERROR(CheckOutputName(path));
   LS_RETURN_IF_ERROR(CheckIsNoInput(path, inputs));
   const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target);
   Case portable = c;
   if (target != nullptr) portable.conditions = WithoutLocalPaths(c.conditions, *target);
   if (ExtensionOf(path) == ".case") return WriteCase(path, portable);
-  if (c.open) return Invalid(path, ": only a .case holds a graph of the target's own ops");
+  if (IsModule(path) && !Reads(writer, path)) return NotForModules(path);
+  if (c.open && !IsModule(path))
+    return Invalid(path, ": this format cannot hold a graph of the target's own ops");
   if (ExtensionOf(path) == ".cc")
     return WriteFile(path,
                      RegressionTestSource(portable, std::filesystem::path(path).stem().string()));
   const bool exact = target != nullptr && target->Describe().exact;
   LS_ASSIGN_OR_RETURN(
       const std::string bytes,
-      ExportOnnx(c.graph, {}, exact ? OnnxEdges::kSpelledOut : OnnxEdges::kLeftOpen));
-  std::vector<std::pair<std::string, Tensor>> values;
-  for (int input : c.graph.Inputs()) {
-    const Node& node = c.graph.nodes[input];
-    if (node.data.has_value()) values.emplace_back(InputFileName(node), node.data);
-  }
+      IsModule(path)
+          ? writer->open_graphs()->Write(c)
+          : ExportOnnx(c.graph, {}, exact ? OnnxEdges::kSpelledOut : OnnxEdges::kLeftOpen));
+  if (portable.open) LS_RETURN_IF_ERROR(LoadHeldValues(*portable.open));
+  std::vector<std::pair<std::string, Tensor>> values = FilesBeside(path, portable);
+  std::erase_if(values, [](const auto& file) { return !file.second.has_value(); });
   LS_RETURN_IF_ERROR(TensorFolder(InputsFolder(path), inputs).Replace(values));
   return WriteFile(path, bytes);
 }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "compiler/base/files.h"
 #include "harness/campaign/run.h"
 #include "harness/oracles/prober.h"
 #include "harness/triage/triage.h"
@@ -31,6 +32,8 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags,
 // Its tensors may lie in its own folder, or where --data or --input say.
 absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags);
 
+inline bool IsModule(const std::string& path) { return ExtensionOf(path) == ".mlir"; }
+
 // The flags with --target set to what the case at `path` records, unless it is given. A file never
 // chooses a program to run.
 absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags);
@@ -55,10 +58,11 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
 // Whether SaveModel knows the extension.
 absl::Status CheckOutputName(const std::string& path);
 // Whether SaveModel could write a case with these inputs, and lose nothing.
-absl::Status CheckOutputFree(const std::string& path, const Graph& graph, const InputFiles& inputs);
-// As .case, .onnx or .cc. ONNX holds no values of inputs, so they go to
-// PATH.inputs/NAME.npy, where LoadModel looks for them.
-absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs = {});
+absl::Status CheckOutputFree(const std::string& path, const Case& c, const InputFiles& inputs);
+// As .case, .onnx, .cc or .mlir, which `writer` must read. ONNX and MLIR hold no values of inputs,
+// so they go to PATH.inputs/NAME.npy, where LoadModel looks for them.
+absl::Status SaveModel(const std::string& path, const Case& c, const InputFiles& inputs = {},
+                       Target* writer = nullptr);
 
 // A target with its prober.
 struct Bench {

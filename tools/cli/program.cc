@@ -23,8 +23,8 @@ absl::Status CheckSubject(const char* command, const Flags& flags) {
                    " -- python train.py");
   if (flags.program.empty())
     return flags.every == 1 ? absl::OkStatus() : Invalid("--every is for a program");
-  if (!flags.target.empty() && flags.target != "inductor")
-    return Invalid("only a PyTorch program can be checked; for another, use `bisect run`");
+  if (!flags.target.empty() && flags.target != "inductor" && flags.target != "xla")
+    return Invalid("only a PyTorch or JAX program can be checked; for another, use `bisect run`");
   for (const auto& [flag, given] : {std::pair("--backend", !flags.backend.empty()),
                                     {"--preload", !flags.preloads.empty()},
                                     {"--inject", !flags.inject.empty()},
@@ -38,6 +38,7 @@ absl::Status CheckSubject(const char* command, const Flags& flags) {
 
 std::vector<std::string> ProgramReplay(const Flags& flags, const std::vector<std::string>& more) {
   std::vector<std::string> words = ReplayFlags(flags);
+  if (!flags.target.empty()) words.insert(words.end(), {"--target", flags.target});
   if (!flags.oracles.empty()) words.insert(words.end(), {"--oracle", Join(flags.oracles, ",")});
   if (flags.every > 1) words.insert(words.end(), {"--every", absl::StrCat(flags.every)});
   for (const std::string& set : flags.sets) words.insert(words.end(), {"--set", set});
@@ -52,6 +53,7 @@ absl::StatusOr<std::unique_ptr<ProgramBench>> ProgramBench::Open(
   std::unique_ptr<ProgramBench> bench(new ProgramBench(flags));
   ProgramOptions options = {.command = flags.program,
                             .environment = UsersEnvironment(),
+                            .target = flags.target,
                             .tolerance = ToleranceIn(flags),
                             .every = flags.every,
                             .stop_at_finding = !to_the_end,
@@ -113,21 +115,22 @@ absl::StatusOr<ProgramBench::Failing> ProgramBench::FirstFailure() {
 
 std::string ProgramBench::Shortfall(const Tally& tally) const {
   const std::string& end = program_->bad_end();
-  if (tally.graphs == 0 && tally.calls > 0 && end.empty())
+  if (tally.graphs == 0 && tally.calls > 0 && end.empty() && tally.target == "inductor")
     return "the program compiled nothing: Dynamo made no graph of its functions, and "
            "TORCH_LOGS=graph_breaks tells why";
   if (tally.graphs == 0)
     return absl::StrCat("the program compiled nothing",
-                        end.empty() ? "; it must call torch.compile, in a Python that is not "
-                                      "started with -I, -E or -S"
-                                    : " before it ended with " + end);
+                        end.empty()
+                            ? "; it must call torch.compile or jax.jit, in a Python that is not "
+                              "started with -I, -E or -S"
+                            : " before it ended with " + end);
   if (!end.empty()) return "the program ended with " + end;
   if (!tally.unjudged.empty())
     return absl::StrCat("not all was judged: ", tally.unjudged[0],
                         tally.unjudged.size() > 1
                             ? absl::StrCat(" (and ", tally.unjudged.size() - 1, " more)")
                             : "");
-  if (tally.checked == 0) return "no call of a function from torch.compile could be checked";
+  if (tally.checked == 0) return "no call of a compiled function could be checked";
   for (const auto& [oracle, outcome] : compared_) {
     if (outcome.first == 0)
       return absl::StrCat("the oracle ", oracle, " checked no call",
@@ -164,10 +167,15 @@ absl::StatusOr<Case> ProgramBench::GraphOf(const Case& held) {
   }
   return Unsupported(
       "no graph shows the failure by itself, so there is no case to write. It needs the Python "
-      "around the graphs, as a fault in Dynamo's tracing or guards does; `bisect` tells the stage");
+      "around the graphs, as a fault in Dynamo's tracing or guards does, or several devices; "
+      "`bisect` tells the stage");
 }
 
 absl::StatusOr<std::string> ProgramBench::Save(const std::string& path, Case c) {
+  if (IsModule(path)) {
+    LS_RETURN_IF_ERROR(SaveModel(path, c, flags_.program, &program_->target()));
+    return "";
+  }
   // The graph is safe first, in case the program is no longer there to ask.
   LS_RETURN_IF_ERROR(WriteCase(path, c));
   LS_ASSIGN_OR_RETURN(const Exported exported, program_->Export(c));

@@ -1,4 +1,4 @@
-// What `check`, `bisect` and `reduce` share when they are given a PyTorch program.
+// What `check`, `bisect` and `reduce` share when they are given a PyTorch or JAX program.
 
 #ifndef LOCKSTEP_TOOLS_CLI_PROGRAM_H_
 #define LOCKSTEP_TOOLS_CLI_PROGRAM_H_

@@ -1,6 +1,7 @@
 // `reduce`.
 
 #include <future>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "compiler/base/names.h"
@@ -22,7 +23,7 @@ constexpr double kDefaultTimeoutSeconds = 600;
 // Gives the user's command each candidate in the format of the input.
 class UsersTest {
  public:
-  UsersTest(const Flags& flags, const Prober& prober, std::function<bool()> should_stop)
+  UsersTest(const Flags& flags, Prober& prober, std::function<bool()> should_stop)
       : flags_(flags), prober_(prober), should_stop_(std::move(should_stop)) {}
 
   std::vector<bool> operator()(const std::vector<Case>& candidates) {
@@ -45,21 +46,25 @@ class UsersTest {
   absl::StatusOr<CommandResult> last;
 
  private:
-  absl::StatusOr<CommandResult> Run(const Case& candidate) const {
+  absl::StatusOr<CommandResult> Run(const Case& candidate) {
     LS_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create(prober_.scratch()));
+    const std::string given = ExtensionOf(flags_.arguments[0]);
     const std::string path =
-        folder.path() +
-        (ExtensionOf(flags_.arguments[0]) == ".onnx" ? "/candidate.onnx" : "/candidate.case");
-    LS_RETURN_IF_ERROR(SaveModel(path, candidate));
+        folder.path() + "/candidate" + (given == ".onnx" || given == ".mlir" ? given : ".case");
+    {
+      const std::scoped_lock one_at_a_time(saving_);
+      LS_RETURN_IF_ERROR(SaveModel(path, candidate, {}, &prober_.target()));
+    }
     return RunOn(path);
   }
 
   const Flags& flags_;
-  const Prober& prober_;
+  Prober& prober_;
+  std::mutex saving_;  // The target may have to write the file.
   std::function<bool()> should_stop_;
 };
 
-absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, const Prober& prober,
+absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, Prober& prober,
                                             ReduceOptions options) {
   UsersTest test(flags, prober, options.should_stop);
   // The user's command may not be safe to run twice at once.
@@ -80,18 +85,22 @@ absl::StatusOr<ReduceResult> ReduceWithTest(const Case& c, const Flags& flags, c
 }
 
 // Another runtime should get back the very ops that it was given, where the model allows that.
-absl::StatusOr<Case> LoadForUsersTest(const Flags& flags) {
+absl::StatusOr<Case> LoadForUsersTest(const Flags& flags, Target& target) {
   if (ExtensionOf(flags.arguments[0]) == ".onnx") {
     absl::StatusOr<Case> whole =
         LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .keep_every_node = true});
     if (whole.ok() && ExportOnnx(whole->graph).ok()) return whole;
   }
-  return LoadModel(flags.arguments[0], flags, {.keep_unsupported = true, .may_be_open = true});
+  return LoadModel(flags.arguments[0], flags,
+                   {.keep_unsupported = true,
+                    .target = IsModule(flags.arguments[0]) ? &target : nullptr,
+                    .may_be_open = true});
 }
 
 // A result that the chosen format cannot hold is not lost, and overwrites nothing.
-absl::Status SaveResult(const std::string& path, const Case& best, const InputFiles& inputs) {
-  const absl::Status saved = SaveModel(path, best, inputs);
+absl::Status SaveResult(const std::string& path, const Case& best, const InputFiles& inputs,
+                        Target* writer) {
+  const absl::Status saved = SaveModel(path, best, inputs, writer);
   std::string spare = path + ".case";
   for (int n = 2; FileExists(spare); ++n) spare = absl::StrCat(path, ".", n, ".case");
   return !saved.ok() && WriteCase(spare, best).ok()
@@ -122,7 +131,8 @@ int Tell(const Case& c, const ReducedCase& reduced, const Flags& flags) {
 }
 
 absl::StatusOr<int> ReduceProgram(const Flags& flags, double seconds) {
-  if (ExtensionOf(flags.out) != ".case") return Invalid("a program is reduced to a .case");
+  if (ExtensionOf(flags.out) != ".case" && !IsModule(flags.out))
+    return Invalid("a program is reduced to a .case, or a JAX program also to a .mlir");
   LS_RETURN_IF_ERROR(CheckIsNoInput(flags.out, flags.program));
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<ProgramBench> bench,
                       ProgramBench::Open(flags, /*to_the_end=*/false, Interrupted));
@@ -146,8 +156,8 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
   const auto is_open = [&] {
     return ReadGivenCase(given.arguments[0], given).value_or(Case()).open;
   };
-  const bool needs_target =
-      given.test.empty() || (ExtensionOf(given.arguments[0]) == ".case" && is_open());
+  const bool needs_target = given.test.empty() || IsModule(given.arguments[0]) ||
+                            (ExtensionOf(given.arguments[0]) == ".case" && is_open());
   LS_ASSIGN_OR_RETURN(const Flags flags,
                       needs_target ? WithTargetOf(given.arguments[0], given) : given);
   LS_RETURN_IF_ERROR(CheckOutputName(flags.out));
@@ -159,15 +169,16 @@ absl::StatusOr<int> ReduceCommand(const Flags& given) {
                         return Heartbeat(progress, doing)() || should_stop();
                       }));
   LS_ASSIGN_OR_RETURN(const Case c, flags.test.empty() ? LoadFailure(flags, bench.prober)
-                                                       : LoadForUsersTest(flags));
+                                                       : LoadForUsersTest(flags, *bench.target));
   if (c.conditions.settings.contains(kSavedModel))
     return Unsupported(flags.arguments[0],
                        " fails only with the nodes that compute its shapes and constants, which a "
                        "reduction would fold. `bisect` names the culprit");
   const InputFiles inputs = InputsOf(flags, reads);
-  LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c.graph, inputs));
+  LS_RETURN_IF_ERROR(CheckOutputFree(flags.out, c, inputs));
   const auto save = [&](const Case& best, bool last) -> absl::StatusOr<std::string> {
-    LS_RETURN_IF_ERROR((last ? SaveResult : SaveModel)(flags.out, best, inputs));
+    LS_RETURN_IF_ERROR(
+        (last ? SaveResult : SaveModel)(flags.out, best, inputs, bench.target.get()));
     return "";
   };
   ReductionSetup reduction = {bench.prober, progress, doing, should_stop, save};

@@ -51,8 +51,8 @@ absl::StatusOr<std::vector<std::string>> Report(const Case& best, const Bisectio
 absl::StatusOr<ReducedCase> ReduceAndReport(const Case& c, const std::string& path,
                                             const ReductionSetup& how) {
   how.doing = "reducing";
-  ReduceOptions options = {.should_stop = how.should_stop,
-                           .evaluate = EvaluatorOf(how.prober.target())};
+  ReduceOptions options = {.should_stop = how.should_stop};
+  ConsultTarget(how.prober.target(), options);
   options.on_improved = [&, saved_at = 0.0](const Case& best, int probes) mutable {
     how.doing = absl::StrCat(best.CountOps(), " of ", c.CountOps(), " ops after ",
                              Counted(probes, "probe"));

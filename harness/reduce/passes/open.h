@@ -13,13 +13,14 @@ namespace lockstep {
 
 using Evaluator = decltype(ReduceOptions::evaluate);
 
-std::vector<Stage> OpenStages(const Evaluator& evaluate);
+std::vector<Stage> OpenStages(const ReduceOptions& options);
 
 // passes/open_steps.cc
 std::optional<Case> OnlyOpenOutput(Case c, int output);
 Moves ExciseSteps(const Evaluator& evaluate, const Subject& subject);
 Moves DropOpenOutputs(const Subject& subject);
 Moves BypassSteps(const Subject& subject);
+Moves TargetsEdits(const ReduceOptions& options, const Subject& subject);
 Moves DropTerms(const Subject& subject);
 
 // passes/open_calls.cc

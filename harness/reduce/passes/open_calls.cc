@@ -51,6 +51,11 @@ Case Resized(Case c, bool in_steps, const std::function<int64_t(int64_t)>& small
     step.declared.clear();
     if (in_steps) ForEachTerm(step.arguments, shrink);
   }
+  for (auto& [name, region] : c.open->regions) {
+    for (OpenStep& step : region.steps) {
+      if (in_steps) ForEachTerm(step.arguments, shrink);
+    }
+  }
   for (OpenCall& call : c.open->calls) {
     for (auto& [name, argument] : call) {
       if (argument.number && in_steps) shrink(*argument.number);

@@ -136,6 +136,15 @@ Moves BypassSteps(const Subject& subject) {
   });
 }
 
+Moves TargetsEdits(const ReduceOptions& options, const Subject& subject) {
+  const int count = options.simplify ? options.simplify(subject.whole(), -1).first : 0;
+  return {count, false, [&](int number, int) -> std::optional<Case> {
+            Case c = {.conditions = subject.whole().conditions,
+                      .open = options.simplify(subject.whole(), number).second};
+            return c.open ? Tidied(std::move(c)) : std::nullopt;
+          }};
+}
+
 // Named arguments, the last one, and values in a list.
 Moves DropTerms(const Subject& subject) {
   const OpenGraph& graph = *subject.whole().open;

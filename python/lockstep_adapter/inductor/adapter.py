@@ -23,13 +23,13 @@ from lockstep_adapter import (
     Unavailable,
     Unsupported,
 )
+from lockstep_adapter.program.environment import program_environment
 from lockstep_adapter.server import missing
 from lockstep_adapter.space import require_room
 
 from .cache import Cache
 from .environment import FIND_SLEEF
 from .errors import explain
-from .program.start import program_environment
 from .source import OPS, Program
 from .subsystems import ORDER, SHORT_CUTS
 from .values import DTYPES
@@ -135,7 +135,7 @@ class Inductor(Adapter):
             "ladder": ladder(options.compiler),
             "oracles": describe_oracles(options, self.given),
             "subsystems": ORDER,
-            "program_environment": program_environment(self.scratch),
+            "program_environment": program_environment(self.scratch, "inductor"),
             "steers_ladder": True,
             "open_graphs": True,
             "reads": [".pt2"],

@@ -12,13 +12,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from lockstep_adapter import Json, Settings, Tensor
+from lockstep_adapter.terms import term
 
 from ..calls.shadow import tensors_in, written_arguments
 from ..calls.tensors import Saved, is_plain
 from ..calls.undefined import has_stray_index
 from ..open.arguments import OUR_DTYPES, Arguments, Store, bytes_of
 from ..open.source import Source
-from ..open.terms import names_in, term, term_of
+from ..open.terms import names_in, term_of
 
 MOST_ELEMENTS, SURELY_SMALL = 400_000, 600
 

@@ -9,8 +9,9 @@ import torch
 from torch._inductor.fx_passes import group_batch_fusion, split_cat
 
 from lockstep_adapter import Json
+from lockstep_adapter.terms import term
 
-from ..open.terms import names_in, term, value_of
+from ..open.terms import names_in, value_of
 from ..samples import SAMPLES
 from .draft import Draft, Name, Unsound
 from .inputs import SIZES, Profile, converted, draw_dtype, resampled, strayed

@@ -10,9 +10,10 @@ import torch
 from torch.fx import GraphModule, Node
 
 from lockstep_adapter import Json
+from lockstep_adapter.terms import term
 
 from .ops import PROPERTIES, is_method, name_of
-from .terms import Inexpressible, named, term, term_of
+from .terms import Inexpressible, named, term_of
 
 # Each runs a subgraph under some mode, and has it at this place among its arguments.
 WRAPPERS = {"wrap_with_set_grad_enabled": 1, "wrap_with_autocast": 4, "wrap": 0}

@@ -12,10 +12,11 @@ from lockstep_adapter import Invalid, Json
 from lockstep_adapter.pt2.archive import load
 from lockstep_adapter.pt2.errors import BadInput, dimension
 from lockstep_adapter.pt2.examples import has_values, input_values
+from lockstep_adapter.terms import term
 
 from .arguments import Store
 from .capture import Writer, example_of
-from .terms import Inexpressible, named, term, term_of
+from .terms import Inexpressible, named, term_of
 
 
 def made_up(like: torch.Tensor) -> torch.Tensor:

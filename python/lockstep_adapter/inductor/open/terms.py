@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from lockstep_adapter import Invalid, Json
+from lockstep_adapter.terms import term
 
 from ..values import DTYPES
 
@@ -20,10 +21,6 @@ MAKERS: dict[str, Any] = {"slice": slice, "device": torch.device, "complex": com
 
 class Inexpressible(Exception):
     """A case has no way to say it."""
-
-
-def term(kind: str, text: str, items: list[Json] | None = None) -> Json:
-    return {"kind": kind, "text": text, "items": items or [], "key": ""}
 
 
 def term_of(thing: Any, of_node: Callable[[Any], Json] | None = None) -> Json:

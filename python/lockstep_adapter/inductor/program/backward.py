@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 import torch
 
+from lockstep_adapter.program.status import Status
+
 from ..calls.call import Run
 from ..calls.gradients import Tap
 from ..calls.judge import Reference
@@ -16,7 +18,6 @@ from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
 from ..calls.tensors import same_bytes
 from ..switchboard import Switchboard, around
 from .held import Held, Site
-from .status import Status
 
 # Each keeps a copy of its inputs.
 MOST_WAITING = 4096

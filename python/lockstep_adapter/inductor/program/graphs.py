@@ -14,11 +14,12 @@ from torch._dynamo.source import TensorProperty, TensorPropertySource
 from torch.fx import GraphModule, Node
 
 from lockstep_adapter import Json
+from lockstep_adapter.terms import term
 
 from ..calls.call import Call
 from ..open.arguments import Store
 from ..open.capture import Writer, attribute_of, example_of, values_at
-from ..open.terms import Inexpressible, named, term, term_of
+from ..open.terms import Inexpressible, named, term_of
 from ..switchboard import backend_of, place_of_graph
 
 MOST_CALLS = 12

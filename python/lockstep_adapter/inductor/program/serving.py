@@ -1,20 +1,15 @@
-"""The program as an adapter, while it waits at a call or at its end."""
+"""What a PyTorch program answers while it waits at a call or at its end."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from pathlib import Path
 
 import torch
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 from lockstep_adapter import Adapter, Invalid, Json, Settings
-from lockstep_adapter.server import Server
 
 from ..oracles import describe_oracles
 from ..settings import ladder
@@ -67,22 +62,3 @@ class ProgramAdapter(Adapter):
 
     def may_fork(self) -> bool:
         return self.forks and not torch.cuda.is_initialized()
-
-
-def serve(folder: str, adapter: ProgramAdapter) -> None:
-    """Until Lockstep lets the program go on. Its processes take turns."""
-    with ExitStack() as stack:
-        fcntl.flock(stack.enter_context(open(Path(folder, "turn"), "w")), fcntl.LOCK_EX)
-        requests = stack.enter_context(open(Path(folder, "requests"), "rb"))
-        replies = stack.enter_context(open(Path(folder, "replies"), "wb"))
-        output = stack.enter_context(open(Path(folder, "output"), "wb"))
-        stack.enter_context(warnings.catch_warnings())
-        warnings.simplefilter("ignore")
-        for number, stream in ((1, sys.stdout), (2, sys.stderr)):
-            stream.flush()
-            stack.callback(os.close, usual := os.dup(number))
-            stack.callback(os.dup2, usual, number)
-            stack.callback(stream.flush)
-            os.dup2(output.fileno(), number)
-        adapter.examiner.bisector.log = Path(folder, "switches-of-probe")
-        Server(adapter, requests, replies).serve()

@@ -14,17 +14,6 @@ from typing import Any
 from ..cache import compile_into, keep_headers_in, toolchain_folder
 
 
-def program_environment(scratch: str) -> dict[str, str]:
-    """Called in the adapter, whose PYTHONPATH is the user's with this package in front."""
-    here = Path(__file__).absolute().parents[1]
-    path = os.environ.get("PYTHONPATH")
-    users = [x for x in path.split(os.pathsep) if x != str(here.parents[1])] if path else []
-    return {
-        "PYTHONPATH": os.pathsep.join([str(here / "startup"), *users]),
-        "LOCKSTEP_PROGRAM_CACHE": os.path.join(scratch, "program"),
-    }
-
-
 class Program:
     def __init__(self) -> None:
         self.cache = Path(os.environ["LOCKSTEP_PROGRAM_CACHE"])

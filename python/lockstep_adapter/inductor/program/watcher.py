@@ -22,6 +22,8 @@ import torch
 from torch._dynamo import trace_rules
 
 from lockstep_adapter import Invalid, Unsupported
+from lockstep_adapter.program.serving import serve
+from lockstep_adapter.program.status import Status
 
 from ..bisector import Bisector
 from ..calls.call import UNCOMPILED, Call, Function, Run
@@ -40,8 +42,8 @@ from .backward import Backward
 from .circumstances import IN_BACKWARD, Names, has_company, is_recomputed, shapes_of, why_not_now
 from .graphs import MOST_CALLS, Graph, GraphCall
 from .held import Held, ProgramExaminer, Site
-from .serving import ORACLES, ProgramAdapter, serve
-from .status import Status
+from .serving import ORACLES, ProgramAdapter
+from .shares import count
 
 MOST_HISTORY = 16
 # A compiled call may take this many times as long as the uncompiled one, and the timeout on top.
@@ -68,7 +70,7 @@ class Watcher:
             any(self.orders[x] for x in ("stop_at_finding", "keep_findings", "stop_at"))
             or self.keeps_passes
         )
-        self.status, self.local, self.copies = Status(folder), Local(), Copies()
+        self.status, self.local, self.copies = Status(folder, "inductor"), Local(), Copies()
         self.numbers, self.names, self.one_at_a_time = (
             itertools.count(1),
             Names(),
@@ -287,7 +289,7 @@ class Watcher:
     def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool:
         """Tells whether its gradients are still worth judging."""
         verdict = reference.judge(outcome, self.orders.get("tolerance"), self.board.own_draws)
-        self.status.count(self.label_of(held), verdict)
+        count(self.status, self.label_of(held), verdict)
         if verdict.mismatch:
             self.found(held, verdict.mismatch)
         elif verdict.drawn:
@@ -327,6 +329,7 @@ class Watcher:
 
     def serve(self, calls: list[Held], refusal: str = "") -> None:
         self.held.update((held.number, held) for held in calls)
+        self.bisector.log = Path(self.folder, "switches-of-probe")
         with self.within(None):
             serve(
                 self.folder,
@@ -351,7 +354,7 @@ class Watcher:
             for (_, key), x in findings.shares.items()
             if str(key) in left or held.graph_calls
         }
-        self.status.count(self.label_of(held), Verdict(shares=shares), again=not held.graph_calls)
+        count(self.status, self.label_of(held), Verdict(shares=shares), again=not held.graph_calls)
         if held.turn.reference().drew:
             self.status.note(
                 f"{held.site.name} draws random numbers, so one call of each compile was compiled again with eager's generator (fallback_random) to judge what depends on them"

@@ -11,17 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lockstep_adapter import Json
-
-from ..calls.judge import Verdict
-from ..calls.outcome import GRADIENT, OUTPUT
+from ..messages import Json
 
 NOW_BYTES = 2048
 
 
 class Status:
-    def __init__(self, folder: str) -> None:
-        self.folder = Path(folder, "status")
+    def __init__(self, folder: str, target: str) -> None:
+        self.folder, self.target = Path(folder, "status"), target
         self.start_over()
         os.register_at_fork(after_in_child=self.start_over)
 
@@ -41,8 +38,8 @@ class Status:
         with self.lock:
             if self.file is None:
                 self.file = os.open(f"{self.stem}.now", os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC)
-            now = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
-            now |= next(filter(None, [*self.under_way.values()]), {})
+            now: Json = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
+            now |= {"target": self.target} | next(filter(None, [*self.under_way.values()]), {})
             os.pwrite(self.file, json.dumps(now).encode().ljust(NOW_BYTES), 0)
 
     def set_under_way(self, number: int, name: str, patience: float = 0, thread: int = 0) -> None:
@@ -68,21 +65,6 @@ class Status:
             self.why_not.setdefault((function, what), why)
             self.left[function, what] = why
             self.write()
-
-    def count(self, function: str, verdict: Verdict, again: bool = False) -> None:
-        """With `again`, its elements have been counted before, as not judged."""
-        gradients = [share for key, share in verdict.shares.items() if key.role == GRADIENT]
-        for key, share in verdict.shares.items():
-            self.elements += 0 if again else share.elements
-            self.judged += share.judged
-            if key.role == OUTPUT and share.elements:
-                self.settle((function, str(key)), share.why_not)
-        for role in {key.role for key in verdict.shares} - {OUTPUT}:
-            shares = [x for key, x in verdict.shares.items() if key.role == role and x.elements]
-            what = "the gradients" if gradients else "what it changes"
-            if shares:
-                self.settle((function, what), min(share.why_not for share in shares))
-        self.write()
 
     def settle(self, result: tuple[str, str], why_not: str) -> None:
         self.why_not[result] = why_not if self.why_not.get(result, "?") else ""

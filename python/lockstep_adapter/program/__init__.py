@@ -1,0 +1,1 @@
+"""What the hooks in a user's program share, whichever compiler they watch."""

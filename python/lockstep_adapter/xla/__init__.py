@@ -1,0 +1,1 @@
+"""XLA as a target, through jax and jaxlib."""

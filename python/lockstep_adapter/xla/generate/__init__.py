@@ -1,0 +1,1 @@
+"""Modules of StableHLO's own ops, made from a seed."""

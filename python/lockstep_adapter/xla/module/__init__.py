@@ -1,0 +1,1 @@
+"""A StableHLO module in its three forms: text, functions of steps, and an open graph."""

@@ -1,0 +1,89 @@
+"""A module as functions of steps. Attributes stay text, but for a few plain kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .types import Array, Type
+
+
+@dataclass(eq=False)
+class Step:
+    op: str  # As in "stablehlo.add".
+    operands: list[str]
+    results: dict[str, Type]
+    # Each is a bool, an i64, a list of those, a function, a list of functions, or MLIR's text.
+    attributes: dict[str, Any] = field(default_factory=dict)
+    regions: list[Function] = field(default_factory=list)
+
+    @property
+    def types(self) -> list[Type]:
+        return [*self.results.values()]
+
+    @property
+    def type(self) -> Type:
+        return next(iter(self.results.values()))
+
+    def callees(self) -> list[Function]:
+        given = [x if isinstance(x, list) else [x] for x in self.attributes.values()]
+        return [x for some in given for x in some if isinstance(x, Function)]
+
+    def uses(self) -> list[str]:
+        return self.operands + [name for region in self.regions for name in region.captures()]
+
+
+@dataclass(eq=False)
+class Function:
+    """Also a region, which may use the values around it. No two values have the same name."""
+
+    inputs: dict[str, Type]
+    steps: list[Step]
+    outputs: list[str]
+    name: str = ""
+
+    def types(self) -> dict[str, Type]:
+        return self.inputs | {k: x for step in self.steps for k, x in step.results.items()}
+
+    def captures(self) -> list[str]:
+        own, used = self.types(), [name for step in self.steps for name in step.uses()]
+        return [name for name in dict.fromkeys(used + self.outputs) if name not in own]
+
+    def functions(self) -> Iterator[Function]:
+        """It, and each region and function that it reaches, once."""
+        found, seen = [self], {self}
+        for function in found:
+            yield function
+            for step in function.steps:
+                new = [x for x in dict.fromkeys(step.regions + step.callees()) if x not in seen]
+                found += new
+                seen.update(new)
+
+    def all_steps(self) -> Iterator[Step]:
+        return (step for function in self.functions() for step in function.steps)
+
+
+@dataclass
+class Module:
+    main: Function
+    # By input: the output that may take its buffer, and any other attributes as MLIR's text.
+    donated: dict[str, int] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict)
+
+    def result_types(self) -> list[Type]:
+        types = self.main.types()
+        return [types[name] for name in self.main.outputs]
+
+
+@dataclass
+class Subject:
+    """What XLA is given."""
+
+    module: Module
+    text: str
+    calls: list[list[Array]]
+    labels: list[str] = field(default_factory=list)  # Of the results, if they have names.
+
+    def label(self, result: int) -> str:
+        return self.labels[result] if result < len(self.labels) else f"result {result}"

@@ -1,0 +1,1 @@
+"""Graphs of Lockstep's ops as JAX functions."""
