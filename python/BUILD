@@ -69,3 +69,31 @@ test_suite(
     tags = ["manual"],
     tests = REAL_TARGET_TESTS,
 )
+
+XLA_TESTS = [
+    "xla_reference_test",
+    "xla_test",
+]
+
+# These need a Python with JAX, which cannot be installed beside that torch.
+[
+    sh_test(
+        name = name,
+        size = "large",
+        srcs = ["tests/run.sh"],
+        args = [name],
+        data = glob(["tests/**/*.py"]) + [
+            ":lockstep_adapter",
+            "//golden/defects",
+            "//tools:lockstep",
+        ],
+        tags = ["manual"],
+    )
+    for name in XLA_TESTS
+]
+
+test_suite(
+    name = "xla",
+    tags = ["manual"],
+    tests = XLA_TESTS,
+)

@@ -2,5 +2,8 @@
 filegroup(
     name = "defects",
     srcs = glob(["*/*.case"]),
-    visibility = ["//harness/adapters:__pkg__"],
+    visibility = [
+        "//harness/adapters:__pkg__",
+        "//python:__pkg__",
+    ],
 )

@@ -96,7 +96,7 @@ def is_limit(error: Exception) -> bool:
     """Whether XLA says that it lacks something, and not that it went wrong."""
     said = str(error).partition("\n")[0]
     lacks = r"^(UNIMPLEMENTED|RESOURCE_EXHAUSTED)|^NOT_FOUND: No (FFI handler|registered impl)"
-    return bool(re.search(lacks, said))
+    return bool(re.search(lacks, said)) or "No such compile option" in said
 
 
 class Compiler:

@@ -11,7 +11,7 @@ from pathlib import Path
 import jax
 from jaxlib import _hlo, _jax
 
-from lockstep_adapter import Json, Settings
+from lockstep_adapter import Json, Settings, Unsupported
 from lockstep_adapter.space import raise_if_about_space
 from lockstep_adapter.switches import is_disabled
 
@@ -81,7 +81,7 @@ def compile_with_dumps(
     with tempfile.TemporaryDirectory() as folder:
         try:
             compiler.compile(text, settings, placement, **dump_options(folder, passes))
-        except jax.errors.JaxRuntimeError as error:
+        except (jax.errors.JaxRuntimeError, Unsupported) as error:
             raise_if_about_space(error)
             return dumps_in(folder), error
         return dumps_in(folder), None

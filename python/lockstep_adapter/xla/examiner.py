@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from lockstep_adapter import Case, Invalid, Json, NoEffect, Settings, Unsupported
+from lockstep_adapter.scripts import preload_lines
 from lockstep_adapter.space import raise_if_about_space
 from lockstep_adapter.switches import check_disable
 
@@ -86,7 +87,7 @@ class Examiner:
                 self.compiler, STAND_IN, {"options": settings.get("options", "")}, plain, ".+"
             )
             if error:
-                raise Invalid(f"options: {error}")
+                raise Invalid(f"options: {str(error).splitlines()[-1]}")
             switches += [f"{HLO}/{dump.after}" for dump in dumps]
         check_disable(settings, [*switches, f"{CUSTOM}/*"])
 
@@ -292,8 +293,9 @@ class Examiner:
         )
         return {"ir": around_pass(self.compiler, text, settings, placement, switch, first_wrong)}
 
-    def caveat(self, request: Json) -> str:
-        return ""
+    def own_code(self, settings: Settings) -> tuple[list[str], str]:
+        """Lines that set up what a script needs beside JAX, and what to say of them."""
+        return preload_lines(self.preloads), ""
 
     def on_script(self, request: Json) -> Json:
         subject, placement = self.subject_of(request)
@@ -307,10 +309,9 @@ class Examiner:
             settings = REPEATABLE | settings if request["bitwise"] else settings
             text = donating(subject, settings.get("donate", "given")).text
             sides[side] = text, options_under(settings, placement)
-        inputs, caveat = subject.calls[mismatch.call if mismatch else 0], self.caveat(request)
+        inputs = subject.calls[mismatch.call if mismatch else 0]
+        own, caveat = self.own_code(request["settings"])
         results = self.interpret(subject.module, inputs, placement.backend) if mismatch else []
         types: Any = [x and x.type for x in results]
-        text = write_script(
-            sides, inputs, placement.backend, mismatch, types, self.preloads, caveat
-        )
+        text = write_script(sides, inputs, placement.backend, mismatch, types, own, caveat)
         return {"script": text, "interpreter": [sys.executable], "caveat": caveat}

@@ -33,7 +33,7 @@ Transformation = Callable[[bytes], bytes | None]
 
 class Passes:
     def __init__(self) -> None:
-        self.custom: list[str] = []
+        self.custom: dict[str, tuple[Transformation, Json]] = {}  # With how each was registered.
         self.settings: Settings = {}  # Of the compile that is under way.
         # If it is not None, each custom pass leaves here the HloModuleProto before and after it.
         self.seen: dict[str, tuple[bytes, bytes]] | None = None
@@ -45,7 +45,7 @@ class Passes:
         @functools.wraps(usual)
         def register(callback: Transformation, *, name: str, **more: Any) -> None:
             plain = "".join(x if x.isalnum() or x in "-_." else "_" for x in name)
-            self.custom += [plain] * (plain not in self.custom)
+            self.custom[plain] = callback, more
             usual(functools.partial(self.transform, plain, callback), name=name, **more)
 
         module.register_hlo_module_transformation = register

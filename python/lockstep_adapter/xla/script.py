@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 
 from lockstep_adapter import Json
-from lockstep_adapter.scripts import comment, preload_lines, verdict_lines
+from lockstep_adapter.scripts import comment, verdict_lines
 
 from .module.types import Array, Type
 from .reference.judge import Mismatch
@@ -66,7 +66,7 @@ def write_script(
     backend: str,
     mismatch: Mismatch | None,
     types: list[Type],
-    preloads: list[str],
+    own: list[str],
     caveat: str = "",
 ) -> str:
     """`sides` has the module and the options of "actual", and maybe of "expected"."""
@@ -82,7 +82,7 @@ def write_script(
         "import jax, jax.numpy as jnp, numpy as np",
         "from jax.extend import backend",
         *["from jaxlib import lapack; lapack._lapack.initialize()"] * ("lapack_" in texts[0]),
-        *preload_lines(preloads),
+        *own,
         "",
         'jax.config.update("jax_enable_x64", True)',
         f'device = jax.devices("{backend}")[0]',

@@ -11,6 +11,7 @@ import torch
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 from lockstep_adapter import Json, Settings, Unsupported
+from lockstep_adapter.program.own_code import NotWritable
 
 from ..bisector import Bisector
 from ..calls.call import Call, Function
@@ -21,7 +22,7 @@ from ..open.subject import Subject, Turn, matmul_precision
 from ..own_passes import is_own, name_of
 from ..settings import STAGES, Options, all_entries, can_be_typed, entry_of, show
 from .graphs import Graph, GraphCall, device_in, open_graphs
-from .own_code import NotWritable, OwnCode
+from .own_code import TorchCode
 
 OWN = "own."
 # These are set as a process starts, and say nothing of the program.
@@ -234,7 +235,7 @@ class ProgramExaminer(Examiner):
         return {"cases": self.cases_of(held, made, first)}
 
     def own_code(self, request: Json) -> tuple[list[str], str]:
-        graph, settings, code = request["open"], request["settings"], OwnCode()
+        graph, settings, code = request["open"], request["settings"], TorchCode()
         steps = [step for function in [graph, *graph["regions"]] for step in function["steps"]]
         ops = sorted(
             {step["op"].partition(".")[0] for step in steps if not is_built_in(step["op"])}

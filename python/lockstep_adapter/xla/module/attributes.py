@@ -14,7 +14,10 @@ from .types import Array, Type
 
 def number(step: Step, name: str, default: int = 0) -> Any:
     given = step.attributes.get(name, default)
-    return float(given.partition(" ")[0]) if isinstance(given, str) else given
+    if not isinstance(given, str):
+        return given
+    text, _, dtype = given.partition(" : ")
+    return float(np.float32(text) if dtype == "f32" else text)
 
 
 def word(step: Step, name: str) -> str:

@@ -7,6 +7,8 @@ import os
 from dataclasses import dataclass, field
 
 from lockstep_adapter import Adapter, Invalid, Json, Settings
+from lockstep_adapter.program.own_code import NotWritable, OwnCode
+from lockstep_adapter.scripts import comment
 from lockstep_adapter.switches import is_disabled
 
 from ..compiler import Placement
@@ -69,13 +71,24 @@ class ProgramExaminer(Examiner):
             ]
         }
 
-    def caveat(self, request: Json) -> str:
-        settings = request["settings"]
-        names = [
-            x for x in self.compiler.passes.custom if not is_disabled(f"{CUSTOM}/{x}", settings)
-        ]
-        said = f"The program has registered passes of its own ({', '.join(names)}). If the failure needs one, register it here too."
-        return said * bool(names)
+    def own_code(self, settings: Settings) -> tuple[list[str], str]:
+        custom, code, statements = self.compiler.passes.custom, OwnCode(), []
+        if not (names := [x for x in custom if not is_disabled(f"{CUSTOM}/{x}", settings)]):
+            return [], ""
+        caveat = f"The program has passes of its own: {', '.join(names)}."
+        try:
+            for name in names:
+                callback, given = custom[name]
+                stage = f"jax.extend.xla.PipelineStage({getattr(given.get('stage'), 'value', 0)})"
+                statements.append(
+                    f"jax.extend.xla.register_hlo_module_transformation({code.spell(callback)}, "
+                    f"name={name!a}, stage={stage}, platforms={code.spell(given.get('platforms'))})"
+                )
+            return code.lines(
+                ["import jax.extend.xla", *statements]
+            ), f"{caveat} They are copied or imported below."
+        except (NotWritable, SyntaxError) as error:
+            return [], f"{caveat} They could not be copied ({error}), so add them here."
 
     def on_export(self, request: Json) -> Json:
         """The case records XLA_FLAGS, but for those that say where things go."""
@@ -86,10 +99,11 @@ class ProgramExaminer(Examiner):
             for k, x in flags.items()
             if not k.startswith(("xla_dump", "xla_force_host", "xla_gpu_cuda_data"))
         }
+        lines, caveat = self.own_code(settings)
         more = settings_for(flags | options_in(settings.get("options", "")))
         return {
             "settings": more | {k: x for k, x in settings.items() if k != "options"},
-            "preload": "",
+            "preload": "\n".join([*comment(caveat), *lines, ""]) * bool(caveat),
         }
 
 

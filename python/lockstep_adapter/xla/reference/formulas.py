@@ -20,6 +20,8 @@ class Formula:
     is_exact: Callable[..., Array] | None = None
     is_linear: bool = False
     has_poles: bool = False
+    underflows: bool = False  # Even f64 may give 0 for what is not.
+    is_sensitive: bool = False  # Its last operand may be rounded again on the way.
     reads_signs: bool = False  # Of zeros.
 
 
@@ -61,16 +63,18 @@ FLOATS = {
     "subtract": Formula(
         np.subtract, 1, is_exact=lambda r, a, b: sum_is_exact(r, a, -b), is_linear=True
     ),
-    "multiply": Formula(np.multiply, 1, is_exact=fit_f32, is_linear=True),
-    "square": Formula(np.square, 1, is_exact=lambda r, a: fit_f32(r, a, a)),
+    "multiply": Formula(np.multiply, 1, is_exact=fit_f32, underflows=True, is_linear=True),
+    "square": Formula(np.square, 1, is_exact=lambda r, a: fit_f32(r, a, a), underflows=True),
     # A quotient may become a product with the reciprocal.
-    "divide": Formula(np.divide, 1.5, is_exact=is_zero, has_poles=True, reads_signs=True),
+    "divide": Formula(
+        np.divide, 1.5, is_exact=is_zero, underflows=True, has_poles=True, reads_signs=True
+    ),
     "remainder": exact(np.fmod),
     "maximum": exact(np.maximum),
     "minimum": exact(np.minimum),
     "negate": exact(np.negative, True),
-    "abs": Formula(np.abs, 1, is_exact=lambda r, a: a.dtype.kind == "f"),
-    "sign": Formula(sign, is_exact=lambda r, a: a.dtype.kind == "f"),
+    "abs": exact(np.abs),
+    "sign": exact(sign),
     "floor": exact(np.floor),
     "ceil": exact(np.ceil),
     "round_nearest_even": exact(np.rint),
@@ -82,12 +86,14 @@ FLOATS = {
     "sqrt": Formula(np.sqrt, 1, is_exact=is_zero),
     "rsqrt": Formula(lambda x: 1 / np.sqrt(x), has_poles=True, reads_signs=True),
     "cbrt": Formula(np.cbrt, 4),
-    "exponential": Formula(np.exp),
+    "exponential": Formula(np.exp, underflows=True, is_sensitive=True),
     "exponential_minus_one": Formula(np.expm1),
     "log": Formula(np.log),
     "log_plus_one": Formula(np.log1p),
-    "logistic": Formula(special.expit),
-    "power": Formula(np.power, 4, has_poles=True, reads_signs=True),
+    "logistic": Formula(special.expit, underflows=True, is_sensitive=True),
+    "power": Formula(
+        np.power, 4, underflows=True, is_sensitive=True, has_poles=True, reads_signs=True
+    ),
     "sine": Formula(np.sin),
     "cosine": Formula(np.cos),
     "tan": Formula(np.tan, has_poles=True),
@@ -96,34 +102,31 @@ FLOATS = {
     "asin": Formula(np.arcsin),
     "acos": Formula(np.arccos),
     "atan": Formula(np.arctan),
-    "sinh": Formula(np.sinh, 4),
-    "cosh": Formula(np.cosh, 4),
+    "sinh": Formula(np.sinh, 4, is_sensitive=True),
+    "cosh": Formula(np.cosh, 4, is_sensitive=True),
     "asinh": Formula(np.arcsinh),
     "acosh": Formula(np.arccosh),
     "atanh": Formula(np.arctanh),
     "erf": Formula(special.erf),
-    "erfc": Formula(special.erfc, 16),
-    "erf_inv": Formula(special.erfinv, 16),
+    "erfc": Formula(special.erfc, 16, underflows=True, is_sensitive=True),
+    "erf_inv": Formula(special.erfinv, 16, is_sensitive=True),
     "bessel_i1e": Formula(special.i1e, 8),
     "lgamma": Formula(
-        lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)), 8, 2, has_poles=True
+        lambda x: np.where(np.isinf(x), np.inf, special.gammaln(x)),
+        8,
+        2,
+        is_sensitive=True,
+        has_poles=True,
     ),
     "digamma": Formula(
-        lambda x: np.where(x == 0, np.nan, special.digamma(x)), 8, 2, has_poles=True
+        lambda x: np.where(x == 0, np.nan, special.digamma(x)),
+        8,
+        2,
+        is_sensitive=True,
+        has_poles=True,
     ),
 }
-# With an error that grows with the operand, since it is rounded before the function is taken.
-SENSITIVE = (
-    "erf_inv",
-    "erfc",
-    "sinh",
-    "cosh",
-    "lgamma",
-    "digamma",
-    "power",
-    "logistic",
-    "exponential",
-)
+OF_COMPLEX = {"abs": Formula(np.abs, is_exact=is_zero), "sign": Formula(sign, is_exact=is_zero)}
 TESTS = {
     "is_finite": np.isfinite,
     "is_inf": np.isinf,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,17 @@ import numpy as np
 from ..module.attributes import number, word
 from ..module.function import Step
 from ..module.types import Array, Type
-from .formulas import COMPARISONS, FLOATS, INTEGERS, SENSITIVE, TESTS, UNDEFINED, Formula
+from .formulas import (
+    COMPARISONS,
+    FLOATS,
+    INTEGERS,
+    OF_COMPLEX,
+    TESTS,
+    UNDEFINED,
+    Formula,
+    always,
+    exact,
+)
 from .values import (
     OPEN,
     SPOILT,
@@ -52,7 +63,7 @@ def distance(a: Array, b: Array) -> Array:
     return np.where(same(a, b), 0, np.nan_to_num(np.abs(a - b), nan=np.inf, posinf=np.inf))
 
 
-def probe(function: Callable[..., Array], xs: list[Value], base: Array, dtype: str) -> Array:
+def probe(function: Callable[..., Array], xs: list[Value], base: Array) -> Array:
     """How far the result moves if one operand goes to an end of its reach."""
     gap, bases = np.zeros(base.shape), [x.base for x in xs]
     for i, x in enumerate(xs):
@@ -75,70 +86,79 @@ def overflow_gap(function: Callable[..., Array], xs: list[Value], result: Value)
     return gap
 
 
-def arithmetic(
-    rounding: Rounding, name: str, formula: Formula, dtype: str, xs: list[Value]
-) -> Value:
-    function, limits = formula.function, limits_of(dtype)
-    is_complex = any(x.type.kind == "c" for x in xs)
-    given = [x.runs for x in xs]
-    if name in SENSITIVE and not limits.is_narrow and name != "exponential":
+def special_flags(formula: Formula, xs: list[Value], base: Array) -> Array:
+    """What infinities, NaN and the signs of zeros leave open."""
+    flags, bases = OPEN * any_of(x.doubtful for x in xs), [x.base for x in xs]
+    if not all(np.isfinite(x).all() for x in [base, *bases]):
+        made_nan = np.isnan(base) & ~any_of(np.isnan(x) for x in bases)
+        overflowed = np.isinf(base) & ~any_of(np.isinf(x) | (x == 0) for x in bases)
+        flags = flags | SPOILT * (made_nan | overflowed)
+        flags = flags | OPEN * any_of(
+            ~np.isfinite(x.base) for x in xs if "c" in (x.type.kind, base.dtype.kind)
+        )
+    for i, x in enumerate(xs * formula.reads_signs):
+        if (unsigned := (x.flags & UNSIGNED > 0) & (x.base == 0)).any():
+            other = formula.function(
+                *bases[:i], np.where(unsigned, -x.base, x.base), *bases[i + 1 :]
+            )
+            flags = flags | OPEN * ~same(other, base)
+    if xs[0].type.kind == "c" and not formula.is_exact:
+        # The side of a cut along an axis depends on the sign of a zero.
+        flags = flags | OPEN * any_of((x.imag == 0) | (x.real == 0) for x in bases)
+    return flags
+
+
+def error_size(formula: Formula, xs: list[Value], base: Array, dtype: str) -> Array:
+    """The result rounds as a number of this size does."""
+    if formula.is_exact is always:
+        return np.zeros(base.shape)
+    is_complex, bases = xs[0].type.kind == "c", [x.base for x in xs]
+    size = np.maximum(
+        finite(np.abs(base)), 1 if is_complex and not formula.is_exact else formula.least
+    )
+    size *= 1 if limits_of(dtype).is_narrow else formula.ulps * (2 if is_complex else 1)
+    if formula.underflows and not base.all():
+        size = size + math.ulp(0) * ~any_of((x == 0) | np.isinf(x) for x in bases)
+    if formula.is_exact:
+        is_exact = formula.is_exact(base, *bases) & (nearest(base, Type(dtype)) == base)
+        size *= ~is_exact | any_of(x.reach > 0 for x in xs if x.is_noisy)
+    return size
+
+
+def arithmetic(rounding: Rounding, formula: Formula, dtype: str, xs: list[Value]) -> Value:
+    function, limits, given = formula.function, limits_of(dtype), [x.runs for x in xs]
+    if formula.is_sensitive:
+        last = xs[-1].base
+        is_rounded = last.real % 1 != 0 if len(xs) > 1 else True
         given[-1] = rounding.shaken(
-            given[-1],
-            np.abs(xs[-1].base)
-            * limits.eps
-            * (xs[-1].base % 1 != 0 if name == "power" and not is_complex else 1),
+            given[-1], np.abs(last) * is_rounded * limits.eps / (4 if limits.is_narrow else 1)
         )
     try:
         runs = function(*given)
     except TypeError:
         raise NoRule from None
-    base, bases = runs[:1], [x.base for x in xs]
-    flags = OPEN * any_of(x.doubtful for x in xs)
-    if not (all_finite := np.isfinite(base).all() and all(np.isfinite(x).all() for x in bases)):
-        made_nan = np.isnan(base) & ~any_of(np.isnan(x) for x in bases)
-        overflowed = np.isinf(base) & ~any_of(np.isinf(x) | (x == 0) for x in bases)
-        flags = flags | SPOILT * (made_nan | overflowed)
-        flags = flags | OPEN * (is_complex and any_of(~np.isfinite(x) for x in bases))
-    if formula.reads_signs:
-        for i, x in enumerate(xs):
-            if (unsigned := (x.flags & UNSIGNED > 0) & (x.base == 0)).any():
-                other = function(*bases[:i], np.where(unsigned, -x.base, x.base), *bases[i + 1 :])
-                flags = flags | OPEN * ~same(other, base)
-    size = np.maximum(finite(np.abs(base)), formula.least)
-    size *= 1 if limits.is_narrow else formula.ulps * (2 if is_complex else 1)
-    if formula.is_exact:
-        # Such an op rounds only what its operands have not been rounded to already.
-        picks = formula.is_exact(base, *bases)
-        size = size * (False if picks is True else ~(picks & (nearest(base, Type(dtype)) == base)))
-        if picks is not True and any(x.is_noisy for x in xs):
-            size = np.where(
-                any_of(x.reach > 0 for x in xs), np.maximum(size, finite(np.abs(base))), size
-            )
-    elif is_complex:
-        # The side of a cut along an axis depends on the sign of a zero.
-        size = np.maximum(size, 1 if name not in ("sqrt", "rsqrt", "exponential") else 0)
-        flags = flags | OPEN * any_of((x.imag == 0) | (x.real == 0) for x in bases)
-    value = rounding.rounded(dtype, runs, flags, size)
+    base = runs[:1]
+    flags = special_flags(formula, xs, base)
+    if function is np.divide and not rounding.strict:
+        # XLA may multiply by the reciprocal, which must then be in range.
+        size = np.abs(xs[1].base)
+        flags = flags | OPEN * (
+            (size * limits.tiny > 1) & np.isfinite(size) | (size > 0) & (size * limits.most < 1)
+        )
+    value = rounding.rounded(dtype, runs, flags, error_size(formula, xs, base, dtype))
     if rounding.strict or not any(x.is_noisy for x in xs):
         return value
     gap = overflow_gap(function, xs, value)
-    if not formula.is_linear or not all_finite:
-        ends = probe(function, xs, base, dtype)
+    if not formula.is_linear or not np.isfinite(base).all():
+        ends = probe(function, xs, base)
         gap = np.maximum(gap, np.where(ends > 2 * value.reach, ends, 0))
-        if formula.has_poles:
-            # Only near a pole does an operand's error change the result by as much as its size.
-            at = xs[-1:] if name == "divide" else xs
-            moved = (
-                ends
-                if name != "divide"
-                else np.where(at[0].reach > np.abs(at[0].base) / 2, np.inf, 0)
-            )
-            grows = name != "power" or xs[1].base.real < 0
-            gap = np.where(
-                (moved > np.maximum(np.abs(base), formula.least) / 2) & grows & (moved > 0),
-                np.inf,
-                gap,
-            )
+        # Between the ends of an operand's reach, a pole gives any value.
+        is_near = ends > np.maximum(np.abs(base), formula.least) / 2
+        if function is np.divide:
+            is_near = xs[1].reach > np.abs(xs[1].base) / 2
+        if function is np.power:
+            is_near &= xs[1].base.real < 0
+        gap = np.where(is_near & formula.has_poles, np.inf, gap)
     return rounding.widened(value, gap)
 
 
@@ -149,7 +169,7 @@ def decision(
     base = function(*(x.base for x in xs))
     value = Value(dtype, base, OPEN * any_of(x.doubtful for x in xs))
     return rounding.widened(
-        value, np.maximum(probe(function, xs, base, dtype), overflow_gap(function, xs, value))
+        value, np.maximum(probe(function, xs, base), overflow_gap(function, xs, value))
     )
 
 
@@ -264,8 +284,7 @@ def reduce_precision(rounding: Rounding, x: Value, exponent_bits: int, mantissa_
 
     # A denormal has fewer bits than its exponent says.
     is_denormal = (np.abs(x.base) < limits.tiny) & (x.base != 0)
-    formula = Formula(function, 1, is_exact=lambda *_: True)
-    return arithmetic(rounding, "", formula, x.type.dtype, [x]).flagged(OPEN * is_denormal)
+    return arithmetic(rounding, exact(function), x.type.dtype, [x]).flagged(OPEN * is_denormal)
 
 
 def apply(rounding: Rounding, name: str, *operands: Value, dtype: str = "") -> Value:
@@ -275,7 +294,8 @@ def apply(rounding: Rounding, name: str, *operands: Value, dtype: str = "") -> V
     if xs[0].type.rounds:
         if name not in FLOATS or (xs[0].type.kind == "c" and name in ("maximum", "minimum")):
             raise NoRule
-        return arithmetic(rounding, name, FLOATS[name], dtype, xs)
+        formula = (OF_COMPLEX if xs[0].type.kind == "c" else {}).get(name, FLOATS[name])
+        return arithmetic(rounding, formula, dtype, xs)
     if name not in INTEGERS:
         raise NoRule
     bases, doubtful = [x.base for x in xs], any_of(x.doubtful for x in xs)
