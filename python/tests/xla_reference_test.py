@@ -87,6 +87,8 @@ class ReferenceTest(unittest.TestCase):
             ("an overflow at the end", jnp.exp, 3),
             ("a division by zero", lambda x: lax.div(7, x.astype(int) - 4), 2),
             ("two values for one place", lambda x: x.at[np.array([0, 0])].set(x[1:]), 2),
+            ("an underflow past f64", lambda x: jnp.log(jnp.exp(-10 * x)), 2),
+            ("a flushed divisor", lambda x: lax.rem(x, x.at[0].set(1e-40)), 2),
             ("a NaN that pads a kernel", lambda x: jnp.convolve(x, x.at[0].set(np.nan), "same"), 0),
         ]:
             with self.subTest(name):

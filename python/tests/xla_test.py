@@ -62,6 +62,21 @@ class XlaTest(CommandTest):
         self.assertIn("stablehlo::", said[0])
         self.assertEqual(*(re.findall("(?m)^  .*", x) for x in said))
 
+    def test_the_reference_agrees_with_lockstep_on_its_own_ops(self):
+        self.write(
+            "judged_outside.py",
+            """
+            from lockstep_adapter.xla.adapter import Xla
+            usual = Xla.describe
+            side = {"label": "in NumPy", "settings": {"stage": "reference"}}
+            oracles = [{"name": "reference", "actual": side}]
+            Xla.describe = lambda self: usual(self) | dict(judges_any_graph=False, generates=0, oracles=oracles)
+            """,
+        )
+        flags = ("--cases", "120", "--nodes", "2", "--oracle", "reference", "--jobs", "1")
+        run = self.json(0, "fuzz", *flags, "--preload", "judged_outside.py", "--out", "run", *XLA)
+        self.assertGreater(run["judged"], 0.9)
+
     def test_fuzzing_finds_a_planted_pass_and_writes_a_script(self):
         self.write("pass.py", PASS)
         flags = ("--ops", "stablehlo::tanh,stablehlo::add", "--findings", "1", "--jobs", "1")
@@ -167,10 +182,10 @@ class XlaTest(CommandTest):
         )
 
     def test_a_sound_program_computes_the_same_when_checked(self):
-        self.write("train.py", TRAINING)
+        self.write("train.py", TRAINING + "jax.jit(jax.nn.softmax)(weights)")
         plain = re.findall("computed True .*", self.python(0, "train.py"))
         result = self.json(0, "check", "--", sys.executable, "train.py")
-        self.assertEqual((result["calls"], result["checked"], result["judged"]), (2, 2, 1))
+        self.assertEqual((result["calls"], result["checked"], result["judged"]), (3, 3, 1))
         self.assertIn(plain[0], self.said)
 
     def test_a_programs_own_pass_is_blamed_from_within_a_loop(self):

@@ -5,13 +5,16 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import re
 import sys
 from typing import Any
 
 from ..passes import Passes
 
 # JAX compiles these by itself, but they hold the program's code.
-CONTROL_FLOW = ("scan", "while", "cond", "call_exported")
+WRAPPERS = re.compile(r"(scan|while|cond|call_exported) at |.*/_src/(pmap|shard_map)\.py")
+# What lies between a call of `jax.jit` and the making of the function.
+ENTRANCES = ("/jax/_src/api.py", "/jax/_src/traceback_util.py", "/jax/_src/pjit.py")
 
 
 class Program:
@@ -44,9 +47,7 @@ class Program:
 
         def make_jit(*args: Any, **kwargs: Any) -> Any:
             jitted, frame = usual(*args, **kwargs), sys._getframe(1)
-            while frame.f_back and frame.f_code.co_filename == os.path.join(
-                self.home, "_src", "api.py"
-            ):
+            while frame.f_back and frame.f_code.co_filename.endswith(ENTRANCES):
                 frame = frame.f_back
             if not frame.f_code.co_filename.startswith(self.home):
                 self.jitted.add(jitted._jit_info.fun_sourceinfo)
@@ -62,12 +63,8 @@ class Program:
             if compiled._unsafe_call is None:
                 about = compiled._all_args_info and compiled._all_args_info.debug_info
                 source = about.func_src_info if about else ""
-                is_own = (
-                    self.home not in source
-                    or source in self.jitted
-                    or source.split()[0] in CONTROL_FLOW
-                )
-                compiled._unsafe_call = self.hook.wrap(usual(compiled), source, is_own)
+                is_own = self.home not in source or source in self.jitted or WRAPPERS.match(source)
+                compiled._unsafe_call = self.hook.wrap(usual(compiled), source, bool(is_own))
             return compiled._unsafe_call
 
         executable.unsafe_call = property(unsafe_call)

@@ -16,8 +16,8 @@ from ..module.function import Step
 from ..module.types import Array
 from .movement import Windows, padded, taken, transposed
 from .pointwise import NoRule, any_of, convert, distance, select
-from .sums import summed
-from .values import OPEN, Rounding, Value, joined, limits_of
+from .sums import is_whole, summed
+from .values import OPEN, Rounding, Value, finite, joined, limits_of
 
 MOST_WINDOW_ELEMENTS = 1 << 25
 IN_ANY_ORDER = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
@@ -30,6 +30,7 @@ class Body:
     run: Callable[..., list[Value]]
     op: str  # If it is just one op of its two inputs.
     dtypes: list[str]
+    adds: bool  # Floats, somewhere.
 
 
 def agreed(first: list[Value], second: list[Value]) -> list[Value]:
@@ -81,10 +82,21 @@ def reduced(
                 differs(a, b) & any_of(np.isnan(x.base) for x in xs) for a, b in swapped
             )
             results = [x.flagged(OPEN * is_open.any(-1)) for x in results]
+        if body.adds:
+            results = [in_other_orders(rounding, *pair) for pair in zip(results, xs)]
     # XLA may use the initial value any number of times, or not at all.
     if body.op in IN_ANY_ORDER and count:
         results = agreed(results, body.run(*inits, *results))
     return results
+
+
+def in_other_orders(rounding: Rounding, result: Value, x: Value) -> Value:
+    """A sum that is exact in one order may round in another."""
+    if not result.type.rounds or is_whole(x):
+        return result
+    return rounding.rounded(
+        x.type.dtype, result.runs, result.flags, finite(np.abs(x.base)).sum(-1) / 2
+    )
 
 
 def leaves_range(x: Value) -> Array:

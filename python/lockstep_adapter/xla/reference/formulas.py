@@ -69,7 +69,7 @@ FLOATS = {
     "divide": Formula(
         np.divide, 1.5, is_exact=is_zero, underflows=True, has_poles=True, reads_signs=True
     ),
-    "remainder": exact(np.fmod),
+    "remainder": Formula(np.fmod, is_exact=always, has_poles=True),
     "maximum": exact(np.maximum),
     "minimum": exact(np.minimum),
     "negate": exact(np.negative, True),

@@ -161,7 +161,8 @@ class Interpreter:
         steps = region.steps
         is_one_op = len(steps) == 1 and sorted(steps[0].operands) == sorted(region.inputs)
         op = name_of(steps[0]) if is_one_op and region.outputs == [*steps[0].results] else ""
-        return folds.Body(run, op, [type.dtype for type in region.inputs.values()])
+        adds = any(name_of(x) in ("add", "subtract") and x.type.rounds for x in region.all_steps())
+        return folds.Body(run, op, [type.dtype for type in region.inputs.values()], adds)
 
     def loop(self, step: Step, xs: list[Thing], scope: Scope) -> list[Thing]:
         for _ in range(MOST_TRIPS):

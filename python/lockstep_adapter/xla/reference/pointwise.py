@@ -36,7 +36,15 @@ from .values import (
     wide,
 )
 
-OTHERS = ("compare", "select", "clamp", "convert", "bitcast_convert", "reduce_precision")
+OTHERS = (
+    "compare",
+    "select",
+    "clamp",
+    "convert",
+    "bitcast_convert",
+    "reduce_precision",
+    "next_after",
+)
 POINTWISE = {*FLOATS, *INTEGERS, *TESTS, *OTHERS}
 
 
@@ -154,7 +162,10 @@ def arithmetic(rounding: Rounding, formula: Formula, dtype: str, xs: list[Value]
         gap = np.maximum(gap, np.where(ends > 2 * value.reach, ends, 0))
         # Between the ends of an operand's reach, a pole gives any value.
         is_near = ends > np.maximum(np.abs(base), formula.least) / 2
-        if function is np.divide:
+        if function is np.fmod:
+            # Its ends may lie any number of periods apart.
+            gap = np.maximum(gap, np.abs(xs[1].base) * (value.reach > np.abs(xs[1].base) / 4))
+        if function in (np.divide, np.fmod):
             is_near = xs[1].reach > np.abs(xs[1].base) / 2
         if function is np.power:
             is_near &= xs[1].base.real < 0
@@ -287,6 +298,14 @@ def reduce_precision(rounding: Rounding, x: Value, exponent_bits: int, mantissa_
     return arithmetic(rounding, exact(function), x.type.dtype, [x]).flagged(OPEN * is_denormal)
 
 
+def next_after(rounding: Rounding, x: Value, towards: Value) -> Value:
+    x, towards = aligned(x, towards)
+    value = rounding.given(np.nextafter(x.array(), towards.array()), x.type)
+    last_place = np.abs(x.base) * limits_of(x.type.dtype).eps * (x.reach + towards.reach > 0)
+    flags = OPEN * (x.doubtful | towards.doubtful) | UNSIGNED * ~(np.abs(value.base) > 0)
+    return rounding.widened(value.flagged(flags), finite(x.reach + last_place))
+
+
 def apply(rounding: Rounding, name: str, *operands: Value, dtype: str = "") -> Value:
     xs, dtype = aligned(*operands), dtype or operands[0].type.dtype
     if name in TESTS:
@@ -315,6 +334,8 @@ def pointwise(rounding: Rounding, name: str, step: Step, xs: list[Value]) -> Val
         return compare(rounding, word(step, "comparison_direction"), xs[0], xs[1], total)
     if name == "select":
         return select(rounding, *xs)
+    if name == "next_after":
+        return next_after(rounding, *xs)
     if name == "clamp":
         return apply(rounding, "minimum", apply(rounding, "maximum", xs[1], xs[0]), xs[2])
     if name == "convert":
