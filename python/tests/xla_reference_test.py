@@ -89,6 +89,7 @@ class ReferenceTest(unittest.TestCase):
             ("two values for one place", lambda x: x.at[np.array([0, 0])].set(x[1:]), 2),
             ("an underflow past f64", lambda x: jnp.log(jnp.exp(-10 * x)), 2),
             ("a flushed divisor", lambda x: lax.rem(x, x.at[0].set(1e-40)), 2),
+            ("a flushed pole", lambda x: lax.lgamma(x.at[0].set(1e-40)), 2),
             ("a NaN that pads a kernel", lambda x: jnp.convolve(x, x.at[0].set(np.nan), "same"), 0),
         ]:
             with self.subTest(name):

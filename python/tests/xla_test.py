@@ -160,8 +160,8 @@ class XlaTest(CommandTest):
             usual = Compiler.compile
 
             def compile(self, text, settings, *more):
-                is_on = "true" in [x for k, x in settings.items() if k.startswith("xla_cpu")]
-                is_on |= settings.get("xla_cpu_parallel_codegen_split_count") == "32"
+                given = {x for k, x in settings.items() if k.startswith("xla_cpu")}
+                is_on = given & {"true", "32", "CPU_SCHEDULER_TYPE_CONCURRENCY_OPTIMIZED"}
                 if is_on or "aliasing_output" in text:
                     text = text.replace("1.000000e+00", "1.0000001")
                 return usual(self, text, settings, *more)
@@ -180,6 +180,14 @@ class XlaTest(CommandTest):
         self.assertEqual(
             [(x["oracle"], x["signature"]) for x in found], [(x, "wrong bits") for x in oracles]
         )
+
+    def test_each_bitwise_switch_has_an_effect(self):
+        self.write("train.py", TRAINING)
+        oracles = ["donation", "schedule", "copies", "codegen_split"]
+        said = self.lockstep(
+            0, "check", "--oracle", ",".join(oracles), "--", sys.executable, "train.py"
+        )
+        self.assertCountEqual(re.findall(r"(\w+): 1 call compared", said), oracles)
 
     def test_a_sound_program_computes_the_same_when_checked(self):
         self.write("train.py", TRAINING + "jax.jit(jax.nn.softmax)(weights)")

@@ -103,7 +103,7 @@ class OwnCode:
             raise NotWritable(type(thing).__name__)
         if isinstance(thing, (bool, int, float, str, bytes, type(None))):
             is_special = isinstance(thing, float) and not math.isfinite(thing)
-            return f'float("{thing}")' if is_special else ascii(thing)
+            return f'float("{thing!r}")' if is_special else ascii(thing)
         if isinstance(thing, types.ModuleType):
             return self.need_module(thing.__name__)
         if type(thing) in (list, tuple, set):

@@ -46,7 +46,8 @@ class Dump:
 
 def dumps_in(folder: str) -> list[Dump]:
     """In order. The first is the module as it was imported. A GPU's autotuner adds other modules."""
-    paths, dumps = sorted(Path(folder).glob("module_*.txt")), []
+    paths = sorted(Path(folder).glob("module_*.txt"))
+    dumps: list[Dump] = []
     for path in paths:
         if path.name.partition(".")[0] != paths[0].name.partition(".")[0]:
             break
@@ -98,7 +99,8 @@ def around_pass(
     """Where the pass is off, the HLO that it would get, and otherwise what it makes of that."""
     is_off, (subsystem, _, name) = is_disabled(switch, settings), switch.partition("/")
     with_it = settings | {"disable": f"{settings.get('disable', '')},+{switch}"}
-    compiler.passes.seen = seen = {}
+    seen: dict[str, tuple[bytes, bytes]] = {}
+    compiler.passes.seen = seen
     dumps, _ = compile_with_dumps(compiler, text, with_it, placement)
     compiler.passes.seen = None
     if subsystem == CUSTOM and name in seen:

@@ -114,7 +114,7 @@ class Edits:
                 continue
             for operand in dict.fromkeys(x for x in step.operands if types[x] == step.type):
                 yield partial(self.replace, home, step, [], [operand])
-            ones = constant(*step.results, np.ones(()), step.type)
+            ones = constant(next(iter(step.results)), np.ones(()), step.type)
             yield partial(self.replace, home, step, [ones], [])
 
     def make(self, edit: Callable[[], None]) -> None:

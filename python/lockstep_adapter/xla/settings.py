@@ -9,16 +9,19 @@ from typing import Any
 from lockstep_adapter import Invalid, Json, Settings
 
 BOTH, OFF = ["true", "false"], ["false", "true"]
+FOR_CONCURRENCY, FOR_MEMORY = (
+    f"CPU_SCHEDULER_TYPE_{x}_OPTIMIZED" for x in ("CONCURRENCY", "MEMORY")
+)
 # The first value of each is XLA's default. No other may change a result by more than rounding.
 FLAGS = {
     "xla_allow_excess_precision": BOTH,
     "xla_backend_optimization_level": ["3", "2", "1", "0"],
     "xla_cpu_copy_insertion_use_region_analysis": OFF,
-    "xla_cpu_enable_concurrency_optimized_scheduler": BOTH,
     "xla_cpu_max_isa": ["", "SSE4_2", "AVX", "AVX2"],
     "xla_cpu_multi_thread_eigen": BOTH,
     "xla_cpu_parallel_codegen_split_count": ["32", "1"],
     "xla_cpu_prefer_vector_width": ["256", "128", "512"],
+    "xla_cpu_scheduler_type": [FOR_CONCURRENCY, FOR_MEMORY],
     "xla_gpu_autotune_level": ["4", "0"],
     "xla_gpu_copy_insertion_use_region_analysis": OFF,
     "xla_gpu_deterministic_ops": OFF,
@@ -110,7 +113,7 @@ def describe_oracles() -> list[Json]:
         about = {"name": name, "help": f"{help}, bit for bit", "period": 64, "bitwise": True}
         return about | {"expected": sides[0], "actual": sides[1], "only_with": only}
 
-    schedulers = [name for name in FLAGS if name.endswith("_scheduler")]
+    schedulers = "xla_cpu_scheduler_type", "xla_gpu_enable_latency_hiding_scheduler"
     analyses = [name for name in FLAGS if name.endswith("_region_analysis")]
     split = "xla_cpu_parallel_codegen_split_count"
     return [
@@ -130,13 +133,15 @@ def describe_oracles() -> list[Json]:
         bitwise(
             "schedule",
             "scheduled for concurrency against for memory",
-            *(dict.fromkeys(schedulers, x) for x in OFF),
+            dict(zip(schedulers, (FOR_MEMORY, "false"))),
+            dict(zip(schedulers, (FOR_CONCURRENCY, "true"))),
             "scheduled for memory/scheduled for concurrency",
         ),
         bitwise(
             "copies",
             "copy insertion with region analysis against without",
-            *(dict.fromkeys(analyses, x) for x in OFF),
+            dict.fromkeys(analyses, "false"),
+            dict.fromkeys(analyses, "true"),
             "without region analysis/with region analysis",
         ),
         bitwise(
@@ -150,7 +155,8 @@ def describe_oracles() -> list[Json]:
         bitwise(
             "command_buffers",
             "with CUDA graphs against without",
-            *({"command_buffers": x} for x in OFF),
+            {"command_buffers": "false"},
+            {"command_buffers": "true"},
             "without command buffers/with command buffers",
             backend="cuda",
         ),

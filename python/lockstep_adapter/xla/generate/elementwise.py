@@ -90,11 +90,11 @@ def bitcast_convert(d: Draft, op: str) -> None:
 
 
 def reduce_precision(d: Draft, op: str) -> None:
-    bits = {
+    bits: dict[str, int] = {
         "exponent_bits": d.rng.choice([3, 5, 8, 11]),
         "mantissa_bits": d.rng.choice([1, 2, 7, 10, 23]),
     }
-    d.emit(op, [d.pick("f")[0]], **{name: f"{x} : i32" for name, x in bits.items()})
+    d.emit(op, [d.pick("f")[0]], None, **{name: f"{x} : i32" for name, x in bits.items()})
 
 
 def is_finite(d: Draft, op: str) -> None:

@@ -87,7 +87,8 @@ def select_and_scatter(d: Draft, op: str) -> None:
     if any(max(ends) >= size for ends, size in zip(w.ends, w.sizes)):
         raise Unfit
     with d.region([scalar] * 2) as picks:
-        picks.outputs = [d.compare(*picks.inputs, d.rng.choice(["GE", "LE"]))]
+        a, b = picks.inputs
+        picks.outputs = [d.compare(a, b, d.rng.choice(["GE", "LE"]))]
     operands = [x, d.like(type.shaped(w.shape)), d.constant(0, scalar)]
     regions = [picks, combiner(d, [type], ["add"])]
     d.emit(
@@ -136,7 +137,9 @@ def sort(d: Draft, op: str) -> None:
         total = d.chance(0.7)
         less.outputs = [d.compare(a, b, d.rng.choice(["LT", "GT"]), total)]
         if others and d.chance(0.3):
-            tied = d.emit("and", [d.compare(a, b, "EQ", total), d.compare(*others[:2], "LT", True)])
+            tied = d.emit(
+                "and", [d.compare(a, b, "EQ", total), d.compare(others[0], others[1], "LT", True)]
+            )
             less.outputs = [d.emit("or", [*less.outputs, tied])]
     d.emit_all(op, operands, types, [less], dimension=axis, is_stable=d.chance(0.7))
 

@@ -35,7 +35,7 @@ class Program:
 
     def imported(self, jax: Any) -> None:
         self.home = os.path.dirname(jax.__file__) + os.sep
-        inner = lambda name: importlib.import_module(f"jax._src.{name}")
+        inner: Any = lambda name: importlib.import_module(f"jax._src.{name}")
         self.passes.watch_registrations(inner("xla_transform"))
         compiler, usual = inner("compiler"), inner("compiler").compile_or_get_cached
         compiler.compile_or_get_cached = lambda *args: self.hook.compile(usual, *args)

@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import jax
+
 from ..compiler import Compiler, Placement, options_under, with_options
 from ..dumps import around_pass
 from ..passes import Passes
@@ -15,6 +17,8 @@ class Steering:
     def __init__(self, passes: Passes) -> None:
         self.compiler = Compiler(passes, owns_jax=False)
         passes.settings = self.settings = {"disable": os.environ.get("LOCKSTEP_DISABLE", "")}
+        # Its key says nothing of a custom pass that is off.
+        jax.config.update("jax_enable_compilation_cache", False)
 
     def compile(
         self,

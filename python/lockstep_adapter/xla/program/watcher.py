@@ -103,6 +103,9 @@ class Watcher:
         self.shown: list[Held] = []  # At the end.
         self.one_at_a_time, self.local = threading.RLock(), threading.local()
         self.checked_orders = False
+        if "disable" in self.settings:
+            # Its key says nothing of a custom pass that is off.
+            jax.config.update("jax_enable_compilation_cache", False)
         atexit.register(self.at_end)
         os.register_at_fork(after_in_child=self.shown.clear)
 
@@ -189,7 +192,7 @@ class Watcher:
         compiled = self.made.pop(usual.xla_executable, None)
         if not is_own or getattr(self.local, "busy", False):
             return usual
-        self.status.graphs += 1
+        self.status.graphs += not self.orders["stop_at"]
         calls = itertools.count()
         return Checked(
             usual, lambda args: self.call(usual, compiled, name_of(source), next(calls), args)
@@ -198,14 +201,16 @@ class Watcher:
     def call(
         self, usual: Any, compiled: Compiled | None, function: str, earlier: int, args: Any
     ) -> Any:
+        # A second start only leads back to one call, and all has been counted already.
+        is_replay = bool(self.orders["stop_at"])
         with self.status.lock:
-            self.status.calls += 1
+            self.status.calls += not is_replay
             self.counts[function] = count = self.counts.get(function, 0) + 1
         number, name = next(self.numbers), f"call {count} of {function}"
         kept = [x for i, x in enumerate(args) if i in usual.kept_var_idx]
         kept += usual.mut.in_mut if usual.mut else []
         held, buffers, tokens = None, [], [token()] * len(usual.ordered_effects)
-        if earlier % self.orders["every"] == 0 or number == self.orders["stop_at"]:
+        if number == self.orders["stop_at"] if is_replay else earlier % self.orders["every"] == 0:
             with self.careful(function):
                 if compiled is None:
                     raise Unsupported("it was loaded as an executable, without its module")

@@ -72,11 +72,14 @@ def distance(a: Array, b: Array) -> Array:
 
 
 def probe(function: Callable[..., Array], xs: list[Value], base: Array) -> Array:
-    """How far the result moves if one operand goes to an end of its reach."""
+    """How far the result moves if one operand goes to an end of its reach, or to a zero within it."""
     gap, bases = np.zeros(base.shape), [x.base for x in xs]
     for i, x in enumerate(xs):
-        for way in ((1, -1, 1j, -1j) if x.type.kind == "c" else (1, -1)) * x.is_noisy:
-            end = np.where(x.reach > 0, x.base + way * x.reach, x.base)
+        for way in ((1, -1, 0, 1j, -1j) if x.type.kind == "c" else (1, -1, 0)) * x.is_noisy:
+            moves = (x.reach > 0) & (way != 0 or np.abs(x.base) <= x.reach)
+            if not moves.any():
+                continue
+            end = np.where(moves, x.base + way * x.reach if way else 0, x.base)
             gap = np.maximum(gap, distance(function(*bases[:i], end, *bases[i + 1 :]), base))
     return gap
 
@@ -130,6 +133,9 @@ def error_size(formula: Formula, xs: list[Value], base: Array, dtype: str) -> Ar
     if formula.is_exact:
         is_exact = formula.is_exact(base, *bases) & (nearest(base, Type(dtype)) == base)
         size *= ~is_exact | any_of(x.reach > 0 for x in xs if x.is_noisy)
+    for x in xs if formula.function in (np.add, np.subtract) else ():
+        # One use of a value may get it unrounded, as in a fused multiply-add, so x - x is not 0.
+        size = np.maximum(size, finite(np.abs(x.base)) * (x.reach > 0) / 4) if x.is_noisy else size
     return size
 
 
