@@ -15,6 +15,7 @@ using Names = std::vector<std::string>;
 using enum Bisection::Verdict;
 
 constexpr int kMostStandIns = 3;
+constexpr size_t kMostSitesToTryAlone = 32;
 
 std::string PatternIn(const std::string& workaround) {
   return workaround.substr(workaround.find('=') + 1);
@@ -173,6 +174,14 @@ class SubsystemBisector {
   }
 
  private:
+  absl::StatusOr<std::optional<Bisection>> TryWithout(const std::string& site) {
+    const Culprit culprit = anatomy_.CulpritAt(site);
+    const std::string without = anatomy_.Without(given_, culprit);
+    LS_ASSIGN_OR_RETURN(const ProbeResult run, experiments_.run(without, {}));
+    if (run.outcome != Outcome::kPass) return std::nullopt;
+    return Confirm({kFound, {{culprit, site, {}, without, given_, anatomy_.Workaround(culprit)}}});
+  }
+
   absl::StatusOr<Bisection> Search(const ProbeResult& all, const Names& sites) {
     Names subsystems;
     for (const std::string& site : sites) {
@@ -180,18 +189,28 @@ class SubsystemBisector {
       if (std::ranges::count(subsystems, culprit.subsystem) == 0)
         subsystems.push_back(culprit.subsystem);
       if (std::ranges::count(options_.switched, culprit.pass) == 0) continue;
-      const std::string without = anatomy_.Without(given_, culprit);
-      LS_ASSIGN_OR_RETURN(const ProbeResult run, experiments_.run(without, {}));
-      if (run.outcome == Outcome::kPass)
-        return Confirm(
-            {kFound, {{culprit, site, {}, without, given_, anatomy_.Workaround(culprit)}}});
+      LS_ASSIGN_OR_RETURN(const std::optional<Bisection> alone, TryWithout(site));
+      if (alone) return *alone;
     }
     if (options_.only_switched) return Bisection{kInconclusive};
+    Names untried;
     for (const std::string& subsystem : subsystems) {
       const std::string none = anatomy_.Only(given_, subsystem, {});
       LS_ASSIGN_OR_RETURN(ProbeResult run, experiments_.run(none, {}));
       if (run.outcome == Outcome::kPass)
         return SearchWithin(subsystem, {{given_, all}, {none, std::move(run)}});
+      if (run.outcome == Outcome::kFail) continue;
+      // It cannot do without all of them at once, which clears none.
+      Names own = sites;
+      std::erase_if(own, [&](const std::string& site) {
+        return anatomy_.CulpritAt(site).subsystem != subsystem;
+      });
+      if (own.size() > 1 && own.size() <= kMostSitesToTryAlone)
+        untried.insert(untried.end(), own.begin(), own.end());
+    }
+    for (const std::string& site : untried) {
+      LS_ASSIGN_OR_RETURN(const std::optional<Bisection> alone, TryWithout(site));
+      if (alone) return *alone;
     }
     if (subsystems.size() > 1 && depth_ < kMostStandIns) {
       LS_ASSIGN_OR_RETURN(std::optional<Bisection> several, SearchTogether(subsystems));

@@ -30,6 +30,28 @@ const OpenStep* Find(const OpenGraph& graph, const std::string& op) {
   return found == graph.steps.end() ? nullptr : &*found;
 }
 
+TEST(OpenReduction, TakesTheTargetsEditsThatMakeItSimpler) {
+  const auto parse = [](const std::string& lines) {
+    return ParseCase("lockstep 1\ninput x: f32[2] = 0\n" + lines).value();
+  };
+  const std::string region = "region f(a)\n  b = any::wrong(a)\n  return b\n";
+  const Case edits[] = {parse(region + "y = any::call(x, f)\nz = any::call(y, f)\nreturn z"),
+                        parse("k = any::constant(1)\ny = any::wrong(x, k)\nreturn y")};
+  const auto needs_two_operands = [](const std::vector<Case>& candidates) {
+    const std::vector<OpenStep>& steps = candidates[0].open->steps;
+    return std::vector{steps.back().arguments.size() == 2};
+  };
+  const ReduceResult result =
+      ReduceCase(parse(region + "y = any::call(x, f)\nreturn y"), needs_two_operands,
+                 {.evaluate = [](const Case&, const auto&) { return std::vector<OpenCall>(); },
+                  .simplify =
+                      [&](const Case&, int number) {
+                        return std::pair(2, number < 0 ? std::nullopt : edits[number].open);
+                      }});
+  EXPECT_EQ(result.best.open->Ops(), std::vector<std::string>{"any::wrong"});
+  EXPECT_EQ(result.best.CountOps(), 1);
+}
+
 TEST(OpenReduction, FindsTwoOpsInALongChain) {
   std::string lines = "input v0: f32[8] = 1\n";
   for (int i = 1; i <= 500; ++i) {

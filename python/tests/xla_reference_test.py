@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from lockstep_adapter import Unsupported
 from lockstep_adapter.xla.compiler import Compiler, Outcome
 from lockstep_adapter.xla.files import Files
 from lockstep_adapter.xla.module.function import Subject
@@ -97,6 +98,11 @@ class ReferenceTest(unittest.TestCase):
                 self.assertEqual(
                     (verdict.mismatch, verdict.shares["result 0"].judged), (None, judged)
                 )
+
+    def test_a_loop_that_never_ends_is_not_given_to_xla(self):
+        stuck = lambda x: lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] * 2, c[1] @ x), (0, x))
+        with self.assertRaisesRegex(Unsupported, "never ends"):
+            run(stuck, X)
 
     def test_a_moved_zero_keeps_its_sign(self):
         reference, result = run(lambda x: x[::-1].T, np.zeros((2, 2), np.float32))

@@ -30,6 +30,7 @@ def loss(weights, x):
 
 @functools.partial(jax.jit, donate_argnums=0)
 def step(weights, x):
+    jax.debug.print("{}", x.sum(), ordered=True)
     return weights - jax.grad(loss)(weights, x)
 
 numbers = np.random.RandomState(0)
@@ -101,6 +102,29 @@ class XlaTest(CommandTest):
         self.assertRegex(self.read("small.issue.md"), r"\n-.* log\(")
         self.lockstep(1, "check", "small.mlir", *strict, *XLA)
 
+    def test_a_pass_is_blamed_though_the_compile_needs_another(self):
+        self.write(
+            "needy.py",
+            """
+            import jax
+            from lockstep_adapter.switches import is_disabled
+            from lockstep_adapter.xla.compiler import Compiler
+            usual = Compiler.compile
+
+            def compile(self, text, settings, *more, **options):
+                if is_disabled("hlo_passes/cse", settings):
+                    raise jax.errors.JaxRuntimeError("INTERNAL: cse must run")
+                if not is_disabled("hlo_passes/reshape-mover", settings):
+                    text = text.replace("tanh", "sine")
+                return usual(self, text, settings, *more, **options)
+
+            Compiler.compile = compile
+            """,
+        )
+        self.write("m.mlir", module("stablehlo.tanh %0"))
+        (culprit,) = self.json(0, "bisect", "m.mlir", "--preload", "needy.py", *XLA)["culprits"]
+        self.assertEqual(culprit["pass"], "reshape-mover")
+
     def test_the_listed_defects_replay(self):
         cases = sorted(DEFECTS.glob("*.case"))
         cases = [str(x) for x in cases if "backend cuda" not in x.read_text()]
@@ -136,8 +160,23 @@ class XlaTest(CommandTest):
         self.write("types.mlir", module("stablehlo.sine %0", "stablehlo.not %1"))
         call = "stablehlo.custom_call @run_this(%0) : (tensor<4xf32>) ->"
         self.write("code.mlir", module(call).replace("-> :", "->"))
+        self.write("other.mlir", module("arith.negf %0"))
+        self.write(
+            "tuple.mlir",
+            """
+            func.func @main(%x: tensor<f32>) -> tuple<tensor<f32>> {
+              %0 = stablehlo.tuple %x : tuple<tensor<f32>>
+              return %0 : tuple<tensor<f32>>
+            }
+            """,
+        )
+        export = "jax.export.export(jax.jit(jax.lax.erf))(1.0).mlir_module_serialized"
+        self.python(0, "-c", f"import jax; open('c.mlir', 'wb').write({export})")
         said = self.lockstep(2, "check", ".", "--oracle", "reference", *XLA)
-        self.assertEqual(re.findall(r"ok +\./(.*)", said), ["a.mlir", "b.mlir"])
+        self.assertEqual(
+            re.findall(r"ok +\./(.*)", said), ["a.mlir", "b.mlir", "c.mlir", "tuple.mlir"]
+        )
+        self.assertRegex(said, "skip .*other.mlir: .*unsupported op")
         self.assertRegex(said, "typo.mlir: line 3: .*sinus")
         self.assertRegex(said, "types.mlir: line 3: .*stablehlo.not")
         self.assertIn("'run_this' may run any code", said)

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from jax.extend import backend as backends
 from jax.extend.mlir import ir
+from jaxlib import xla_client
 
 from lockstep_adapter import Json, Settings, Unavailable
 from lockstep_adapter.messages import refusal
@@ -25,6 +26,10 @@ from .module.writing import aliases_of, write
 from .passes import SUBSYSTEMS, Passes, without_disabled
 from .settings import options_in, options_of
 
+LIMITS = re.compile(
+    "^(UNIMPLEMENTED|RESOURCE_EXHAUSTED)|^NOT_FOUND: No (FFI handler|registered impl)"
+    "|No such compile option|unsupported op for export to XLA|can't be translated to XLA HLO"
+)
 NOTHING_OPTIONAL = {"disable": ",".join(f"{name}/*" for name in SUBSYSTEMS[:2])}
 
 
@@ -92,11 +97,18 @@ def alone(step: Step, types: list[Type]) -> str:
     return write(Module(Function(inputs, [step], [*step.results])))
 
 
+def copy_of(x: Any) -> Array:
+    """A token has no elements, and the gradient of an integer no bits."""
+    return (
+        np.array(x)
+        if x.size and x.dtype != jax.dtypes.float0
+        else np.zeros(x.shape, bool if x.size else x.dtype)
+    )
+
+
 def is_limit(error: Exception) -> bool:
     """Whether XLA says that it lacks something, and not that it went wrong."""
-    said = str(error).partition("\n")[0]
-    lacks = r"^(UNIMPLEMENTED|RESOURCE_EXHAUSTED)|^NOT_FOUND: No (FFI handler|registered impl)"
-    return bool(re.search(lacks, said)) or "No such compile option" in said
+    return bool(LIMITS.search(str(error).partition("\n")[0]))
 
 
 class Compiler:
@@ -125,12 +137,14 @@ class Compiler:
 
             lapack._lapack.initialize()
         options = with_options(placement.options, options_under(settings, placement) | more)
-        given = {"host_callbacks": placement.callbacks} if placement.callbacks else {}
-        devices = jax._src.lib.xla_client.DeviceList(tuple(placement.devices))
+        given = text, placement.devices, options
+        if placement.callbacks:
+            devices = xla_client.DeviceList(tuple(placement.devices))
+            given = parse(text), devices, options, placement.callbacks  # type: ignore[assignment]
         self.compiles += 1
         usual, self.passes.settings = self.passes.settings, settings
         try:
-            return placement.devices[0].client.compile_and_load(text, devices, options, **given)
+            return placement.devices[0].client.compile_and_load(*given)
         except jax.errors.JaxRuntimeError as error:
             raise refusal("XLA", str(error)) if is_limit(error) else error from None
         finally:
@@ -154,7 +168,7 @@ class Compiler:
                 if placement.results
                 else (x[0] for x in shards)
             )
-            return [np.array(x) for x in results], given
+            return [copy_of(x) for x in results], given
 
     def run(self, subject: Subject, settings: Settings, placement: Placement) -> Outcome:
         subject = donating(subject, settings.get("donate", "given"))

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
-from jaxlib import _hlo, _jax
+from jax.extend.mlir import hlo_to_stablehlo
+from jaxlib import _hlo
 
 from lockstep_adapter import Json, Settings, Unsupported
 from lockstep_adapter.space import raise_if_about_space
@@ -41,7 +42,7 @@ class Dump:
 
     def module(self) -> Module:
         proto = _hlo.hlo_module_from_text(self.text).as_serialized_hlo_module_proto()
-        return read(_jax.mlir.hlo_to_stablehlo(proto))
+        return read(hlo_to_stablehlo(proto))
 
 
 def dumps_in(folder: str) -> list[Dump]:

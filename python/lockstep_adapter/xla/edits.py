@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from .module.attributes import dense_text
-from .module.function import Function, Step
+from .module.function import Function, Step, steering_of
 from .module.reading import CONSTANTS
 from .module.types import Array, Type
 
@@ -26,15 +26,6 @@ def rename(function: Function, names: dict[str, str]) -> None:
         step.operands = [names.get(x, x) for x in step.operands]
         for region in step.regions:
             rename(region, names)
-
-
-def sweep(function: Function) -> None:
-    used, kept = set(function.outputs), []
-    for step in reversed(function.steps):
-        if used & step.results.keys():
-            used.update(step.uses())
-            kept.append(step)
-    function.steps = kept[::-1]
 
 
 def constant(name: str, array: Array, type: Type) -> Step:
@@ -96,8 +87,9 @@ class Edits:
             bodies = step.regions[1:] if step.op == LOOP else step.regions * (step.op in BRANCHES)
             for body in step.callees() if step.op in CALLS else bodies:
                 yield partial(self.inline, home, step, body)
-            for place in reversed(range(len(step.operands) * (step.op == LOOP))):
-                yield partial(self.drop_carried, home, step, place)
+            if step.op == LOOP:
+                idle = set(range(len(step.operands))) - set(steering_of(step)[0])
+                yield from (partial(self.drop_carried, home, step, i) for i in sorted(idle)[::-1])
         constants = {x for step in self.main.steps if step.op in CONSTANTS for x in step.results}
         for step in self.main.steps:
             if len(step.results) == 1 and step.uses() and constants.issuperset(step.uses()):
@@ -119,5 +111,4 @@ class Edits:
 
     def make(self, edit: Callable[[], None]) -> None:
         edit()
-        for function in reversed([*self.main.functions()]):
-            sweep(function)
+        self.main.sweep()

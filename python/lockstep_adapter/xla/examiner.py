@@ -69,11 +69,13 @@ class Examiner:
 
     def answer(self, request: Json) -> Json:
         try:
-            return getattr(self, f"on_{request['request']}")(request)  # type: ignore[no-any-return]
+            reply: Json = getattr(self, f"on_{request['request']}")(request)
         except Unsupported as reason:
             return {"unsupported": str(reason), "switches": None}
         except Crash as crash:
             return {"crash": str(crash)}
+        # After an illegal address, every later call of CUDA in this process fails too.
+        return reply | {"retire": True} if "CUDA_ERROR" in reply.get("error", "") else reply
 
     def check_settings(self, settings: Settings, placement: Placement) -> None:
         """XLA would take the name of a pass that it lacks without a word."""
@@ -98,6 +100,8 @@ class Examiner:
             return translate(Case.read(graph["case"]), placement.backend), placement
         subject = self.files.subject(graph)
         self.check_harmless(subject.module)
+        if odd := [x for x in subject.module.result_types() if not x.is_tensor]:
+            raise Unsupported(f"a result is no tensor of static shape\n{odd[0]}")
         return subject, placement
 
     def check_harmless(self, module: Module) -> None:
@@ -299,7 +303,7 @@ class Examiner:
 
     def on_script(self, request: Json) -> Json:
         subject, placement = self.subject_of(request)
-        ends_process = request["seeking"].startswith(("crash", "hang"))
+        ends_process = bool(re.match("crash|hang|.*CUDA", request["seeking"]))
         problem = None if ends_process else self.examine(request)[0]
         if not problem and not ends_process:
             return {}

@@ -7,12 +7,13 @@ import hashlib
 import re
 from pathlib import Path
 
-from jaxlib import _jax
+from jax.extend.mlir import deserialize_portable_artifact
+from jax.interpreters.mlir import make_ir_context
 
 from lockstep_adapter import Invalid, Json
 
 from .module.attributes import word
-from .module.function import Module, Subject
+from .module.function import Function, Module, Subject
 from .module.graph import from_graph, to_graph
 from .module.reading import Reader, named, parse
 from .module.writing import write
@@ -41,11 +42,29 @@ def check_harmless(module: Module, has_preloads: bool) -> None:
             )
 
 
+def portable_text(data: bytes) -> str:
+    try:
+        return str(deserialize_portable_artifact(data, make_ir_context()))
+    except (RuntimeError, ValueError) as error:
+        raise Invalid(f"this jaxlib cannot read the bytecode: {error}") from None
+
+
+def untuple(main: Function) -> bool:
+    """JAX cannot take a tuple from XLA, so the module returns its items. Tells whether it had one."""
+    items = {
+        x: step.operands for step in main.steps if step.op.endswith(".tuple") for x in step.results
+    }
+    before = main.outputs
+    while items.keys() & main.outputs:
+        main.outputs = [item for name in main.outputs for item in items.get(name, [name])]
+    return main.outputs != before
+
+
 def source_in(path: str) -> str | bytes:
     data = Path(path).read_bytes()
     if data.startswith(b"ML\xefR"):
         is_portable = b"StableHLO_v" in data[:32]
-        return _jax.mlir.deserialize_portable_artifact(data) if is_portable else data  # type: ignore[no-any-return]
+        return portable_text(data) if is_portable else data
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
 
@@ -74,9 +93,10 @@ class Files:
         for name in ("mhlo.num_partitions", "mhlo.num_replicas"):
             if getattr(named(parsed.operation.attributes).get(name), "value", 1) > 1:
                 raise Invalid("the module is for several devices; check the program that made it")
+        had_tuple = untuple(module.main)
         graph = to_graph(module, [[None] * len(module.main.inputs)], self.scratch)
         # XLA starts at @main.
-        if reader.entry() == "main":
+        if reader.entry() == "main" and not had_tuple:
             self.remember(graph, source if isinstance(source, str) else parsed.operation.get_asm())
         return {"open": graph, "settings": {}}
 

@@ -11,7 +11,6 @@ import numpy as np
 from lockstep_adapter import Invalid, Json
 from lockstep_adapter.switches import did_you_mean
 
-from ..edits import sweep
 from ..files import Files
 from ..module.function import Module
 from ..module.graph import to_graph
@@ -84,8 +83,7 @@ def generate(request: Json, files: Files, scratch: str) -> Json:
     main.outputs = [name for name in made if name not in used or d.chance(0.08)]
     if not main.outputs:
         return {}
-    for function in reversed([*main.functions()]):
-        sweep(function)
+    main.sweep()
     used = {name for step in main.steps for name in step.uses()}
     arrays = [np.asarray(x) for name, x in zip(main.inputs, d.arrays) if name in used]
     main.inputs = {name: type for name, type in main.inputs.items() if name in used}

@@ -50,6 +50,24 @@ class Function:
         own, used = self.types(), [name for step in self.steps for name in step.uses()]
         return [name for name in dict.fromkeys(used + self.outputs) if name not in own]
 
+    def swept(self, outputs: list[str]) -> Function:
+        """With only the steps that these values need."""
+        used, kept = set(outputs), []
+        for step in reversed(self.steps):
+            if used & step.results.keys():
+                used.update(step.uses())
+                kept.append(step)
+        return Function(self.inputs, kept[::-1], outputs, self.name)
+
+    def sweep(self) -> None:
+        """Drops the steps that nothing needs, here and in all that it reaches."""
+        for function in reversed([*self.functions()]):
+            function.steps = function.swept(function.outputs).steps
+
+    def places_used(self) -> set[int]:
+        used = {name for step in self.steps for name in step.uses()} | set(self.outputs)
+        return {place for place, name in enumerate(self.inputs) if name in used}
+
     def functions(self) -> Iterator[Function]:
         """It, and each region and function that it reaches, once."""
         found, seen = [self], {self}
@@ -62,6 +80,18 @@ class Function:
 
     def all_steps(self) -> Iterator[Step]:
         return (step for function in self.functions() for step in function.steps)
+
+
+def steering_of(loop: Step) -> tuple[list[int], Function]:
+    """The places of the carried values that decide when a loop ends, and what computes them."""
+    test, body = loop.regions
+    places = test.places_used()
+    while (
+        more := (part := body.swept([body.outputs[i] for i in sorted(places)])).places_used()
+        - places
+    ):
+        places |= more
+    return sorted(places), part
 
 
 @dataclass

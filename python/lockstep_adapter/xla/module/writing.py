@@ -19,7 +19,9 @@ def aliases_of(module: Module) -> dict[str, int]:
     """Each donated input gets the output that it names, or else any of its type that is free."""
     free, aliases = dict(enumerate(module.result_types())), {}
     for name, wanted in module.donated.items():
-        fitting = [i for i, type in free.items() if type == module.main.inputs[name]]
+        fitting = [
+            i for i, type in free.items() if type == module.main.inputs[name] and type.is_tensor
+        ]
         if fitting:
             aliases[name] = wanted if wanted in fitting else fitting[0]
             del free[aliases[name]]

@@ -13,7 +13,6 @@ from lockstep_adapter.switches import is_disabled
 
 from ..compiler import Placement
 from ..description import describe
-from ..edits import sweep
 from ..examiner import Examiner
 from ..files import check_harmless
 from ..module.function import Module, Subject
@@ -55,8 +54,7 @@ class ProgramExaminer(Examiner):
         given = {name: x for name, x in zip(main.inputs, subject.calls[0]) if types[name].is_tensor}
         main.inputs = {name: types[name] for name in given}
         main.outputs = [name for name in main.outputs if types[name].is_tensor]
-        for function in reversed([*main.functions()]):
-            sweep(function)
+        main.sweep()
         if len(placement.devices) > 1:
             module = dataclasses.replace(module, attributes={})
         try:

@@ -26,13 +26,21 @@ from lockstep_adapter.program.serving import serve
 from lockstep_adapter.program.status import Status
 from lockstep_adapter.switches import did_you_mean
 
-from ..compiler import Compiler, Outcome, Placement, options_under, overwritten, with_options
+from ..compiler import (
+    Compiler,
+    Outcome,
+    Placement,
+    copy_of,
+    options_under,
+    overwritten,
+    with_options,
+)
 from ..module.function import Subject
 from ..module.reading import Reader, parse
 from ..module.types import Array
 from ..passes import Passes
 from ..reference.judge import Mismatch
-from ..settings import CHOICES, check_given, describe_oracles
+from ..settings import CHOICES, STAGES, check_given, describe_oracles
 from ..verdicts import Reference, as_reply
 from .held import Held, ProgramAdapter, ProgramExaminer
 
@@ -71,10 +79,6 @@ def buffer_of(x: Any) -> Any:
     return getattr(x, "_base_array", x)
 
 
-def copy_of(x: Any) -> Array:
-    return np.zeros(x.shape, bool) if x.dtype == jax.dtypes.float0 else np.array(x)
-
-
 def token() -> Array:
     return np.zeros(0, bool)
 
@@ -111,17 +115,17 @@ class Watcher:
 
     def check_orders(self, placement: Placement) -> None:
         self.checked_orders, oracles = True, [x["name"] for x in describe_oracles()]
-        known = [*CHOICES, "disable", "options", "command_buffers"]
+        known = [*CHOICES, "disable", "options", "command_buffers", "stage"]
         try:
             for name in set(self.orders["oracles"]) - set(oracles):
                 raise Invalid(f"a program has no oracle {name!a}; there are {', '.join(oracles)}")
             for name, value in self.settings.items():
-                if name not in known and name != "stage":
+                if name not in known:
                     raise Invalid(
                         f"a JAX program takes no setting {name!a}{did_you_mean(name, known)}"
                     )
-                if value not in CHOICES.get(name, [value]):
-                    raise Invalid(f"{name} is one of {', '.join(CHOICES[name])}, not {value!a}")
+                if value not in (choices := (CHOICES | {"stage": STAGES[:-1]}).get(name, [value])):
+                    raise Invalid(f"{name} is one of {', '.join(choices)}, not {value!a}")
             check_given(self.settings, placement.backend)
             self.examiner.check_settings(self.settings, placement)
         except Invalid as error:
@@ -266,6 +270,8 @@ class Watcher:
         reference = Reference(
             held.subject, backend, self.compiler.run_alone(backend), self.orders.get("tolerance")
         )
+        if self.settings.get("stage", "backend") != "backend":
+            outcome = self.examiner.run_stage(reference, self.settings, held.placement, "")[0]
         verdict, lacking = (
             reference.judge(outcome, "compiled"),
             sorted(reference.interpreter.lacking),

@@ -12,13 +12,7 @@ from ..module.types import Array, Type
 from .movement import broadcast_in_dim
 from .pointwise import apply, distance
 from .sums import is_unusable, summed
-from .values import FACTOR, OPEN, Rounding, Value, finite, limits_of, wide
-
-
-def root_mean_square(x: Array) -> float:
-    size = finite(np.abs(x))
-    most = size.max(initial=0)
-    return float(most * np.sqrt(np.mean((size / most) ** 2))) if most else 0.0
+from .values import FACTOR, OPEN, Rounding, Value, finite, limits_of, root_mean_square, wide
 
 
 def stable(
@@ -101,7 +95,8 @@ def batch_norm(rounding: Rounding, step: Step, x: Value, *given: Value) -> list[
     others = tuple(1 + i for i in range(len(shape)) if i != axis)
     count = constant(x.type.size // max(shape[axis], 1))
     mean_of = lambda y: do("divide", summed(rounding, lambda a: a.sum(others), y), count)
-    scale, offset, *moments = given
+    # Its formula is the implementation's choice, and those differ at infinities.
+    x, scale, offset, *moments = (y.flagged(OPEN * ~np.isfinite(y.base)) for y in (x, *given))
     if is_training := not moments:
         mean = mean_of(x)
         moments = [mean, do("subtract", mean_of(do("square", x)), do("square", mean))]

@@ -22,6 +22,7 @@ class Formula:
     has_poles: bool = False
     underflows: bool = False  # Even f64 may give 0 for what is not.
     is_sensitive: bool = False  # Its last operand may be rounded again on the way.
+    is_open: Callable[..., Array] | None = None  # Where implementations differ.
     reads_signs: bool = False  # Of zeros.
 
 
@@ -119,9 +120,10 @@ FLOATS = {
         has_poles=True,
     ),
     "digamma": Formula(
-        lambda x: np.where(x == 0, np.nan, special.digamma(x)),
+        special.digamma,
         8,
         2,
+        is_open=lambda x: (x <= 0) & (x % 1 == 0),
         is_sensitive=True,
         has_poles=True,
     ),

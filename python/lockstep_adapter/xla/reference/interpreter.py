@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import traceback
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
@@ -12,11 +13,12 @@ import numpy as np
 from lockstep_adapter import Unsupported
 
 from ..module.attributes import dense, number, word
-from ..module.function import Function, Step
+from ..module.function import Function, Step, steering_of
 from ..module.reading import CONSTANTS
 from ..module.types import Array, Type
 from . import folds, sorting, sums
 from .algorithms import ALGORITHMS, algorithm, batch_norm, stable
+from .formulas import FLOATS
 from .movement import MOVES, broadcast_in_dim
 from .pointwise import POINTWISE, NoRule, convert, pointwise
 from .values import Rounding, Value
@@ -48,6 +50,10 @@ UNREPEATABLE = ("rng", "infeed", "outfeed", "send", "recv", "sdy.manual_computat
 
 
 def name_of(step: Step) -> str:
+    """Where StableHLO lacks an op of HLO, a module has it in XLA's own dialect, or as a custom call."""
+    own = title_of(step).removeprefix("mhlo.") if title_of(step).startswith("mhlo.") else ""
+    if own in FLOATS:
+        return own
     return step.op.removeprefix("stablehlo.").removeprefix("chlo.")
 
 
@@ -78,6 +84,7 @@ class Interpreter:
         self.lacking: set[str] = set()  # Ops whose results it has left open.
         self.constants: dict[Step, Value] = {}
         self.last_uses = functools.cache(last_uses)
+        self.steering_of = functools.cache(steering_of)
 
     def start(self, main: Function, arrays: list[Array], keep: Scope | None = None) -> list[Thing]:
         """`keep` gets every value of the function."""
@@ -86,7 +93,13 @@ class Interpreter:
             given = [
                 self.rounding.given(x, t) if t.is_tensor else None for x, t in zip(arrays, types)
             ]
-            return self.run(main, given, {}, keep)
+            try:
+                return self.run(main, given, {}, keep)
+            except (LookupError, MemoryError, TypeError, ValueError) as error:
+                # That says nothing against XLA.
+                raise Unsupported(
+                    f"the reference failed with {type(error).__name__}\n{traceback.format_exc()}"
+                ) from None
 
     def run(
         self, function: Function, given: Any, outer: Scope, keep: Scope | None = None
@@ -165,18 +178,34 @@ class Interpreter:
         return folds.Body(run, op, [type.dtype for type in region.inputs.values()], adds)
 
     def loop(self, step: Step, xs: list[Thing], scope: Scope) -> list[Thing]:
+        """A counter is run alone first, since a reduction makes many loops that never end."""
+        places, part = self.steering_of(step)
+        if all(type.is_tensor and not type.shape for x in part.steps for type in x.types):
+            self.repeat(step, part, places, xs, scope)
+        return self.repeat(step, step.regions[1], range(len(xs)), xs, scope)
+
+    def repeat(
+        self, step: Step, body: Function, places: Any, xs: list[Thing], scope: Scope
+    ) -> list[Thing]:
+        state = lambda: [
+            x and x.base.tobytes() for x in leaves(xs[i] for i in self.steering_of(step)[0])
+        ]
         for _ in range(MOST_TRIPS):
             (goes_on,) = self.run(step.regions[0], xs, scope)
             if goes_on.doubtful.any():
                 return unknown(step.types)
             if not goes_on.base.item():
                 return xs
-            xs = self.run(step.regions[1], xs, scope)
+            before, new = state(), dict(zip(places, self.run(body, xs, scope)))
+            xs = [new.get(i, x) for i, x in enumerate(xs)]
+            if state() == before and not any(x and x.doubtful.any() for x in leaves(new.values())):
+                raise Unsupported("a loop never ends")
         raise Unsupported(f"a loop makes more than {MOST_TRIPS} trips")
 
     def borrow(self, step: Step, xs: list[Value], scope: Scope) -> list[Thing]:
         """An op with no rule runs in XLA by itself, so only what XLA does around it is judged."""
         if any(x.type.shape and not step.type.shape for x in xs) and name_of(step) in POINTWISE:
+            # It is in a region that runs on whole tensors, so the op with that region has no rule.
             raise NoRule
         inner = [step, *(x for f in step.regions + step.callees() for x in f.all_steps())]
         is_seen = lambda x: x.attributes.get("has_side_effect") or "callback" in title_of(x)

@@ -107,6 +107,8 @@ def special_flags(formula: Formula, xs: list[Value], base: Array) -> Array:
         flags = flags | OPEN * any_of(
             ~np.isfinite(x.base) for x in xs if "c" in (x.type.kind, base.dtype.kind)
         )
+    if formula.is_open:
+        flags = flags | OPEN * formula.is_open(*bases)
     for i, x in enumerate(xs * formula.reads_signs):
         if (unsigned := (x.flags & UNSIGNED > 0) & (x.base == 0)).any():
             other = formula.function(

@@ -13,7 +13,7 @@ from ..module.function import Step
 from ..module.types import Array, Type
 from .movement import pad_array
 from .pointwise import NoRule, convert
-from .values import OPEN, SPOILT, Rounding, Value, finite, limits_of, nearest
+from .values import OPEN, SPOILT, Rounding, Value, finite, limits_of, nearest, root_mean_square
 
 TF32_EPS = 2.0**-10
 
@@ -104,6 +104,11 @@ def products(
         flags = OPEN * (
             multiply(left, np.ones_like(right)) + multiply(np.ones_like(left), right, 1) > 0
         )
+    by_cudnn = rounding.on_gpu and step.op.endswith("convolution")
+    if by_cudnn and type.kind in "iu":
+        # It saturates, and StableHLO leaves an overflow to the implementation.
+        true = multiply(*(x.base[0].astype(float) for x in (a, b)))
+        flags = flags | OPEN * (np.abs(true) > np.iinfo(type.numpy).max)
     if not type.rounds:
         return Value(type.dtype, multiply(a.base[0], b.base[0]).astype(type.numpy)[None], flags)
     eps, given = operand_eps(rounding, step, a.type), []
@@ -131,6 +136,17 @@ def products(
             type.dtype,
             rounding.shaken(value.runs, np.sqrt(squares) * limits_of(type.dtype).eps / 2),
             value.flags,
+        )
+    if by_cudnn:
+        # cuDNN may convolve by a transform, which spreads the errors of all elements over each.
+        spread = (
+            root_mean_square(runs[0]) * max(eps, limits_of(type.dtype).eps / 4)
+            + terms.max(initial=0) * sum_eps
+        )
+        value = Value(
+            type.dtype,
+            rounding.shaken(value.runs, np.full(terms.shape, spread)),
+            value.flags | OPEN * np.any(flags),
         )
     return value.flagged(flags)
 

@@ -56,6 +56,12 @@ def finite(array: Array) -> Array:
     return np.where(np.isfinite(array), array, 0)
 
 
+def root_mean_square(x: Array) -> float:
+    size = finite(np.abs(x))
+    most = size.max(initial=0)
+    return float(most * np.sqrt(np.mean((size / most) ** 2))) if most else 0.0
+
+
 class Value:
     """Each array has one more axis in front: that of the runs, or of size 1."""
 
