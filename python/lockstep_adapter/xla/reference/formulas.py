@@ -31,7 +31,9 @@ def always(*_: Array) -> bool:
 
 
 def sum_is_exact(result: Array, a: Array, b: Array) -> Array:
-    return (result - a == b) & (result - b == a)
+    """One that only happens to fit would round in another order, as in (x + 0.1) + 0.2."""
+    is_short = lambda x: (np.round(x * 16) == x * 16) & (np.abs(x) < 2**48)
+    return (is_short(a) & is_short(b)) | (a == 0) | (b == 0)
 
 
 def fit_f32(result: Array, a: Array, b: Array) -> Array:
@@ -61,9 +63,7 @@ def pair(real: Array, imaginary: Array) -> Array:
 is_zero = lambda result, a, *_: (a == 0) & (result == 0)
 FLOATS = {
     "add": Formula(np.add, 1, is_exact=sum_is_exact, is_linear=True),
-    "subtract": Formula(
-        np.subtract, 1, is_exact=lambda r, a, b: sum_is_exact(r, a, -b), is_linear=True
-    ),
+    "subtract": Formula(np.subtract, 1, is_exact=sum_is_exact, is_linear=True),
     "multiply": Formula(np.multiply, 1, is_exact=fit_f32, underflows=True, is_linear=True),
     "square": Formula(np.square, 1, is_exact=lambda r, a: fit_f32(r, a, a), underflows=True),
     # A quotient may become a product with the reciprocal.

@@ -110,6 +110,8 @@ def special_flags(formula: Formula, xs: list[Value], base: Array) -> Array:
     if formula.is_open:
         flags = flags | OPEN * formula.is_open(*bases)
     for i, x in enumerate(xs * formula.reads_signs):
+        if x.is_noisy and formula.function is np.arctan2:
+            flags = flags | OPEN * ((x.reach > 0) & (np.hypot(*bases) <= x.reach))
         if (unsigned := (x.flags & UNSIGNED > 0) & (x.base == 0)).any():
             other = formula.function(
                 *bases[:i], np.where(unsigned, -x.base, x.base), *bases[i + 1 :]
@@ -132,12 +134,12 @@ def error_size(formula: Formula, xs: list[Value], base: Array, dtype: str) -> Ar
     size *= 1 if limits_of(dtype).is_narrow else formula.ulps * (2 if is_complex else 1)
     if formula.underflows and not base.all():
         size = size + math.ulp(0) * ~any_of((x == 0) | np.isinf(x) for x in bases)
+    if formula.function in (np.add, np.subtract):
+        # An operand may come unrounded, as in a fused multiply-add, or be added to another first.
+        size = np.maximum(size, finite(np.maximum(*map(np.abs, bases))) / 4)
     if formula.is_exact:
         is_exact = formula.is_exact(base, *bases) & (nearest(base, Type(dtype)) == base)
         size *= ~is_exact | any_of(x.reach > 0 for x in xs if x.is_noisy)
-    for x in xs if formula.function in (np.add, np.subtract) else ():
-        # One use of a value may get it unrounded, as in a fused multiply-add, so x - x is not 0.
-        size = np.maximum(size, finite(np.abs(x.base)) * (x.reach > 0) / 4) if x.is_noisy else size
     return size
 
 

@@ -48,6 +48,21 @@ def order_of(less: Less, xs: list[Value]) -> Array:
     return order
 
 
+def with_first(links: Array) -> Array:
+    """From the pairs of neighbours to the elements, each of which gets the pair before it."""
+    return np.concatenate([np.zeros_like(links[..., :1]), links], -1)
+
+
+def stretches_of(links: Array) -> tuple[Array, Array]:
+    """The first element of each stretch of linked neighbours, and each element's stretch."""
+    starts = ~with_first(links).reshape(-1)
+    return np.flatnonzero(starts), np.cumsum(starts) - 1
+
+
+def most_in(stretches: tuple[Array, Array], x: Array) -> Array:
+    return np.maximum.reduceat(x.reshape(-1), stretches[0])[stretches[1]].reshape(x.shape)
+
+
 def sorted_by(rounding: Rounding, less: Less, xs: list[Value], is_stable: bool) -> list[Value]:
     """Along the last axis."""
     if xs[0].type.shape[-1] < 2 or not xs[0].type.size:
@@ -73,6 +88,8 @@ def sorted_by(rounding: Rounding, less: Less, xs: list[Value], is_stable: bool) 
         rises.doubtful | falls.doubtful | (~ties & (loose_rises.doubtful | loose_falls.doubtful))
     )
     may_swap |= ties & (not is_stable)
+    # What passes one of several equal elements may pass them all.
+    may_swap |= ties & most_in(stretches_of(may_swap | ties), with_first(may_swap))[..., 1:]
     # Without a strict weak order, as with a NaN that is not ordered, any result is right.
     is_nan = any_of(np.isnan(x.base) for x in xs)
     is_nan_key = ties & (is_nan[..., 1:] != is_nan[..., :-1])
@@ -87,11 +104,10 @@ def shuffled(rounding: Rounding, x: Value, may_swap: Array) -> Value:
     """Within a stretch of neighbours that may swap, each may take any other's place."""
     if not may_swap.any():
         return x
-    starts = np.concatenate([np.ones_like(may_swap[..., :1]), ~may_swap], -1).reshape(-1)
-    firsts, stretch = np.flatnonzero(starts), np.cumsum(starts) - 1
-    most = lambda a: np.maximum.reduceat(a.reshape(-1), firsts)[stretch].reshape(x.base.shape)
+    firsts, stretch = stretches_of(may_swap)
+    most = lambda a: most_in((firsts, stretch), a)
     first = x.base.reshape(-1)[firsts][stretch].reshape(x.base.shape)
-    is_shared = most((~starts).reshape(x.base.shape))
+    is_shared = most(with_first(may_swap))
     gap = 2 * most(distance(x.base, first)) + most(x.reach) * is_shared
     flags = most(x.flags) | UNSIGNED * (is_shared & x.type.rounds & ~(np.abs(x.base) > 0))
     return rounding.widened(x.flagged(flags), gap)
