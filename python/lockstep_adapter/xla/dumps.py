@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+import signal
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +21,19 @@ from lockstep_adapter import Json, Settings, Unsupported
 from lockstep_adapter.space import raise_if_about_space
 from lockstep_adapter.switches import is_disabled
 
-from .compiler import Compiler, Placement
+from .compiler import Compiler, Placement, options_under
 from .module.function import Module
 from .module.reading import read
 from .passes import CUSTOM
+from .script import write_script
 
 START = "pipeline-start"
 LAYOUTS = "layout-assignment"
+POLL_SECONDS = 0.05
+
+
+class Crash(Exception):
+    """Of another process."""
 
 
 def dump_options(folder: str, passes: str = ".*") -> Json:
@@ -59,10 +70,10 @@ def dumps_in(folder: str) -> list[Dump]:
     return dumps
 
 
-def before_layouts(dumps: list[Dump]) -> list[Dump] | None:
-    """From then on, HLO says more than StableHLO can. None if the compile has not got so far."""
+def up_to(stage: str, dumps: list[Dump]) -> list[Dump]:
+    """Empty if the compile has not got past it. With layouts, HLO says more than StableHLO can."""
     ends = [i for i, dump in enumerate(dumps) if dump.after == LAYOUTS]
-    return dumps[: ends[0]] if ends else None
+    return dumps[:1] if stage == "import" else dumps[: ends[0]] if ends else []
 
 
 def text_of(proto: bytes) -> str:
@@ -87,6 +98,28 @@ def compile_with_dumps(
             raise_if_about_space(error)
             return dumps_in(folder), error
         return dumps_in(folder), None
+
+
+def compile_apart(
+    text: str, settings: Settings, placement: Placement, stage: str
+) -> tuple[list[Dump], Exception | None]:
+    """In another process, which may crash or hang once it is past the stage."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = options_under(settings, placement) | dump_options(folder)
+        script = Path(folder, "compile.py")
+        script.write_text(
+            write_script({"actual": (text, options)}, [], placement.backend, None, [], [])
+        )
+        unhooked = os.environ | {
+            "LOCKSTEP_PROGRAM_TARGET": "none",
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        }
+        past = f"*.after_{START if stage == 'import' else LAYOUTS}.*"
+        with subprocess.Popen([sys.executable, script], env=unhooked) as child:
+            while (code := child.poll()) is None and not any(Path(folder).glob(past)):
+                time.sleep(POLL_SECONDS)
+            child.kill()
+        return dumps_in(folder), Crash(signal.Signals(-code).name) if code and code < 0 else None
 
 
 def around_pass(

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-import signal
-import subprocess
 import sys
-import tempfile
-from functools import partial
 from typing import Any
 
 import jax
@@ -20,15 +16,7 @@ from lockstep_adapter.space import raise_if_about_space
 from lockstep_adapter.switches import check_disable
 
 from .compiler import Compiler, Outcome, Placement, donating, options_under
-from .dumps import (
-    START,
-    Dump,
-    around_pass,
-    before_layouts,
-    compile_with_dumps,
-    dump_options,
-    dumps_in,
-)
+from .dumps import START, Crash, Dump, around_pass, compile_apart, compile_with_dumps, up_to
 from .edits import Edits
 from .files import Files, check_harmless
 from .module.function import Module, Subject
@@ -48,10 +36,6 @@ from .verdicts import Reference, as_reply
 STAND_IN = "func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }"
 
 
-class Crash(Exception):
-    """Of another process."""
-
-
 def reached_by(subject: Subject, hlo: str) -> list[str]:
     steps = [x for x in subject.module.main.all_steps() if x.results and x.op not in CONSTANTS]
     ops = {f"op/{x.op.replace('.', '::', 1)}/{x.type.dtype}" for x in steps if x.type.is_tensor}
@@ -63,9 +47,8 @@ class Examiner:
     def __init__(self, compiler: Compiler, scratch: str, preloads: list[str]) -> None:
         self.compiler, self.scratch, self.preloads = compiler, scratch, preloads
         self.files = Files(scratch)
-        self.unexplained: tuple[list[Dump], Reference] | None = (
-            None  # The last HLO, if it is wrong.
-        )
+        # The last HLO, if it is wrong.
+        self.unexplained: tuple[list[Dump], Reference] | None = None
 
     def answer(self, request: Json) -> Json:
         try:
@@ -113,18 +96,6 @@ class Examiner:
         interpreter = Interpreter(Rounding(True, False), self.compiler.run_alone(backend))
         return [*leaves(interpreter.start(module.main, arrays, keep))]
 
-    def dumps_apart(
-        self, text: str, settings: Settings, placement: Placement
-    ) -> tuple[list[Dump], Exception | None]:
-        """For a compile that may take its process along."""
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            options = options_under(settings, placement) | dump_options(folder)
-            script = write_script({"actual": (text, options)}, [], placement.backend, None, [], [])
-            command = [sys.executable, "-I", "-c", "import sys; exec(sys.stdin.read())"]
-            done = subprocess.run(command, input=script.encode(), capture_output=True, check=False)
-            crash = Crash(signal.Signals(-done.returncode).name) if done.returncode < 0 else None
-            return dumps_in(folder), crash
-
     def outcome_of(self, dump: Dump, subject: Subject, backend: str) -> Outcome:
         """What the HLO means, whatever later stages make of it."""
         try:
@@ -167,13 +138,11 @@ class Examiner:
             return self.compiler.run(subject, settings, placement), []
         if stage == "reference":
             raise NoEffect("both sides have the same settings")
-        get = (
-            self.dumps_apart
-            if seeking.startswith("crash")
-            else partial(compile_with_dumps, self.compiler)
-        )
-        dumps, error = get(subject.text, settings, placement)
-        if not (early := dumps[:1] if stage == "import" else before_layouts(dumps)):
+        if seeking.startswith(("crash", "hang")):
+            dumps, error = compile_apart(subject.text, settings, placement, stage)
+        else:
+            dumps, error = compile_with_dumps(self.compiler, subject.text, settings, placement)
+        if not (early := up_to(stage, dumps)):
             raise error or Unsupported("XLA has left no dump")
         return self.outcome_of(early[-1], subject, placement.backend), early
 
@@ -293,7 +262,7 @@ class Examiner:
             subject, backend, self.compiler.run_alone(backend), request.get("tolerance")
         )
         first_wrong = lambda dumps: self.first_wrong(
-            before_layouts(dumps) or [], reference, backend
+            up_to("hlo_lowering", dumps), reference, backend
         )
         return {"ir": around_pass(self.compiler, text, settings, placement, switch, first_wrong)}
 
