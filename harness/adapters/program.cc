@@ -139,7 +139,7 @@ absl::StatusOr<std::vector<ProgramCall>> RunningProgram::Next() {
 Tally RunningProgram::tally() const {
   Tally tally;
   for (const json& now : ReadAll(folder_ + "/status", ".now")) {
-    tally.target = now.value("target", "");
+    if (now.value("calls", 0) > 0 || tally.target.empty()) tally.target = now.value("target", "");
     tally.calls += now.value("calls", int64_t{0});
     tally.checked += now.value("checked", int64_t{0});
     tally.graphs += now.value("graphs", int64_t{0});

@@ -80,6 +80,14 @@ class ReferenceTest(unittest.TestCase):
         self.assertIsNone(verdict_on(reference, result).mismatch)
         self.assertIsNotNone(verdict_on(reference, (result * 1.1).astype(result.dtype)).mismatch)
 
+    def test_attention_in_half_precision_is_judged_with_its_gradient(self):
+        x = np.random.RandomState(1).randn(1, 32, 2, 16).astype(jnp.bfloat16)
+        attend = lambda x: jax.nn.dot_product_attention(x / 2, x[:, ::-1], x, is_causal=True)
+        for function in (attend, jax.grad(lambda x: attend(x).astype("f").sum())):
+            verdict = verdict_on(*run(function, x))
+            self.assertIsNone(verdict.mismatch)
+            self.assertGreater(verdict.shares["result 0"].judged, 0.9 * x.size)
+
     def test_only_what_is_open_is_left_unjudged(self):
         x = np.array([3, 4, 100], np.float32)
         for name, function, judged in [

@@ -19,6 +19,7 @@ class Formula:
     # Where it needs no rounding, given that the result fits its dtype.
     is_exact: Callable[..., Array] | None = None
     is_linear: bool = False
+    jumps: bool = False
     has_poles: bool = False
     underflows: bool = False  # Even f64 may give 0 for what is not.
     is_sensitive: bool = False  # Its last operand may be rounded again on the way.
@@ -43,6 +44,10 @@ def fit_f32(result: Array, a: Array, b: Array) -> Array:
 
 def exact(function: Callable[..., Array], is_linear: bool = False) -> Formula:
     return Formula(function, 1, is_exact=always, is_linear=is_linear)
+
+
+def steps(function: Callable[..., Array]) -> Formula:
+    return Formula(function, is_exact=always, jumps=True)
 
 
 def sign(x: Array) -> Array:
@@ -70,16 +75,16 @@ FLOATS = {
     "divide": Formula(
         np.divide, 1.5, is_exact=is_zero, underflows=True, has_poles=True, reads_signs=True
     ),
-    "remainder": Formula(np.fmod, is_exact=always, has_poles=True),
+    "remainder": Formula(np.fmod, is_exact=always, jumps=True, has_poles=True),
     "maximum": exact(np.maximum),
     "minimum": exact(np.minimum),
     "negate": exact(np.negative, True),
     "abs": exact(np.abs),
-    "sign": exact(sign),
-    "floor": exact(np.floor),
-    "ceil": exact(np.ceil),
-    "round_nearest_even": exact(np.rint),
-    "round_nearest_afz": exact(round_away),
+    "sign": steps(sign),
+    "floor": steps(np.floor),
+    "ceil": steps(np.ceil),
+    "round_nearest_even": steps(np.rint),
+    "round_nearest_afz": steps(round_away),
     "complex": exact(pair, True),
     "real": exact(np.real, True),
     "imag": exact(np.imag, True),
@@ -99,7 +104,7 @@ FLOATS = {
     "cosine": Formula(np.cos),
     "tan": Formula(np.tan, has_poles=True),
     "tanh": Formula(np.tanh),
-    "atan2": Formula(np.arctan2, reads_signs=True),
+    "atan2": Formula(np.arctan2, jumps=True, reads_signs=True),
     "asin": Formula(np.arcsin),
     "acos": Formula(np.arccos),
     "atan": Formula(np.arctan),

@@ -20,7 +20,7 @@ from .formulas import (
     UNDEFINED,
     Formula,
     always,
-    exact,
+    steps,
 )
 from .values import (
     OPEN,
@@ -169,14 +169,17 @@ def arithmetic(rounding: Rounding, formula: Formula, dtype: str, xs: list[Value]
     gap = overflow_gap(function, xs, value)
     if not formula.is_linear or not np.isfinite(base).all():
         ends = probe(function, xs, base)
-        gap = np.maximum(gap, np.where(ends > 2 * value.reach, ends, 0))
+        # A jump comes whole, but an operand is seldom near the end of its reach.
+        gap = np.maximum(
+            gap, np.where(ends > 2 * value.reach, ends / (1 if formula.jumps else 3), 0)
+        )
         # Between the ends of an operand's reach, a pole gives any value.
         is_near = ends > np.maximum(np.abs(base), formula.least) / 2
         if function is np.fmod:
             # Its ends may lie any number of periods apart.
             gap = np.maximum(gap, np.abs(xs[1].base) * (value.reach > np.abs(xs[1].base) / 4))
         if function in (np.divide, np.fmod):
-            is_near = xs[1].reach > np.abs(xs[1].base) / 2
+            is_near = xs[1].reach > 0.9 * np.abs(xs[1].base)
         if function is np.power:
             is_near &= xs[1].base.real < 0
         gap = np.where(is_near & formula.has_poles, np.inf, gap)
@@ -305,7 +308,7 @@ def reduce_precision(rounding: Rounding, x: Value, exponent_bits: int, mantissa_
 
     # A denormal has fewer bits than its exponent says.
     is_denormal = (np.abs(x.base) < limits.tiny) & (x.base != 0)
-    return arithmetic(rounding, exact(function), x.type.dtype, [x]).flagged(OPEN * is_denormal)
+    return arithmetic(rounding, steps(function), x.type.dtype, [x]).flagged(OPEN * is_denormal)
 
 
 def next_after(rounding: Rounding, x: Value, towards: Value) -> Value:

@@ -175,7 +175,7 @@ class Rounding:
         type, limits, base = Type(dtype), limits_of(dtype), runs[:1]
         if self.strict:
             return Value(dtype, nearest(runs, type), flags)
-        amount = size * (limits.eps * (0.75 if limits.is_narrow else 2))
+        amount = size * (limits.eps * (0.5 if limits.is_narrow else 2))
         magnitude = np.abs(base)
         if (small := (magnitude < 4 * limits.tiny) & ((size > 0) | (magnitude > 0))).any():
             # XLA flushes denormals, but those of f16 are normal numbers of f32.
