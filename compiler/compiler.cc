@@ -78,10 +78,13 @@ absl::Status CheckNames(const Config& config, const OpRegistry& ops, const SiteN
   return CheckListedOps(config, ops);
 }
 
-absl::Status CheckRunnable(const Graph& graph, const OpRegistry& ops) {
+absl::Status CheckRunnable(const Graph& graph, const Config& config, const OpRegistry& ops) {
   LS_RETURN_IF_ERROR(Verify(graph, ops));
   std::vector<std::string> foreign;
   for (const Node& node : graph.nodes) {
+    const Attr* unit = node.kind() == OpKind::kCustom ? nullptr : node.attrs.Find("unit");
+    if (unit != nullptr && unit->text != config.matrix_unit)
+      return Invalid(Quoted(node.name()), " needs the setting matrix_unit=", unit->text);
     if (node.kind() == OpKind::kForeign)
       foreign.push_back(
           absl::StrCat(Quoted(node.attrs.Text("op")), " (node ", Quoted(node.name()), ")"));
@@ -154,7 +157,7 @@ absl::Status Compiler::WithContext(const Graph& graph, const CompileHooks& hooks
       hooks.name.empty() ? absl::StrCat("g", compiles_) : EscapeSitePart(hooks.name);
   LS_RETURN_IF_ERROR(
       CheckNames(config, options_.ops, {options_.passes, name, /*one_of_many=*/true}));
-  LS_RETURN_IF_ERROR(CheckRunnable(graph, options_.ops));
+  LS_RETURN_IF_ERROR(CheckRunnable(graph, config, options_.ops));
   if (pattern.logs_ir() && config.site_log.empty())
     return Invalid("the gate term log=ir needs the setting site_log");
   Trace own;

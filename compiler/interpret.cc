@@ -95,10 +95,14 @@ class NestInterpreter {
   // Through kInner at `step`, or else through the steps.
   Bits DotOnUnit(const Term& term, int64_t step) {
     const bool inner = term.kind == Kind::kInnerDot;
-    std::vector<uint16_t> a, b;
+    // All elements of a row of the result have the same left operand, which in attention is costly.
+    std::vector<uint16_t> own, b;
+    std::vector<uint16_t>& a = inner ? own : left_;
+    const bool is_known = !inner && std::exchange(left_row_, row_ / nest_.n) == row_ / nest_.n;
+    if (!is_known) a.clear();
     for (int64_t k = 0; k < (inner ? nest_.inner : nest_.steps); ++k) {
       Point point = {inner ? step : k, k};
-      a.push_back(Value(term.args[0], point));
+      if (!is_known) a.push_back(Value(term.args[0], point));
       b.push_back(Value(term.args[1], point));
     }
     float sum = 0;
@@ -178,7 +182,8 @@ class NestInterpreter {
   const Terms& terms_;
   const Nest& nest_;
   Tensors& buffers_;
-  int64_t row_ = 0;
+  int64_t row_ = 0, left_row_ = -1;
+  std::vector<uint16_t> left_;
   std::map<TermId, Bits> of_row_;
   std::map<std::pair<int, int64_t>, std::vector<Bits>> bands_;  // By buffer and step.
   std::map<int64_t, std::vector<Touch>>

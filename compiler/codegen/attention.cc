@@ -19,7 +19,7 @@ struct Tiling {
 };
 
 Tiling ChooseTiling(const Nest& nest, const Tuning& tuning) {
-  if (nest.unit == MatrixUnit::kCdna3) return {1, 32, 2};
+  if (nest.unit == MatrixUnit::kCdna3) return {1, 64, 1};
   const int64_t features = std::max(nest.inner, nest.n);
   if (features > 128) return {1, 64, 2};
   constexpr Tiling kAll[] = {{1, 64, 2}, {1, 64, 3},  {2, 64, 2},  {2, 64, 3},
@@ -114,19 +114,25 @@ class Attention {
       if (with_values) value_.Fetch(tile, zero, tile);
       e_.EndCopies();
     };
-    fetch(e_.BeginLoop(ahead_));
-    e_.EndLoop();
+    if (ahead_ > 0) {
+      fetch(e_.BeginLoop(ahead_));
+      e_.EndLoop();
+    }
     const TermId seen = terms_.MulAdd(block_.row_tile, block_.rows, terms_.Number(block_.rows));
     const TermId tile = e_.BeginLoop(
         tiles_, nest_.causal
                     ? terms_.Clamp(terms_.Quotient(terms_.Plus(seen, keys_ - 1), keys_), 1, tiles_)
                     : kNoTerm);
-    e_.AwaitCopies(ahead_ - 1);
+    if (ahead_ == 0) {
+      e_.Barrier();
+      fetch(tile);
+    }
+    e_.AwaitCopies(std::max(ahead_ - 1, 0));
     e_.Barrier();
     const Register start = e_.Emit(query_.Start(zero, block_.team));
     e_.Multiply({dtype_, keys_, depth_, true, query_.layout(), key_.layout()}, scores_,
                 key_.Start(tile), {&start, 1});
-    if (tiles_ > ahead_) {
+    if (ahead_ > 0 && tiles_ > ahead_) {
       fetch(terms_.Plus(tile, ahead_));
     } else {
       e_.EndCopies();

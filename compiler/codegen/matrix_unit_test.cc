@@ -94,6 +94,15 @@ TEST_P(Units, ResultsAndGradientsAreCloseToThoseWithout) {
   cases.emplace_back(
       "input x: f16[2,6,5]\ninput w: f16[4,3,2]\ninput b: f16[4]\ny = conv(x, w, b, "
       "groups=2)\nreturn y");
+  // In f16, the weights' gradient would overflow in the first, and the values' vanish in the
+  // second.
+  for (auto [positions, features, value, seed] :
+       {std::tuple(2, 64, 32, 64.0), {2048, 1, 1, 6e-5}}) {
+    cases.push_back(absl::Substitute(
+        "input q: f16[$0,$1] grad = 0\ninput v: f16[$0,$1] grad = $2\ninput seed: f16[$0,$1] = $3\n"
+        "y = attention(q, q, v)\nbackward(y, seed)\nreturn y",
+        positions, features, value, seed));
+  }
   for (const std::string& text : cases) {
     const Graph graph = TestGraph(text);
     const auto results = [&](MatrixUnit unit) {
@@ -147,6 +156,12 @@ TEST_P(Units, AResidualBlockIsItsConvolutionsAndTwoTransposes) {
   const auto is_large = [](const Step& step) { return step.nest.rows > 16; };
   EXPECT_EQ(std::ranges::count_if(plan.steps, is_large), 5) << PrintPlan(plan);
   ExpectExact(TestGraph(kText), On("sim"));
+}
+
+TEST_P(Units, AWriteToAPackedCopyLeavesItsSourceAlone) {
+  ExpectExact(TestGraph("input a: f32[4,3]\nr = relu(a)\np = permute(r, perm=[1,0])\ny = pack(p)\n"
+                        "add_(y, 1)\nz = neg(r)\nreturn y, z"),
+              On("sim"));
 }
 
 TEST_P(Units, AGpuWithoutTheUnitIsAnError) {

@@ -62,6 +62,8 @@ inline std::vector<std::string> UnitAttentionCases() {
       absl::Substitute(kAttention, "f16", "270,20", "131,20", "131,80", "", ", causal=true"),
       absl::Substitute(kAttention, "f16", "2,70,80", "2,197,80", "2,197,9",
                        "input m: bool[2,1,197]", ", m"),
+      "input q: f16[9,128]\ninput t: f16[128,72]\nk = permute(t, perm=[1,0])\n"
+      "y = attention(q, k, k)\nreturn y",
       absl::Substitute(kAttention, "bf16", "33,8", "66,8", "66,8", "input m: bf16[2,33,66]", ", m"),
   };
 }

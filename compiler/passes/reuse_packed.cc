@@ -19,7 +19,7 @@ absl::Status ReusePacked(Graph& graph, Gate& gate, const Context& context) {
   for (int i = 0; i < graph.size(); ++i) {
     const Node& node = graph.nodes[i];
     rewriter.Keep(i);
-    if (!node.is("pack")) continue;
+    if (!node.is("pack") || aliases.Mutable(i)) continue;
     const Node& permute = graph.producer(node.operands[0]);
     if (permute.kind() != OpKind::kPermute) continue;
     const Value value = permute.operands[0];

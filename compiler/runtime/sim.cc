@@ -27,6 +27,9 @@ class Launch {
   }
 
   absl::Status Run(const std::vector<Span>& arguments) {
+    const int64_t most_shared = (kernel_.unit == MatrixUnit::kCdna3 ? 64 : 227) << 10;
+    if (kernel_.unit != MatrixUnit::kNone && kernel_.SharedOffsets().back() > most_shared)
+      return Internal("sim: out of bounds: the unit's GPU has less shared memory than this takes");
     for (size_t i = 0; i < regions_.size(); ++i) {
       const KernelMemory& memory = kernel_.memories[i];
       Region& region = regions_[i];

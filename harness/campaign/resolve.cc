@@ -199,7 +199,9 @@ class Resolver {
                    : Resembles(found.failure, exhibit.traits, known)))
         continue;
       const bool mandatory = narrow ? known.culprits[0].site.empty() : known.workaround.empty();
-      if (mandatory && !narrow) {
+      // One probe cannot tell a fault in one mandatory pass from one in another.
+      if (mandatory && narrow) continue;
+      if (mandatory) {
         const auto rung = std::ranges::find(can_.ladder, known.culprits[0], &Rung::culprit);
         LS_ASSIGN_OR_RETURN(const bool fails,
                             rung == can_.ladder.end() ? true : FailsOn(*rung, exhibit));
@@ -209,11 +211,10 @@ class Resolver {
       // A broad culprit may have others that stand in for it, which its workaround names too.
       const std::string off = known.workaround.substr(known.workaround.find('=') + 1);
       LS_ASSIGN_OR_RETURN(const bool fails, FailsUnder(exhibit, [&](const std::string& given) {
-                            return mandatory ? anatomy.Only(given, "", {})
-                                   : narrow  ? anatomy.Without(given, known.culprits[0])
-                                             : absl::StrCat(given, given.empty() ? "" : ",", off);
+                            return narrow ? anatomy.Without(given, known.culprits[0])
+                                          : absl::StrCat(given, given.empty() ? "" : ",", off);
                           }));
-      if (fails == mandatory) return i;
+      if (!fails) return i;
     }
     return -1;
   }

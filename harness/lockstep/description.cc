@@ -64,6 +64,7 @@ std::vector<TargetSetting> DescribeSettings() {
         {.name = name,
          .fallback = name == "backend" ? "sim" : setting.get(Config()),
          .local = name == "site_log" || name == "cache_dir",
+         .changes_results = name == "matrix_unit",
          .about = SettingFacts{setting.type, setting.get(Config()),
                                setting.scope == Setting::Scope::kCode, setting.help}});
     // The gate pattern belongs to the bisector.

@@ -47,6 +47,9 @@ std::vector<Oracle> AllOracles(const Target& target) {
     Oracle config = LikePrimary(can, "config", "under random settings, " + can.Primary().help,
                                 can.config_period);
     config.draw = std::bind_front(DrawConfig, std::cref(can));
+    for (const TargetSetting& setting : can.settings) {
+      if (setting.changes_results) config.not_with_expectations.push_back(setting.name);
+    }
     add(std::move(config));
   }
   Oracle metamorphic =
@@ -117,6 +120,10 @@ Conditions Prepare(const Oracle& oracle, const Case& c, uint64_t seed, uint64_t 
   conditions.vary.clear();
   Choices choices = Choices::FromSeed(StableHash(oracle.name, seed), index);
   if (oracle.draw) oracle.draw(c.graph, choices, conditions);
+  for (const std::string& name : oracle.not_with_expectations) {
+    if (!c.expectations.empty() && !c.conditions.settings.contains(name))
+      conditions.settings.erase(name);
+  }
   return conditions;
 }
 

@@ -23,6 +23,8 @@ struct Oracle {
   const Comparison* comparison = nullptr;  // In the target's description, if it makes one.
   std::string carrier;                     // As in Comparison.
   bool leaves_rung = false;                // It chooses its backends itself.
+  // Settings that it may not draw for a case whose results are stated.
+  std::vector<std::string> not_with_expectations;
 
   bool once() const { return comparison != nullptr && comparison->once; }
 };

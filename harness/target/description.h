@@ -31,6 +31,7 @@ struct TargetSetting {
   std::vector<std::string> choices;  // All its values, if they are few.
   std::vector<std::string> samples;  // Other values that any graph can take.
   bool local = false;                // It names a place on this machine, which no case keeps.
+  bool changes_results = false;      // Under another value, other results are right.
   std::optional<SettingFacts> about;
 };
 

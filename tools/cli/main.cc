@@ -280,7 +280,9 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Count("--seeds", f.seeds, 1, 1000, "How many seeds to score over (default 3)")
       .Option("--time", f.time, "TIME", "When to give up on one fault and seed (default 60s)");
   add(app, "probe", "Compare a GPU's matrix unit with Lockstep's model of it", ProbeCommand)
-      .Settings();
+      .Option("--backend", f.backend, "NAME", "hip or cuda, or sim or host to emulate a unit")
+      .OneOf("--backend", {"hip", "cuda", "sim", "host"})
+      .Option("--set", f.sets, "KEY=VALUE", "A setting, such as matrix_unit=cdna3");
   add(app, "doctor", "Show what this machine can run, or check a target's adapter", DoctorCommand)
       .Settings()
       .Timeout();

@@ -213,6 +213,15 @@ bool HalveIntegers(Graph& graph, const std::vector<int>& inputs) {
   return changed;
 }
 
+// With the meanings that they will have when the case runs.
+absl::StatusOr<OpRegistry> OpsFor(const Case& c, const Flags& flags) {
+  const std::unique_ptr<Target> target = BuiltInTarget(flags.target);
+  if (target == nullptr) return OpRegistry();
+  LS_ASSIGN_OR_RETURN(const Settings in_variables, target->EnvironmentSettings());
+  LS_ASSIGN_OR_RETURN(const Settings in_flags, SettingsInFlags(flags));
+  return target->OpsUnder(With(With(in_variables, SettingsOf(c.conditions)), in_flags));
+}
+
 // Makes up the inputs that are missing, and holds the indices to what the model's framework
 // accepts.
 absl::Status SettleInputs(Case& c, const Flags& flags, const LoadOptions& options) {
@@ -224,8 +233,9 @@ absl::Status SettleInputs(Case& c, const Flags& flags, const LoadOptions& option
   }
   if (options.keep_index_checks && made_up.empty()) return absl::OkStatus();
   // The model may compute an index from numbers that were made up, as by adding an offset.
-  const absl::Status first = CheckIndices(c.graph);
-  for (absl::Status last = first; !last.ok(); last = CheckIndices(c.graph)) {
+  LS_ASSIGN_OR_RETURN(const OpRegistry ops, OpsFor(c, flags));
+  const absl::Status first = CheckIndices(c.graph, ops);
+  for (absl::Status last = first; !last.ok(); last = CheckIndices(c.graph, ops)) {
     if (!absl::IsInvalidArgument(last) || !HalveIntegers(c.graph, made_up))
       return made_up.empty() ? first
                              : Annotate(first, "with made-up values for the missing inputs");

@@ -13,7 +13,6 @@ namespace lockstep {
 
 absl::StatusOr<int> ProbeCommand(const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::unique_ptr<Target> target, OpenTarget(flags));
-  if (!target->Describe().has_backends) return Invalid("probe takes no --target");
   LS_ASSIGN_OR_RETURN(const Settings settings, GivenSettings(flags, *target));
   LS_ASSIGN_OR_RETURN(const Config given, ConfigOf(settings));
   Compiler compiler({given});
@@ -25,6 +24,8 @@ absl::StatusOr<int> ProbeCommand(const Flags& flags) {
     return Unavailable("there is no GPU to probe; `lockstep doctor` says why");
   std::string& unit = compiler.options().config.matrix_unit;
   if (unit == "none") unit = toolchain.matrix_unit();
+  if (unit == "none" && emulates)
+    return Invalid("say which unit to emulate: --set matrix_unit=sm90 or cdna3");
   if (unit == "none")
     return Invalid(device->Describe(), " has neither of the matrix units sm90 and cdna3");
   LS_ASSIGN_OR_RETURN(const std::vector<UnitProbe> probes,

@@ -56,6 +56,11 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
   // Another compiler is not held to the reference's bits, and only `check` can run it.
   if (const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target)) {
     c.conditions = WithoutLocalPaths(std::move(c.conditions), *target);
+    LS_ASSIGN_OR_RETURN(const Settings variables, target->EnvironmentSettings());
+    for (const TargetSetting& setting : target->Describe().settings) {
+      if (setting.changes_results && variables.contains(setting.name))
+        c.conditions.settings.emplace(setting.name, variables.at(setting.name));
+    }
     const Settings found_with = SettingsOf(c.conditions);
     c.conditions.inject.clear();
     // So that the test runs without the GPU that found it. LOCKSTEP_BACKEND chooses one.

@@ -42,6 +42,26 @@ Exprs UnitAttention(const Exprs& in, const Attrs& attrs) {
   return {Cast(OnUnit(weights, in[2], attrs) / total, dtype)};
 }
 
+// The scores are made again. The weights' gradient cancels within each row, so it stays in f32
+// until it has.
+Exprs UnitAttentionGradient(const Backprop& p) {
+  const Expr query = p.in[0], key = p.in[1], value = p.in[2];
+  const auto narrow = [&](Expr x) { return Cast(x, query.dtype()); };
+  const auto turned = [](Expr x) { return SwapAxes(x, -1, -2); };
+  const Expr product = OnUnit(query, turned(key), p.attrs);
+  const Expr weights = Apply("softmax", MaskedScores(product, p.in, p.attrs));
+  const Expr of_weights = OnUnit(p.grad, turned(value), p.attrs);
+  const Expr of_scores = weights * (of_weights - Reduce("sum", of_weights * weights, {-1}, true));
+  const Expr rounded = narrow(SumTo(of_scores, product.shape()));
+  const double scale = AttentionScale(query.dim(-1), p.attrs);
+  Exprs grads = {OnUnit(rounded, key, p.attrs) * scale,
+                 OnUnit(turned(rounded), query, p.attrs) * scale,
+                 OnUnit(turned(narrow(weights)), p.grad, p.attrs), of_scores};
+  grads.resize(p.in.size());
+  for (size_t i = 0; i < grads.size(); ++i) grads[i] = narrow(SumTo(grads[i], p.in[i].shape()));
+  return grads;
+}
+
 Exprs TopIndices(const Exprs& in, const Attrs& attrs) {
   const Expr x = in[0];
   const int axis = attrs.axis();
@@ -89,7 +109,8 @@ const std::vector<OpDef>& InternalOps() {
        .accepts = Accepts::kFloats,
        .attrs = {Spec::Flag("causal"), Spec::Real("scale", 0), unit()},
        .lowered_whole = true,
-       .decompose = UnitAttention},
+       .decompose = UnitAttention,
+       .gradient = UnitAttentionGradient},
       // A copy that is worth storing, for the order of its elements.
       {.name = "pack",
        .kind = OpKind::kPointwise,

@@ -172,12 +172,15 @@ OpDef OverClasses(OpDef loss) {
 
 }  // namespace
 
-// A bool mask says what may be attended to; a float one is added. A scale of 0 stands for
-// 1 / sqrt(features).
+double AttentionScale(int64_t features, const Attrs& attrs) {
+  const double given = attrs.Real("scale");
+  return given != 0 ? given : 1 / std::sqrt(static_cast<double>(features));
+}
+
+// A bool mask says what may be attended to; a float one is added.
 Expr MaskedScores(Expr product, const Exprs& in, const Attrs& attrs) {
   constexpr double kMasked = -std::numeric_limits<double>::infinity();
-  const double given = attrs.Real("scale");
-  Expr scores = product * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(in[0].dim(-1))));
+  Expr scores = product * AttentionScale(in[0].dim(-1), attrs);
   if (in.size() > 3) {
     scores = in[3].dtype() == DType::kBool ? Where(in[3], scores, kMasked)
                                            : scores + WidenedLike(in[3], in[0]);

@@ -36,6 +36,8 @@ inline OpDef AlsoOnUnit(OpDef op) {
   op.on_unit = op.decompose;
   return op;
 }
+// A scale of 0 stands for 1 / sqrt(features).
+double AttentionScale(int64_t features, const Attrs& attrs);
 // The scores of attention, scaled and masked, given the product of its queries and keys.
 Expr MaskedScores(Expr product, const Exprs& in, const Attrs& attrs);
 
