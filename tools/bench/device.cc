@@ -5,7 +5,7 @@
 //
 // Arguments choose from tools/bench/workloads.cc; `capture` and `huge` are two more. --json writes
 // an object on each line, --profile also times each kernel, and --unchecked saves the time of the
-// reference. The sets `layers` and `models` run on the GPU's matrix unit, if it has one.
+// reference. Those from real models run on the GPU's matrix unit, if it has one.
 
 #include <unistd.h>
 

@@ -47,6 +47,13 @@ Workload Top(const char* name, const std::string& kind, int rows, int length, in
           Substitute("input x: f32[$0,$1]\ny, at = topk(x, k=$2)\nreturn y, at", rows, length, k)};
 }
 
+// Forward and backward.
+Workload Training(const char* name, const char* kind, const char* inputs, const char* shape,
+                  const std::string& line) {
+  return {name, "training", kind,
+          Substitute("$0\ninput dy: bf16[$1]\n$2backward(y, dy)\nreturn y", inputs, shape, line)};
+}
+
 constexpr char kMaxPool[] = "size=[3,3], stride=[2,2], low=[1,1], high=[1,1])\n";
 
 constexpr char kEmbeddingGradient[] = R"(
@@ -173,6 +180,10 @@ std::vector<Workload> ModelWorkloads() {
       Conv("resnet_3x3", 28, 128, 128, 3, 1),
       Conv("resnet_3x3_strided", 28, 256, 256, 3, 2),
       Conv("resnet_1x1", 56, 256, 64, 1, 1),
+      Conv("resnext_grouped", 56, 128, 128, 3, 1, 32),
+      Layer("unet_up", "conv_transpose",
+            "input x: bf16[16,256,32,32]\ninput w: bf16[256,128,2,2]\ny = conv_transpose(x, w, "
+            "stride=[2,2])"),
       Conv("mobilenet_depthwise", 56, 144, 144, 3, 1, 144),
       Conv("convnext_depthwise", 56, 96, 96, 7, 1, 96),
       Layer("resnet_max_pool", "max_pool",
@@ -183,6 +194,16 @@ std::vector<Workload> ModelWorkloads() {
       Top("llama_sort", "sort", 64, 32000, 32000),
       Top("llama_top_50", "top:50", 64, 32000, 50),
       Top("mixtral_router", "top:2", 8192, 8, 2),
+      Training("llama_up_training", "linear",
+               "input x: bf16[2048,4096] grad\ninput w: bf16[14336,4096] grad", "2048,14336",
+               "y = linear(x, w)\n"),
+      Training("gpt2_attention_training", "causal_attention",
+               "input q: bf16[8,12,1024,64] grad\ninput k: bf16[8,12,1024,64] grad\ninput v: "
+               "bf16[8,12,1024,64] grad",
+               "8,12,1024,64", "y = attention(q, k, v, causal=true)\n"),
+      Training("resnet_3x3_training", "conv:1",
+               "input x: bf16[32,128,28,28] grad\ninput y_w: bf16[128,128,3,3] grad",
+               "32,128,28,28", ConvLine("y", "x", 3, 1, 1)),
       {"llama_block", "models", "llama_block", LlamaBlock()},
       {"resnet50", "models", "resnet50", ResNet50()},
   };

@@ -87,6 +87,7 @@ KINDS: dict[str, Callable[..., object]] = {
     "attention": attention,
     "causal_attention": lambda q, k, v: attention(q, k, v, causal=True),
     "conv": conv,
+    "conv_transpose": lambda x, w: functional.conv_transpose2d(x, w, stride=2),
     "max_pool": max_pool,
     "cumsum": lambda x: x.cumsum(1),
     "embedding_backward": lambda table, tokens: functional.embedding(tokens, table),

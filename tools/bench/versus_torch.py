@@ -131,7 +131,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Times Lockstep's kernels beside torch.compile.")
     parser.add_argument("device", help="the built //tools/bench:device")
     parser.add_argument(
-        "names", nargs="*", default=["memory", "compute", "awkward", "layers", "models"]
+        "names", nargs="*", default=["memory", "compute", "awkward", "layers", "training", "models"]
     )
     parser.add_argument("--unchecked", action="store_true", help="skip the reference")
     parser.add_argument("--bandwidth", type=float, default=3.0, help="TB/s, for the floor")

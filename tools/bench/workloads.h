@@ -12,17 +12,17 @@ struct Workload {
   std::string name;
   // "memory" and "awkward" are bound by memory: the first at round sizes, and the second at odd
   // ones and with short and long rows. "compute" is bound by arithmetic. "layers" are taken from
-  // real models, and "models" are larger parts of those.
+  // real models, "training" has some with their gradients, and "models" are larger parts.
   std::string set;
   std::string kind;  // What it computes, whatever the sizes.
   std::string graph;
 
   // Whether it runs on the device's matrix unit.
-  bool on_unit() const { return set == "layers" || set == "models"; }
+  bool on_unit() const { return set == "layers" || set == "training" || set == "models"; }
 };
 
 std::vector<Workload> Workloads();
-// The last two sets alone.
+// The last three sets alone.
 std::vector<Workload> ModelWorkloads();
 
 }  // namespace lockstep
