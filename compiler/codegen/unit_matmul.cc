@@ -47,8 +47,7 @@ Tiling ChooseTiling(const Emitter& e, const Tuning& tuning) {
     const int64_t round = slab * CeilDivide(nest.steps, kSlab) + t.other_time;
     // A block that has a multiprocessor to itself is faster, though not twice as fast.
     const int64_t turns = CeilDivide(blocks, kMultiprocessors);
-    return static_cast<double>(round) *
-           (static_cast<double>(turns / t.resident) + (turns % t.resident == 0 ? 0 : 0.7));
+    return SaturatingMul(round, 10 * (turns / t.resident) + (turns % t.resident == 0 ? 0 : 7));
   };
   return *std::ranges::min_element(all, {}, time);
 }
@@ -87,7 +86,8 @@ void EmitUnitMatmul(Emitter& e, const Tuning& tuning) {
   std::vector<Register> sums(block.sums.SumsFor(block.columns));
   std::iota(sums.begin(), sums.end(), e.NewSums(static_cast<int>(sums.size())));
   const TermId slab = e.BeginLoop(slabs);
-  e.AwaitCopies((slabs > ahead ? ahead - 1 : 0) + e.faults(Fault::kCopyNotAwaited));
+  e.AwaitCopies((slabs > ahead ? ahead - 1 : 0) +
+                (e.spec.copy && e.faults(Fault::kCopyNotAwaited)));
   e.Barrier();
   const Register start = e.Emit(left.Start(slab, block.team));
   e.Multiply(
