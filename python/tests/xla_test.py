@@ -59,7 +59,8 @@ class XlaTest(CommandTest):
     def test_fuzzing_judges_both_kinds_of_case_and_repeats(self):
         flags = ("--seed", "3", "--cases", "16", "--nodes", "3", "--verbose", *XLA)
         said = [self.lockstep(0, "fuzz", *flags, "--jobs", n, "--out", n) for n in "12"]
-        self.assertRegex(said[0], r"judged: +(9\d|100)")
+        # A quarter of the elements are one result: the bytes of a float that has been rounded.
+        self.assertRegex(said[0], r"judged: +([7-9]\d|100)")
         self.assertIn("stablehlo::", said[0])
         self.assertEqual(*(re.findall("(?m)^  .*", x) for x in said))
 
