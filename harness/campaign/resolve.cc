@@ -304,9 +304,13 @@ class Resolver {
     Resolution resolution;
     if (can_.narrow_culprits || finding.culprits.empty()) {
       finding.groups = {GroupOf(finding.oracle, finding.failure, finding.culprits)};
+      // A case that went wrong in another mandatory pass before it was reduced had two defects.
+      const bool had_another = !first.blames.empty() && first.culprits()[0].site.empty();
+      std::vector<std::string> aliases;
+      if (first_group != finding.groups[0] && !had_another) aliases = {first_group};
       if (const int known = FindGroup(findings_, finding.groups[0]); known >= 0)
-        return Resolution{.known = known, .groups = {first_group}};
-      if (first_group != finding.groups[0]) finding.groups.push_back(first_group);
+        return Resolution{.known = known, .groups = aliases};
+      finding.groups.insert(finding.groups.end(), aliases.begin(), aliases.end());
     } else {
       finding.groups = BroadGroupsOf(finding, reduced->traits);
       for (const Rung& rung : RungsFor(*reduced)) {
