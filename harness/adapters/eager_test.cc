@@ -1,5 +1,6 @@
 // Holds the reference to PyTorch's eager mode, op by op, in the Python that TARGET_PYTHON names.
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <deque>
 
@@ -14,11 +15,27 @@ namespace {
 
 constexpr int kGraphsPerOp = 30, kTries = 400;
 
+bool IsSpreadOut(const Node& vector) {
+  return vector.kind() == OpKind::kInput && vector.attrs.Ints("strides") > Shape{1};
+}
+
+bool IsFinite(const Node& leaf) {
+  for (int64_t i = 0; leaf.data.has_value() && i < leaf.data.elements(); ++i) {
+    if (!std::isfinite(leaf.data.AsDouble(i))) return false;
+  }
+  return true;
+}
+
 // Faults of PyTorch's own. docs/defects.md and docs/targets.md have them.
 bool IsKnownDefect(const Graph& graph, const Bounds& bounds) {
   return bounds.hazards.division || std::ranges::any_of(graph.nodes, [&](const Node& node) {
            if (node.is("hardsigmoid") && node.type().dtype == DType::kF64)
              return !graph.GradientInputs().empty();
+           if (node.is("batch_norm_training") && node.operands.size() > 1)
+             return !graph.GradientInputs().empty() &&
+                    IsSpreadOut(graph.producer(node.operands[1]));
+           if (node.is("conv_transpose") && node.type().dtype == DType::kBF16)
+             return node.attrs.Int("groups") > 1 && !IsFinite(graph.producer(node.operands[0]));
            return node.is("attention") && node.attrs.Flag("causal") && node.attrs.Real("scale") < 0;
          });
 }
