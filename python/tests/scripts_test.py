@@ -114,7 +114,7 @@ class ScriptTest(unittest.TestCase):
 
     def test_a_script_of_onnx_runtime_has_its_options(self) -> None:
         client, case = self.start("onnxruntime"), onnx_case(ONNX_SQUARED, floats([2, 2]))
-        chosen = {s["name"]: s["samples"][0] for s in client.hello["settings"]}
+        chosen = {s["name"]: s["samples"][0] for s in client.hello["settings"] if "samples" in s}
         script = self.script(client, case, {"actual": chosen}, None)
         script += """print(options.graph_optimization_level.name, options.execution_order.name,
             options.intra_op_num_threads, options.enable_mem_reuse,
