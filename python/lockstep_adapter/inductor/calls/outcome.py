@@ -71,6 +71,8 @@ def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     (first, end), (other_first, other_end) = span_of(a), span_of(b)
     if first >= other_end or other_first >= end:
         return False
+    if first == other_first or end == other_end:
+        return True
     start = min(first, other_first)
     size = max(end, other_end) - start
     if size > MOST_MARKED_BYTES or max(a.numel(), b.numel()) > MOST_MARKED_BYTES:
