@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "lockstep_binary", "lockstep_library", "lockstep_test")
 load(":fuzzer.bzl", "lockstep_fuzzer")
 

@@ -1,6 +1,6 @@
 """A libFuzzer target, and a test that replays its corpus."""
 
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 load("//tools:cc.bzl", "lockstep_binary", "lockstep_library")
 
 def lockstep_fuzzer(name, deps, corpus):

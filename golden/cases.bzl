@@ -1,6 +1,6 @@
 """Turns a folder of cases into a test."""
 
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
 def lockstep_case_tests(name, folder, **kwargs):
     """Each `.case` file in `folder` must pass every oracle, and match the golden files beside it.

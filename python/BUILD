@@ -1,3 +1,5 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 package(default_visibility = ["//:harness_users"])
 
 exports_files(["example_adapter.py"])

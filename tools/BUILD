@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load(":cc.bzl", "lockstep_binary")
 
 lockstep_binary(
@@ -55,4 +56,7 @@ sh_test(
     tags = ["manual"],
 )
 
-exports_files(["testing.sh"])
+exports_files([
+    "install.sh",
+    "testing.sh",
+])

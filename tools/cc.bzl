@@ -1,8 +1,10 @@
 """C++ rules with the flags that all of Lockstep is built with."""
 
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
+load("@rules_cc//cc:cc_library.bzl", "cc_library")
+load("@rules_cc//cc:cc_test.bzl", "cc_test")
 
-_COPTS = [
+COPTS = [
     "-Wall",
     "-Wextra",
     "-Werror",
@@ -13,21 +15,31 @@ _COPTS = [
     "-fno-math-errno",
 ]
 
-def lockstep_library(name, copts = [], **kwargs):
-    cc_library(name = name, copts = _COPTS + copts, **kwargs)
+# A test's own code is not optimised, which halves the time to compile it.
+TEST_COPTS = COPTS + ["-O0"]
 
-def lockstep_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
-
-def lockstep_test(name, deps = [], copts = ["-O0"], size = "medium", **kwargs):
-    """A GoogleTest test. Its own code is not optimised, which halves the time to compile it."""
-    cc_test(
-        name = name,
-        size = size,
-        copts = _COPTS + ["-U_FORTIFY_SOURCE"] + copts,
-        deps = deps + [Label("//tools/deps:gtest_main")],
+def _with_headers(rule, headers, copts, deps = [], toolchains = [], **kwargs):
+    headers = Label("//tools/deps:" + headers)
+    rule(
+        copts = copts + ["-include-pch", "$(PRECOMPILED_HEADERS)"],
+        deps = deps + [headers],
+        toolchains = toolchains + [headers],
         **kwargs
     )
+
+def lockstep_library(name, copts = [], **kwargs):
+    _with_headers(cc_library, "headers", COPTS + copts, name = name, **kwargs)
+
+def lockstep_binary(name, copts = [], **kwargs):
+    _with_headers(cc_binary, "headers", COPTS + copts, name = name, **kwargs)
+
+def lockstep_test(name, deps = [], copts = None, size = "medium", **kwargs):
+    """A GoogleTest test. With `copts` of its own, it is optimised like other code."""
+    kwargs.update(name = name, size = size, deps = deps + [Label("//tools/deps:gtest_main")])
+    if copts == None:
+        _with_headers(cc_test, "test_headers", TEST_COPTS, **kwargs)
+    else:
+        cc_test(copts = COPTS + copts, **kwargs)
 
 def embed_text(name, srcs, out):
     """Writes the files `srcs`, joined, to `out` as one C++ raw string literal."""

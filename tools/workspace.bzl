@@ -1,19 +1,20 @@
-"""The repositories that Lockstep's build files need, for its own WORKSPACE and for others."""
+"""What Lockstep's build files need in a WORKSPACE, its own or another."""
+
+load("//tools/deps:environments.bzl", "declare_environments")
 
 # buildifier: disable=unnamed-macro
 def lockstep_repositories():
-    """Declares those that are missing. They come from Debian, so Bazel downloads nothing."""
-    for name, path in [
-        ("rules_cc", "/usr/share/bazel/rules/cc"),
-        ("bazel_skylib", "/usr/share/bazel/tools/skylib"),
-    ]:
+    """Registers the C++ toolchain, and declares stand-ins for the rule sets that are missing."""
+    for name in ["bazel_skylib", "rules_cc", "rules_python", "rules_shell"]:
         if not native.existing_rule(name):
-            native.local_repository(name = name, path = path)
-    if not native.existing_rule("rules_python"):
-        _rules_python(name = "rules_python")
+            _stand_in(name = name)
+    declare_environments()
+    native.register_toolchains(str(Label("//tools/deps:toolchain")))
 
-def _rules_python_impl(context):
+def _stand_in_impl(context):
+    root = context.path(Label("//:WORKSPACE")).dirname
     context.file("WORKSPACE")
-    context.symlink(context.path(Label("//:WORKSPACE")).dirname.get_child("tools/rules_python/python"), "python")
+    for entry in root.get_child("tools/stand_ins", context.name).readdir():
+        context.symlink(entry, entry.basename)
 
-_rules_python = repository_rule(implementation = _rules_python_impl, local = True)
+_stand_in = repository_rule(implementation = _stand_in_impl, local = True)

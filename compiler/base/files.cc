@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -107,7 +108,7 @@ absl::Status WriteFile(const std::string& path, absl::string_view content) {
   }
   LS_RETURN_IF_ERROR(MakeFolders(FolderOf(path)));
   const Uninterrupted until_renamed;
-  const std::string partial = absl::StrCat(path, ".", gettid(), ".partial");
+  const std::string partial = absl::StrCat(path, ".", syscall(SYS_gettid), ".partial");
   const int fd = open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
   if (fd < 0) return FileError(path, "write", errno);
   // A private file stays private.

@@ -1,8 +1,9 @@
+load("@lockstep_libraries//:prefix.bzl", LIBRARIES = "PREFIX")
+load("@lockstep_onnx//:prefix.bzl", ONNX = "PREFIX")
 load("//tools:cc.bzl", "lockstep_library", "lockstep_test")
 
 package(default_visibility = ["//:compiler_users"])
 
-# Debian's onnx.proto predates overloads and the defaults of function attributes, so they are added.
 genrule(
     name = "generate_proto",
     outs = [
@@ -11,14 +12,10 @@ genrule(
     ],
     cmd = """
         work=$$(mktemp -d) && mkdir -p $$work/compiler/onnx
-        sed -e '/ overload = /d' -e '/ attribute_proto = /d' \\
-            -e '/^message NodeProto {/a optional string overload = 8;' \\
-            -e '/^message FunctionProto {/a repeated AttributeProto attribute_proto = 11;' \\
-            -e '/^message FunctionProto {/a optional string overload = 13;' \\
-            /usr/include/onnx/onnx.proto > $$work/compiler/onnx/onnx.proto
-        protoc -I $$work --cpp_out=lite:$(GENDIR) compiler/onnx/onnx.proto
+        cp %s/lib/python3.11/site-packages/onnx/onnx.proto $$work/compiler/onnx
+        %s/bin/protoc -I $$work --cpp_out=lite:$(RULEDIR)/../.. compiler/onnx/onnx.proto
         rm -r $$work
-    """,
+    """ % (ONNX, LIBRARIES),
     visibility = ["//visibility:private"],
 )
 

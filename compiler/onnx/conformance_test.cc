@@ -123,9 +123,10 @@ absl::Status Check(const std::string& folder) {
 }
 
 std::vector<std::string> Folders(const std::vector<std::string>& suites) {
+  const char* data = std::getenv("ONNX_TEST_DATA");
   std::vector<std::string> folders;
   for (const std::string& suite : suites) {
-    for (const std::string& folder : ListFolder("/usr/share/libonnx-testdata/data/" + suite))
+    for (const std::string& folder : ListFolder(absl::StrCat(data, "/", suite)))
       folders.push_back(folder);
   }
   return folders;

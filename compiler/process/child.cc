@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -53,6 +54,12 @@ std::string FindProgram(const std::string& name) {
   return "";
 }
 
+void CloseFrom(int first) {
+  constexpr int kCloseRange = 436;  // Linux 5.9 has it, and glibc 2.28 has no name for it.
+  if (syscall(kCloseRange, first, ~0U, 0) == 0) return;
+  for (int file = first, end = std::min(getdtablesize(), 1 << 16); file < end; ++file) close(file);
+}
+
 double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -70,7 +77,7 @@ absl::StatusOr<Child> Child::Fork(const std::function<void(int socket)>& main) {
     if (getppid() != parent) _exit(1);
     dup2(ends[1], kSocket);
     fcntl(kSocket, F_SETFD, 0);
-    closefrom(kSocket + 1);
+    CloseFrom(kSocket + 1);
     for (int number : {SIGINT, SIGTERM}) std::signal(number, SIG_DFL);
     // An exception must not unwind into the parent's code, which would clean up the parent's files.
     [&]() noexcept { main(kSocket); }();
@@ -128,9 +135,13 @@ int Child::Stop() {
 
 std::string DescribeEnd(int wait_status) {
   if (WIFEXITED(wait_status)) return absl::StrCat("exit code ", WEXITSTATUS(wait_status));
-  const char* name = sigabbrev_np(WTERMSIG(wait_status));
-  return name != nullptr ? absl::StrCat("SIG", name)
-                         : absl::StrCat("signal ", WTERMSIG(wait_status));
+  const std::vector<std::string> names = Split(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+      "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+      ' ');
+  const int number = WTERMSIG(wait_status);
+  return number >= 1 && number <= std::ssize(names) ? "SIG" + names[number - 1]
+                                                    : absl::StrCat("signal ", number);
 }
 
 absl::StatusOr<CommandResult> RunCommand(std::vector<std::string> argv,

@@ -23,6 +23,9 @@ Environment CurrentEnvironment();
 // The file that running `name` would start, or "".
 std::string FindProgram(const std::string& name);
 
+// Closes that file descriptor and all higher ones. It is safe after a fork.
+void CloseFrom(int first);
+
 // Seconds on a clock that never goes back.
 double Now();
 

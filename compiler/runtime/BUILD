@@ -56,20 +56,14 @@ lockstep_binary(
     srcs = [
         "hip_stand_in.cc",
     ],
-    # Debian's static Abseil cannot go into a shared library.
-    linkopts = [
-        "-Wl,--version-script=$(location hip_stand_in.lds)",
-        "-labsl_cord",
-        "-labsl_status",
-        "-labsl_statusor",
-        "-labsl_strings",
-    ],
+    linkopts = ["-Wl,--version-script=$(location hip_stand_in.lds)"],
     linkshared = True,
     deps = [
         "hip_stand_in.lds",
         ":fibers",
         ":gpu_api",
         "//compiler/toolchain",
+        "@lockstep_hip_headers//:headers",
     ],
 )
 

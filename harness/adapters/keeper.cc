@@ -85,7 +85,7 @@ void Keep(const std::function<void(int socket)>& main, int socket, int64_t memor
     if (getppid() == keeper) main(socket);
     _exit(0);
   }
-  closefrom(0);
+  CloseFrom(0);
   Watch(program, signals, memory_bytes, end);
   KillDescendants();
 }

@@ -21,6 +21,8 @@ constexpr File kFiles[] = {
 }  // namespace
 
 absl::StatusOr<std::string> FindPython(const std::string& given) {
+  if (const char* usual = std::getenv("LOCKSTEP_PYTHON"); given.empty() && usual && *usual)
+    return FindPython(usual);
   for (const std::string& name :
        given.empty() ? std::vector<std::string>{"python3", "python"} : std::vector{given}) {
     if (const std::string found = FindProgram(name); !found.empty()) return found;

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The command as users meet it: flags, output and exit codes.
 source tools/testing.sh
-models=/usr/share/libonnx-testdata/data
+models=$ONNX_TEST_DATA
 
 write_case() {
   cat >a.case <<'END'
