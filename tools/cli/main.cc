@@ -82,15 +82,18 @@ class Subcommand {
 
   Subcommand& Settings() {
     return Option("--backend", f_.backend, "NAME",
-                  "reference, sim, host, hip or cuda; for an outside target, cpu or cuda")
-        .Option("--target", f_.target, "NAME",
-                "The compiler under test: lockstep, inductor, onnxruntime, xla or cmd:PROGRAM")
+                  "auto, reference, sim, host, hip or cuda; for inductor and xla, cpu or cuda")
+        .Option(
+            "--target", f_.target, "NAME",
+            "What to test: lockstep (its own compiler), inductor, onnxruntime, xla or cmd:PROGRAM")
         .Option("--python", f_.python, "PATH",
                 "The Python that has the target (default: the one on PATH)")
         .Option("--preload", f_.preloads, "FILE.py",
-                "Run this in the adapter first, to add a backend or a pass")
-        .Option("--set", f_.sets, "KEY=VALUE", "A setting; `lockstep config` lists them")
-        .Option("--inject", f_.inject, "FAULT", "Switch on a planted fault, or `none`");
+                "Run this in the target's Python first, to add a backend or a pass")
+        .Option("--set", f_.sets, "KEY=VALUE",
+                "A setting, such as matrix_unit=sm90; `lockstep config` lists a target's")
+        .Option("--inject", f_.inject, "FAULT",
+                "Plant a bug in Lockstep's own compiler (see `lockstep faults`), or `none`");
   }
   Subcommand& Seed() {
     app.add_option("--seed", f_.seed, "Decides what is generated (default 0)")
@@ -106,10 +109,11 @@ class Subcommand {
     return Seed()
         .Data()
         .Option("--input", f_.inputs, "NAME=FILE.npy", "The value of an input")
-        .Option("--dim", f_.dims, "NAME=N", "The size of a symbolic dimension of an ONNX model");
+        .Option("--dim", f_.dims, "NAME=N",
+                "The size of a symbolic dimension of a .onnx or .pt2 model");
   }
   Subcommand& Timeout() {
-    return Option("--timeout", f_.timeout, "TIME", "After this long, one check counts as a hang");
+    return Option("--timeout", f_.timeout, "TIME", "After this long, as in 90s, a check is a hang");
   }
   Subcommand& Suppress() {
     return Option("--suppress", f_.suppressions, "FILE", "Mute the known findings that it lists");
@@ -128,13 +132,14 @@ class Subcommand {
   }
   Subcommand& Oracles() {
     return Timeout()
-        .Limit("--rtol", f_.rtol, "An outside target's floats may be off by atol + rtol * |right|")
+        .Limit("--rtol", f_.rtol,
+               "Floats may be off by atol + rtol * |expected|; not with --target lockstep")
         .Limit("--atol", f_.atol, "See --rtol. Of the two, one that is not given is 0")
         .Option("--memory", f_.memory, "SIZE",
                 "Above this much resident memory, as in 8G, one check counts as a crash")
         .List("--oracle", f_.oracles,
-              "reference, reorder, partition, config, metamorphic, determinism, "
-              "stages, subprocess, cache, backends; `doctor --target` lists an outside target's");
+              "What to compare: reference, reorder, partition, config, metamorphic, determinism, "
+              "stages, subprocess, cache, backends; `doctor --target` lists another target's");
   }
   Subcommand& Generator() {
     return Seed()
@@ -161,7 +166,8 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
     return Subcommand(parent, name, help, command, f, chosen);
   };
   constexpr const char* kModel = "A .case, .onnx, .pt2 or .mlir file";
-  add(app, "fuzz", "Generate cases, check them, and reduce and bisect what fails", FuzzCommand)
+  add(app, "fuzz", "Test a compiler on random graphs, and reduce and bisect what fails",
+      FuzzCommand)
       .Settings()
       .Generator()
       .Oracles()
@@ -181,11 +187,16 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("--corpus", f.corpus, "DIR", "Start from the cases there, and add the new ones")
       .Data()
       .Switch("--no-triage", f.no_triage, "Keep failures as they are")
-      .Switch("-v,--verbose", f.verbose, "List the ops and rules that were reached")
-      .Option("-o,--out", f.out, "DIR", "The run's folder. A run that is there is resumed");
+      .Switch("-v,--verbose", f.verbose,
+              "List the ops and rules reached, and every reason for a skip")
+      .Option(
+          "-o,--out", f.out, "DIR",
+          "The run's folder (default: a new one in lockstep-run/). A run that is there is resumed");
   add(app, "check", "Check cases, models, a run's findings, or the PyTorch or JAX program after --",
       CheckCommand)
-      .Arguments("MODEL", 0, -1, "A .case, .onnx, .pt2 or .mlir file, or a folder")
+      .Arguments(
+          "MODEL", 0, -1,
+          "A .case, .onnx, .pt2 or .mlir file, or a folder. In its place: -- python train.py")
       .Every()
       .Option("-o,--out", f.out, "DIR", "For a program: reduce each finding, and write it there")
       .Suppress()
@@ -233,7 +244,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Settings()
       .Inputs()
       .Option("-o,--out", f.out, "DIR", "Write 0.npy, 1.npy, ... there");
-  add(app, "compile", "Show or save a stage of the compiler", CompileCommand)
+  add(app, "compile", "Show or save a stage of Lockstep's own compiler", CompileCommand)
       .Arguments("MODEL", 1, 1, kModel)
       .Settings()
       .Inputs()
@@ -268,11 +279,12 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
   add(app, "promote", "Keep a finding as a regression test", PromoteCommand)
       .Arguments("CASE", 1, -1, "The findings' .case files")
       .Data()
-      .Option("-o,--out", f.out, "PATH", "A folder or a .case file (default: golden/findings)");
+      .Option("-o,--out", f.out, "PATH",
+              "A folder or a .case file. Required, except in Lockstep's own source tree");
   add(app, "config", "Show each setting, its value and where that came from", ConfigCommand)
       .Settings()
       .Switch("-v,--verbose", f.verbose, "Explain each");
-  add(app, "faults", "List the planted faults", FaultsCommand)
+  add(app, "faults", "List the bugs that --inject can plant", FaultsCommand)
       .Arguments("FAULT", 0, -1, "Only these")
       .Generator()
       .Jobs()
@@ -283,7 +295,7 @@ void Declare(CLI::App& app, Flags& f, Command*& chosen) {
       .Option("--backend", f.backend, "NAME", "hip or cuda, or sim or host to emulate a unit")
       .OneOf("--backend", {"hip", "cuda", "sim", "host"})
       .Option("--set", f.sets, "KEY=VALUE", "A setting, such as matrix_unit=cdna3");
-  add(app, "doctor", "Show what this machine can run, or check a target's adapter", DoctorCommand)
+  add(app, "doctor", "Show what this machine can run, or whether a --target works", DoctorCommand)
       .Settings()
       .Timeout();
 }
@@ -316,11 +328,14 @@ int Main(int argc, char** argv) {
   flags.command_line = CommandLine(words);
   Command* chosen = nullptr;
   CLI::App app(
-      "Finds miscompiles in tensor compilers, names the rewrite that caused each, and shrinks it.",
+      "Finds miscompiles in tensor compilers, names the rewrite that caused each, and shrinks "
+      "it.\n\n"
+      "  lockstep check -- python train.py          Check a program's torch.compile or jax.jit\n"
+      "  lockstep fuzz --target inductor --time 1h  Look for a compiler's bugs\n",
       "lockstep");
   app.footer(
       "Exit codes: 0 nothing wrong, 1 a finding, 2 bad usage or input, or too little judged, 3 the "
-      "machine failed.");
+      "machine failed or lacks something, 130 interrupted.");
   app.set_version_flag("--version",
                        std::string("lockstep ") + kVersion + " (build " + BuildId() + ")");
   app.require_subcommand(1);
@@ -328,7 +343,8 @@ int Main(int argc, char** argv) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
   if (!words.empty() && !words[0].starts_with("-") && std::ranges::count(names, words[0]) == 0) {
-    Warn("unknown subcommand " + Quoted(words[0]) + DidYouMean(words[0], names));
+    Warn("unknown subcommand " + Quoted(words[0]) + DidYouMean(words[0], names) +
+         " (`lockstep --help` lists them)");
     return kExitBadInput;
   }
   // What follows `--` is another program's command line.
