@@ -1,6 +1,9 @@
 exports_files([
+    "LICENSE",
+    "MODULE.bazel",
     "README.md",
     "ci/bisect-step",
+    "recipe/recipe.yaml",
 ])
 
 filegroup(

@@ -1,6 +1,5 @@
 FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04
+COPY --from=mambaorg/micromamba:2 /bin/micromamba /usr/local/bin/
 COPY . $SRC/lockstep
 WORKDIR $SRC/lockstep
-# The image has Bazelisk, which hands over to tools/bazel, which installs the libraries.
-RUN bazel version
 COPY ci/clusterfuzzlite $SRC/build.sh

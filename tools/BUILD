@@ -22,6 +22,14 @@ genrule(
     visibility = ["//harness/adapters:__pkg__"],
 )
 
+genrule(
+    name = "wheel",
+    srcs = ["//tools/wheel:packed"],
+    outs = ["lockstep-0.2.0-py3-none-manylinux_2_28_x86_64.whl"],
+    cmd = "cp $< $@",
+    visibility = ["//:harness_users"],
+)
+
 sh_test(
     name = "archive_test",
     srcs = ["archive_test.sh"],

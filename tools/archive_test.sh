@@ -13,7 +13,7 @@ test_unpacked_elsewhere() {
   exits 1 "${alone[@]}" report run
   exits 0 grep -q '<svg' run/report.html
   # The adapters come out of the binary. With no torch here, they get as far as saying so.
-  printf '#!/bin/sh\nexec /usr/bin/python3 -S "$@"\n' >bare && chmod +x bare
+  printf '#!/bin/sh\nexec %q -S "$@"\n' "$(type -P python3)" >bare && chmod +x bare
   exits 3 "${alone[@]}" fuzz --target inductor --python ./bare && says 'cannot import torch'
   exits 0 grep 'Apache License' "another place/LICENSE"
   exits 0 test -s "another place/docs/fuzzing.md" -a -s "another place/ci/slurm/fuzz.sbatch"

@@ -28,7 +28,8 @@ def _with_headers(rule, headers, copts, deps = [], toolchains = [], **kwargs):
     )
 
 def lockstep_library(name, copts = [], **kwargs):
-    _with_headers(cc_library, "headers", COPTS + copts, name = name, **kwargs)
+    # As shared libraries, each would get its own Abseil and C++ runtime.
+    _with_headers(cc_library, "headers", COPTS + copts, name = name, linkstatic = True, **kwargs)
 
 def lockstep_binary(name, copts = [], **kwargs):
     _with_headers(cc_binary, "headers", COPTS + copts, name = name, **kwargs)

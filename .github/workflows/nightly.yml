@@ -23,7 +23,19 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare
-      - run: ci/targets --test_tag_filters=nightly
+      - run: apt-get install -y -qq g++ && ci/targets --test_tag_filters=nightly
+
+  downstream:
+    runs-on: ubuntu-24.04
+    strategy:
+      fail-fast: false
+      matrix:
+        form: [workspace, bzlmod, pip, conda]
+    steps:
+      - uses: actions/checkout@v4
+        with: { fetch-depth: 0 }
+      - uses: mamba-org/setup-micromamba@v2
+      - run: ci/downstream ${{ matrix.form }}
 
   fuzz:
     needs: build

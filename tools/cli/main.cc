@@ -17,7 +17,7 @@
 namespace lockstep {
 namespace {
 
-constexpr char kVersion[] = "0.1.0";
+constexpr char kVersion[] = "0.2.0";
 
 // CLI11 would read 010 as octal, and a number that is too large as the largest.
 CLI::Validator Decimal() {

@@ -74,23 +74,27 @@ Shape Spatial(Expr x) {
   return x.rank() < 2 ? Shape{} : Shape(x.shape().begin() + 2, x.shape().end());
 }
 
-Expr PadSpatial(Expr x, Expr fill, const Shape& low, const Shape& high,
-                const Shape& interior = {}) {
+// The spatial axes begin at `first`, which is 1 if the channels are last.
+Expr PadSpatial(Expr x, Expr fill, const Shape& low, const Shape& high, const Shape& interior = {},
+                int first = 2) {
   const Shape none(low.size());
   if (low == none && high == none && (interior.empty() || interior == none)) return x;
+  const auto all = [&](const Shape& some) {
+    return some.empty() ? some : Joined(Joined(Shape(first), some), Shape(2 - first));
+  };
   return x.builder().Op("pad", {x, fill},
-                        {{"low", Joined({0, 0}, low)},
-                         {"high", Joined({0, 0}, high)},
-                         {"interior", interior.empty() ? interior : Joined({0, 0}, interior)}});
+                        {{"low", all(low)}, {"high", all(high)}, {"interior", all(interior)}});
 }
 
-// [batch, channels, positions..., places in the window...].
-Expr Windows(Expr x, Expr fill, const Window& w) {
-  x = PadSpatial(x, fill, w.low, w.high);
+// The spatial axes count positions, and new last ones run over the places in the window.
+Expr Windows(Expr x, Expr fill, const Window& w, int first = 2) {
+  x = PadSpatial(x, fill, w.low, w.high, {}, first);
   for (int i = 0; i < std::ssize(w.size); ++i) {
-    x = Apply(
-        "unfold", x,
-        {{"axis", 2 + i}, {"size", w.size[i]}, {"step", w.stride[i]}, {"dilation", w.dilation[i]}});
+    x = Apply("unfold", x,
+              {{"axis", first + i},
+               {"size", w.size[i]},
+               {"step", w.stride[i]},
+               {"dilation", w.dilation[i]}});
   }
   return x;
 }
@@ -108,15 +112,16 @@ Expr ConvolveByChannel(Expr windows, Expr weight, int64_t groups) {
 }
 
 // A matrix unit is fed runs of neighbours, so here the inner index runs over places and then
-// channels, and the result is rounded while its channels are last.
+// channels. These follow the positions in `windows`, and so in its gradient, and the result is
+// rounded while they are last.
 Expr ConvolveByPlace(Expr windows, Expr weight, Expr bias, int64_t groups) {
-  const int rank = weight.rank();
-  const Shape positions(windows.shape().begin() + 2, windows.shape().begin() + rank);
+  const int channels = weight.rank() - 1;
+  const Shape positions(windows.shape().begin() + 1, windows.shape().begin() + channels);
   const int64_t rows = SaturatingMul(windows.dim(0), NumElements(positions)),
                 places = NumElements(weight.shape(), 2), inputs = weight.dim(1),
                 outputs = weight.dim(0) / groups;
   const Expr left =
-      MoveAxis(Reshape(MoveAxis(windows, 1, -1), {rows, places, groups, inputs}), 2, 0);
+      MoveAxis(Reshape(MoveAxis(windows, channels, -1), {rows, places, groups, inputs}), 2, 0);
   const Expr right = Permute(Reshape(weight, {groups, outputs, inputs, places}), {0, 3, 2, 1});
   Expr product = Product(Reshape(left, {groups, rows, places * inputs}),
                          Reshape(right, {groups, places * inputs, outputs}));
@@ -137,8 +142,8 @@ Exprs Convolve(Expr x, Expr weight, const Exprs& in, const Window& w, int64_t gr
                  "the bias needs one value for each output channel"))
     return {};
   const bool on_unit = IsHalf(x.dtype());
-  if (on_unit) x = MoveAxis(Apply("pack", MoveAxis(x, 1, -1)), -1, 1);
-  const Expr windows = Windows(x, ScalarLike(x, 0), w);
+  if (on_unit) x = Apply("pack", MoveAxis(x, 1, -1));
+  const Expr windows = Windows(x, ScalarLike(x, 0), w, on_unit ? 1 : 2);
   if (!b.ok()) return {};
   if (on_unit) return {ConvolveByPlace(windows, weight, bias, groups)};
   const Expr y = ConvolveByChannel(windows, weight, groups);
