@@ -120,7 +120,7 @@ class Inductor(Adapter):
             try:
                 code = f"{pick_vec_isa() or 'scalar'} CPU code"
             except Exception as error:
-                raise Unavailable(f"Inductor needs a C++ compiler: {error}") from None
+                raise Unavailable(f"Inductor needs g++: install it, or set CXX. {error}") from None
         return {
             "name": "inductor",
             "version": f"torch {torch.__version__}, {code}, Python {sys.version.split()[0]}",
