@@ -88,7 +88,7 @@ class Inductor(Adapter):
         import torch
 
         if not torch.cuda.is_available():
-            raise Unavailable(f"torch {torch.__version__} finds no GPU")
+            raise Unavailable(f"torch {torch.__version__} finds no GPU; use --backend cpu")
         self.uses_gpu = True
 
     def describe(self) -> Json:
