@@ -32,7 +32,7 @@ std::string DescribeRate(const Finding& finding) {
 
 std::vector<Finding> BySeverity(std::vector<Finding> findings) {
   std::ranges::sort(findings, {}, [](const Finding& f) {
-    return std::tuple(!f.muted_by.empty(), f.queued, f.failure.flaky, f.failure.rank(),
+    return std::tuple(!f.muted_by.empty(), f.failure.flaky, f.failure.rank(), f.queued,
                       f.first_case, f.file);
   });
   return findings;

@@ -20,23 +20,24 @@ struct Row {
   int rank;
 };
 
+// A wrong result ranks first, since nothing else would tell a user of it.
 constexpr Row kRows[] = {
-    {kOutOfMemory, "crash: out of memory", "crash", 0},
-    {kCrash, "crash: ", "crash", 0},
-    {kHang, "hang", "hang", 1},
-    {kWrongValue, "wrong value", "wrong value", 3},
-    {kWrongBits, "wrong bits", "wrong bits", 3},
-    {kWrongStage, "wrong after ", "wrong bits", 3},
-    {kNotAsExpected, "not as expected", "wrong bits", 3},
-    {kWrongType, "wrong type", "wrong type", 4},
-    {kWrongStrides, "wrong strides", "wrong type", 4},
-    {kWrongAliasing, "wrong aliasing", "wrong type", 4},
-    {kWrongResults, "wrong results", "wrong type", 4},
-    {kOtherSettings, "other settings", "other settings", 5},
-    {kOtherCode, "other code", "other code", 5},
-    {kSignOfZero, "sign of zero", "sign of zero", 6},
+    {kOutOfMemory, "crash: out of memory", "crash", 4},
+    {kCrash, "crash: ", "crash", 4},
+    {kHang, "hang", "hang", 5},
+    {kWrongValue, "wrong value", "wrong value", 0},
+    {kWrongBits, "wrong bits", "wrong bits", 0},
+    {kWrongStage, "wrong after ", "wrong bits", 0},
+    {kNotAsExpected, "not as expected", "wrong bits", 0},
+    {kWrongType, "wrong type", "wrong type", 1},
+    {kWrongStrides, "wrong strides", "wrong type", 1},
+    {kWrongAliasing, "wrong aliasing", "wrong type", 1},
+    {kWrongResults, "wrong results", "wrong type", 1},
+    {kOtherSettings, "other settings", "other settings", 2},
+    {kOtherCode, "other code", "other code", 2},
+    {kSignOfZero, "sign of zero", "sign of zero", 3},
     {kRounding, "bits changed within rounding", "bits changed within rounding", 7},
-    {kError, "", "error", 2},
+    {kError, "", "error", 6},
     {kNone, "", "", 8},
 };
 

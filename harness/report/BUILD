@@ -23,6 +23,7 @@ lockstep_library(
         "finding_card.h",
         "judged.cc",
         "junit.cc",
+        "listing.cc",
         "markup.cc",
         "markup.h",
         "page.cc",
@@ -33,6 +34,7 @@ lockstep_library(
     ],
     hdrs = [
         "judged.h",
+        "listing.h",
         "picture.h",
         "reach.h",
         "report.h",
@@ -45,6 +47,7 @@ lockstep_library(
         "//harness/campaign",
         "//harness/oracles",
         "//harness/target:lockstep",
+        "//harness/triage",
     ],
 )
 

@@ -2,122 +2,60 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-
-#include "absl/strings/str_format.h"
 
 namespace lockstep {
 namespace {
 
-constexpr double kLeft = 52, kRight = 500, kTop = 12, kBottom = 150;
+constexpr double kLeft = 70, kRight = 660, kTop = 12, kBottom = 150;
 
-// 1, 2 or 5 times a power of ten, such that at most `most_steps` cover the range.
-double RoundStep(double range, double most_steps) {
-  const double power = std::pow(10, std::floor(std::log10(range / most_steps)));
-  for (const double factor : {1, 2, 5}) {
-    if (factor * power * most_steps >= range) return factor * power;
+double CasesAt(const FuzzRun& run, double seconds) {
+  double cases = 0;
+  for (const Shard& shard : run.shards) {
+    const auto next = std::ranges::upper_bound(shard.timeline, seconds, {}, &Milestone::seconds);
+    const Milestone from = next == shard.timeline.begin() ? Milestone{} : next[-1];
+    const Milestone to =
+        next == shard.timeline.end() ? Milestone{shard.seconds, shard.cases} : *next;
+    const double part =
+        seconds >= to.seconds ? 1 : (seconds - from.seconds) / (to.seconds - from.seconds);
+    cases += std::lerp(from.cases, to.cases, part);
   }
-  return 10 * power;
-}
-
-std::string ShortCount(double count) {
-  if (count >= 1e6) return absl::StrCat(count / 1e6, "M");
-  return count >= 1e3 ? absl::StrCat(count / 1e3, "k") : absl::StrCat(count);
-}
-
-class Axes {
- public:
-  Axes(const FuzzRun& run, double most_count)
-      : step_(std::max(1.0, RoundStep(std::max(most_count, 1.0), 4))),
-        steps_(static_cast<int>(std::max(1.0, std::ceil(most_count / step_)))) {
-    for (const Shard& shard : run.shards) seconds_ = std::max(seconds_, shard.seconds);
-  }
-
-  double seconds() const { return seconds_; }
-  double X(double seconds) const { return kLeft + (kRight - kLeft) * seconds / seconds_; }
-  double Y(double count) const { return kBottom - (kBottom - kTop) * count / (step_ * steps_); }
-  std::string Point(double seconds, double count) const {
-    return absl::StrFormat("%.1f,%.1f ", X(seconds), Y(count));
-  }
-
-  Markup Draw(const char* title, const std::string& points, const Markup& marks = {}) const {
-    Markup grid;
-    for (int i = 0; i <= steps_; ++i) {
-      const double y = Y(i * step_);
-      grid += Element("line", {{"x1", kLeft}, {"x2", kRight}, {"y1", y}, {"y2", y}});
-      grid += Element("text", {{"x", kLeft - 8}, {"y", y + 4}, {"text-anchor", "end"}},
-                      {ShortCount(i * step_)});
-    }
-    const auto [unit, name] = seconds_ > 7200  ? std::pair(3600, " h")
-                              : seconds_ > 180 ? std::pair(60, " min")
-                                               : std::pair(1, " s");
-    const double step = RoundStep(seconds_ / unit, 6);
-    for (int i = 0; i * step * unit <= seconds_; ++i)
-      grid += Element("text",
-                      {{"x", X(i * step * unit)}, {"y", kBottom + 20}, {"text-anchor", "middle"}},
-                      {i * step, name});
-    const Markup svg = Element("svg", {{"viewBox", "0 0 524 178"}, {"aria-label", title}},
-                               {grid, Element("polygon", {{"points", points + Point(seconds_, 0)}}),
-                                Element("polyline", {{"points", points}}), marks});
-    return Tag("figure", "chart", {Tag("figcaption", "", {title}), svg});
-  }
-
- private:
-  double step_;
-  int steps_;
-  double seconds_ = 1e-3;
-};
-
-double CasesAt(const Shard& shard, double seconds) {
-  if (seconds >= shard.seconds) return static_cast<double>(shard.cases);
-  const auto next = std::ranges::upper_bound(shard.timeline, seconds, {}, &Milestone::seconds);
-  const Milestone before = next == shard.timeline.begin() ? Milestone{} : next[-1];
-  const Milestone after =
-      next == shard.timeline.end() ? Milestone{shard.seconds, shard.cases} : *next;
-  return std::lerp(before.cases, after.cases,
-                   (seconds - before.seconds) / (after.seconds - before.seconds));
+  return cases;
 }
 
 }  // namespace
 
-Markup CasesChart(const FuzzRun& run) {
-  const auto cases_at = [&](double seconds) {
-    double cases = 0;
-    for (const Shard& shard : run.shards) cases += CasesAt(shard, seconds);
-    return cases;
+Markup Chart(const FuzzRun& run, const std::vector<ListedFinding>& findings) {
+  double end = 1e-3;
+  for (const Shard& shard : run.shards) end = std::max(end, shard.seconds);
+  const double cases = CasesAt(run, end);
+  const auto x = [&](double seconds) { return std::lerp(kLeft, kRight, seconds / end); };
+  const auto y = [&](double seconds) {
+    return std::lerp(kBottom, kTop, CasesAt(run, seconds) / std::max(cases, 1.0));
   };
-  const Axes axes(run, cases_at(INFINITY));
-  std::string points = axes.Point(0, 0);
-  for (size_t i = 1; i <= kMostMilestones; ++i) {
-    const double seconds = axes.seconds() * static_cast<double>(i) / kMostMilestones;
-    points += axes.Point(seconds, cases_at(seconds));
+  Markup svg, points;
+  for (const double part : {0.0, 0.5, 1.0}) {
+    const double level = std::lerp(kBottom, kTop, part);
+    svg += Element("line", {{"x1", kLeft}, {"x2", kRight}, {"y1", level}, {"y2", level}});
+    svg += Element("text", {{"x", kLeft / 2}, {"y", level + 4}},
+                   {WithCommas(std::llround(part * cases))});
+    svg +=
+        Element("text", {{"x", x(part * end)}, {"y", kBottom + 22}}, {ShortDuration(part * end)});
   }
-  return axes.Draw("Cases over time", points);
-}
-
-Markup FindingsChart(const FuzzRun& run, const std::vector<Finding>& findings) {
-  const Axes axes(run, static_cast<double>(findings.size()));
-  std::vector<size_t> order(findings.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {},
-                    [&](size_t i) { return std::pair(findings[i].found_after_seconds, i); });
-  std::string points = axes.Point(0, 0);
-  Markup dots;
-  double count = 0;
-  for (const size_t i : order) {
-    const double seconds = findings[i].found_after_seconds;
-    absl::StrAppend(&points, axes.Point(seconds, count), axes.Point(seconds, count + 1));
-    dots += Element("a", {{"href", absl::StrCat("#finding-", i + 1)}},
-                    {Element("circle",
-                             {{"cx", axes.X(seconds)},
-                              {"cy", axes.Y(++count)},
-                              {"r", 4},
-                              {"class", findings[i].muted_by.empty() ? "live" : "muted"}},
-                             {Tag("title", "",
-                                  {i + 1, ". ", findings[i].failure.signature(), ", after ",
-                                   ShortDuration(seconds)})})});
+  for (int i = 0; i <= 100; ++i)
+    points += absl::StrCat(x(end * i / 100), ",", y(end * i / 100), " ");
+  svg += Element("polyline", {{"points", points}});
+  for (int number = 1; const ListedFinding& f : findings) {
+    const Attributes dot = {{"cx", x(f.found_after_seconds)},
+                            {"cy", y(f.found_after_seconds)},
+                            {"r", 4},
+                            {"class", f.muted_by.empty() ? "live" : "muted"}};
+    svg += Element("a", {{"href", absl::StrCat("#finding-", number++)}},
+                   {Element("circle", dot, {Tag("title", "", {f.title})})});
   }
-  return axes.Draw("Findings over time", points + axes.Point(axes.seconds(), count), dots);
+  return Tag(
+      "figure", "chart",
+      {Tag("figcaption", "", {"Cases over time, with a dot where each finding first showed"}),
+       Element("svg", {{"viewBox", "0 0 700 180"}}, {svg})});
 }
 
 }  // namespace lockstep

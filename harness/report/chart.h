@@ -3,17 +3,13 @@
 #ifndef LOCKSTEP_HARNESS_REPORT_CHART_H_
 #define LOCKSTEP_HARNESS_REPORT_CHART_H_
 
-#include <vector>
-
-#include "harness/campaign/run.h"
+#include "harness/report/listing.h"
 #include "harness/report/markup.h"
 
 namespace lockstep {
 
-Markup CasesChart(const FuzzRun& run);
-
 // The dot of findings[i] links to the element with the id "finding-" and i + 1.
-Markup FindingsChart(const FuzzRun& run, const std::vector<Finding>& findings);
+Markup Chart(const FuzzRun& run, const std::vector<ListedFinding>& findings);
 
 }  // namespace lockstep
 

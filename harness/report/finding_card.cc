@@ -54,9 +54,14 @@ int NodeAt(const std::string& site, const Graph& graph) {
   return best;
 }
 
-Markup Picture(const Finding& finding, const Graph& graph, size_t number) {
-  if (graph.size() > kMostDrawnNodes)
-    return Tag("p", "note", {"The graph has ", graph.size(), " nodes, too many to draw."});
+Markup Picture(const Finding& finding, const Case& c, size_t number) {
+  const auto no_data = [](const OpenArgument&) { return ""; };
+  const std::string text = c.open ? PrintOpenGraph(*c.open, no_data) : "";
+  if (c.open && std::ssize(text) <= kMostShownFileBytes)
+    return Figure("", "Graph", Tag("pre", "detail", {text}));
+  const Graph& graph = c.graph;
+  if (c.open || graph.size() > kMostDrawnNodes)
+    return Tag("p", "note", {"The graph has ", c.CountOps(), " ops, and is too large to show."});
   PictureOptions options = {.id = absl::StrCat("graph", number),
                             .timeout_seconds = kDrawingSeconds};
   Markup legend;
@@ -133,25 +138,9 @@ Markup Change(const std::string& change) {
               Figure("after", "IR with it", Tag("pre", "", {after}))});
 }
 
-Markup Facts(const Finding& finding) {
-  Markup facts;
-  const auto add = [&](const char* name, const std::string& value) {
-    if (!value.empty()) facts += Tag("div", "", {Tag("dt", "", {name}), Tag("dd", "", {value})});
-  };
-  add("Signature", finding.failure.signature());
-  add("Oracle", finding.oracle);
-  add("Batch", DescribeBatch(finding));
-  add("Rate", DescribeRate(finding));
-  for (const Culprit& culprit : finding.culprits) add("Site", culprit.site);
-  add("Workaround", finding.workaround);
-  add("Ops", Join(finding.ops));
-  add("Version", finding.target_version);
-  add("Muted by", finding.muted_by);
-  return Tag("dl", "", {facts});
-}
-
-Markup Folded(const Markup& summary, const Markup& content) {
-  return Tag("details", "", {Tag("summary", "", {summary}), content});
+Markup Copyable(const std::string& text) {
+  return Tag("div", "copyable",
+             {Tag("pre", "", {Tag("code", "", {text})}), Tag("button", "", {"Copy"})});
 }
 
 Markup FoldedFile(const std::string& folder, const std::string& file) {
@@ -161,51 +150,41 @@ Markup FoldedFile(const std::string& folder, const std::string& file) {
 
 }  // namespace
 
-Markup Copyable(const std::string& text) {
-  return Tag("div", "copyable",
-             {Tag("pre", "", {Tag("code", "", {text})}), Tag("button", "", {"Copy"})});
+std::vector<std::pair<const char*, std::string>> FactsOf(const Finding& f) {
+  std::vector<std::pair<const char*, std::string>> facts = {{"signature", f.failure.signature()},
+                                                            {"oracle", f.oracle},
+                                                            {"ops", Join(f.ops)},
+                                                            {"cases", WithCommas(f.count)},
+                                                            {"batch", DescribeBatch(f)},
+                                                            {"rate", DescribeRate(f)},
+                                                            {"workaround", f.workaround},
+                                                            {"version", f.target_version},
+                                                            {"muted by", f.muted_by}};
+  for (const Culprit& culprit : f.culprits) facts.emplace_back("site", culprit.site);
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
 }
 
-Markup Badges(const Finding& finding) {
-  Markup badges = Element("span", {{"class", "badge"}, {"data-label", finding.failure.label()}},
-                          {finding.failure.label()});
-  if (finding.failure.flaky) badges += Tag("span", "badge", {"flaky"});
-  if (finding.queued) badges += Tag("span", "badge", {"not yet triaged"});
-  if (finding.batch > 0) badges += Tag("span", "badge", {"in a batch"});
-  if (!finding.muted_by.empty()) badges += Tag("span", "badge", {"muted"});
-  return badges;
-}
-
-std::string Headline(const Finding& finding) {
-  std::vector<std::string> names;
-  for (const Culprit& culprit : finding.culprits)
-    names.push_back(absl::StrCat(culprit.subsystem, "/", culprit.pass,
-                                 culprit.site.empty() ? "" : "/" + SplitSite(culprit.site).rule));
-  return names.empty() ? finding.failure.signature() : Join(names, " + ");
-}
-
-Markup FindingCard(const Finding& finding, size_t number, const ReportInput& input) {
+Markup FindingCard(const ListedFinding& finding, size_t number, const ReportInput& input) {
   const absl::StatusOr<Case> c = ReadCase(input.folder + "/" + finding.file);
   const Graph none;
   Markup files = FoldedFile(input.folder, finding.file);
   for (const std::string& file : finding.attachments) files += FoldedFile(input.folder, file);
-  files += Folded(
-      Tag("span", "",
-          {"First seen in case ", finding.first_case, ", by build ", finding.build.substr(0, 12)}),
-      Copyable(finding.command));
+  files += Folded(absl::StrCat("First seen in case ", finding.first_case, ", by build ",
+                               finding.build.substr(0, 12)),
+                  Copyable(finding.command));
   const Markup story =
       Tag("div", "story",
           {Tag("pre", "detail", {finding.detail}), DifferingBits(finding, c.ok() ? c->graph : none),
-           Change(finding.change), Facts(finding),
+           Change(finding.change), Definitions("facts", FactsOf(finding)),
            Figure("replay", "Replay", Copyable(input.replay_command(finding))),
            Tag("div", "", {files})});
   Attributes attributes = {{"class", "finding"}, {"id", absl::StrCat("finding-", number)}};
   if (finding.muted_by.empty()) attributes.emplace_back("open", "");
   return Element(
       "details", attributes,
-      {Tag("summary", "", {Tag("h3", "", {number, ". ", Headline(finding)}), Badges(finding)}),
-       Tag("div", "body",
-           {c.ok() ? Picture(finding, c->graph, number) : Note(c.status()), story})});
+      {Tag("summary", "", {Tag("h3", "", {number, ". ", finding.title})}),
+       Tag("div", "body", {c.ok() ? Picture(finding, *c, number) : Note(c.status()), story})});
 }
 
 }  // namespace lockstep

@@ -1,8 +1,8 @@
 // The run as JUnit XML, which CI systems show.
 
 #include "absl/strings/str_format.h"
+#include "harness/report/finding_card.h"
 #include "harness/report/judged.h"
-#include "harness/report/markup.h"
 #include "harness/report/reach.h"
 #include "harness/report/report.h"
 
@@ -27,12 +27,9 @@ struct Suite {
 };
 
 std::string Explain(const Finding& finding, const ReportInput& input) {
-  std::string text = absl::StrCat(finding.detail, "\n", finding.change, "oracle: ", finding.oracle,
-                                  "\nops: ", finding.nodes, "\ncases: ", finding.count, "\n");
-  if (!finding.target_version.empty())
-    absl::StrAppend(&text, "version: ", finding.target_version, "\n");
-  if (finding.batch > 0) absl::StrAppend(&text, "batch: ", DescribeBatch(finding), "\n");
-  if (finding.rate) absl::StrAppend(&text, "rate: ", DescribeRate(finding), "\n");
+  std::string text = absl::StrCat(finding.detail, "\n", finding.change);
+  for (const auto& [name, value] : FactsOf(finding))
+    absl::StrAppend(&text, name, ": ", value, "\n");
   for (const std::string& file : finding.attachments)
     absl::StrAppend(&text, "attached: ", input.folder, "/", file, "\n");
   return absl::StrCat(text, "replay: ", input.replay_command(finding), "\n");
@@ -58,12 +55,12 @@ std::string JUnitReport(const ReportInput& input) {
   Suite suite = {"lockstep.fuzz" + (target.empty() ? "" : "." + target)};
   const Reach reach = ReachOf(total, target);
   Counters clean = reach.oracles;
-  for (const Finding& finding : BySeverity(total.findings)) {
+  for (const ListedFinding& finding : ListFindings(total.findings, input.folder)) {
     clean.erase(finding.oracle);
-    // A group is the same from run to run, so a CI system can follow a bug's history.
+    // Unlike a title, a group is the same from run to run, so CI can follow a bug's history.
     if (finding.muted_by.empty()) {
       suite.Add(finding.groups[0], "failure",
-                {{"type", finding.failure.label()}, {"message", finding.failure.signature()}},
+                {{"type", finding.failure.label()}, {"message", finding.title}},
                 Explain(finding, input));
     } else {
       suite.Add(finding.groups[0], "skipped", {{"message", "muted by " + finding.muted_by}});

@@ -39,6 +39,10 @@ Markup Tag(const char* name, const char* css_class, const std::vector<Markup>& c
                  children);
 }
 
+Markup Folded(const Markup& summary, const Markup& content) {
+  return Tag("details", "", {Tag("summary", "", {summary}), content});
+}
+
 std::string WithCommas(int64_t number) {
   std::string text = absl::StrCat(number);
   for (int64_t at = std::ssize(text) - 3; at > (number < 0 ? 1 : 0); at -= 3) text.insert(at, ",");

@@ -43,6 +43,17 @@ Markup Element(const char* name, const Attributes& attributes,
 // An element with no attribute but, unless it is empty, a class.
 Markup Tag(const char* name, const char* css_class, const std::vector<Markup>& children);
 
+// What shows when its summary is clicked.
+Markup Folded(const Markup& summary, const Markup& content);
+
+template <typename Rows>
+Markup Definitions(const char* css_class, const Rows& rows) {
+  Markup list;
+  for (const auto& [name, value] : rows)
+    list += Tag("div", "", {Tag("dt", "", {name}), Tag("dd", "", {value})});
+  return Tag("dl", css_class, {list});
+}
+
 // "1,234,567".
 std::string WithCommas(int64_t number);
 

@@ -26,10 +26,6 @@ constexpr char kHead[] = R"(<!DOCTYPE html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 )";
 
-Markup Section(const char* title, const std::vector<Markup>& content) {
-  return Tag("section", "", {Tag("h2", "", {title}), Tag("div", "stack", content)});
-}
-
 std::string Title(const ReportInput& input) {
   const Shard& total = input.total;
   const int64_t live = std::ssize(total.findings) - CountMuted(total.findings);
@@ -57,77 +53,86 @@ std::string DescribeSpec(const RunSpec& spec) {
   return Join(parts, " · ");
 }
 
-Markup Header(const ReportInput& input) {
+Markup Counts(const Counters& counters) {
+  Markup items;
+  for (const auto& [name, count] : ByCount(counters))
+    items += Tag("li", "", {Tag("span", "", {name}), Tag("span", "count", {WithCommas(count)})});
+  return Tag("ul", "counts", {items});
+}
+
+// A case that one oracle skips may be checked by another, so the reasons outnumber the cases.
+Markup Skips(const Shard& total, const Reach& reach) {
+  Markup text = absl::StrCat(WithCommas(total.skipped), " of ", WithCommas(total.cases), " cases.");
+  std::map<std::string, Counters> groups;
+  Counters sums;
+  for (const auto& [reason, count] : reach.skips) {
+    const char* group = reason.starts_with("unsupported")
+                            ? "the compiler or its reference does not take the graph"
+                        : reason.starts_with("no effect") ? "there was nothing to compare"
+                                                          : "no verdict was possible";
+    sums[group] += groups[group][reason] = count;
+  }
+  for (const auto& [group, sum] : ByCount(sums))
+    text += Folded(absl::StrCat("Checks skipped because ", group, ": ", WithCommas(sum)),
+                   Counts(groups[group]));
+  return text;
+}
+
+Markup Header(const ReportInput& input, const std::vector<ListedFinding>& findings,
+              const Reach& reach) {
   const Shard& total = input.total;
-  Markup numbers;
-  const auto add = [&](const char* name, const std::string& value) {
-    numbers += Tag("div", "", {Tag("dt", "", {name}), Tag("dd", "", {value})});
-  };
   int64_t failed = 0;
-  for (const Finding& finding : total.findings) failed += finding.count;
-  add("Cases", WithCommas(total.cases));
-  add("Failed", WithCommas(failed));
-  add("Skipped", WithCommas(total.skipped));
-  const std::optional<double> judged = JudgedShare(total);
-  add("Elements judged", judged ? Percent(*judged) : "not counted");
-  if (CountMuted(total.findings) > 0) add("Muted findings", WithCommas(CountMuted(total.findings)));
+  for (const Finding& finding : findings) failed += finding.count;
   const int64_t shards = input.run.shards[0].count;
-  add(shards > 1 ? "Time, all shards" : "Time", ShortDuration(total.seconds));
-  if (shards > 1) add("Shards", absl::StrCat(input.run.shards.size(), " of ", shards));
+  const Attributes scope = {
+      {"Tested", DescribeSpec(input.run.spec)},
+      {"Checked",
+       absl::StrCat(WithCommas(total.cases - total.skipped),
+                    " cases (graphs with their inputs) in ", ShortDuration(total.seconds),
+                    shards > 1 ? absl::StrCat(", summed over ", input.run.shards.size(), " of ",
+                                              shards, " shards")
+                               : "",
+                    "; ", WithCommas(failed), " failed.")},
+      {"Judged",
+       DescribeJudged(total) +
+           ". An element is judged if a gross error in it could not have passed for rounding."},
+      {"Skipped", Skips(total, reach)}};
   Markup warnings;
   if (const std::string shortfall = Shortfall(total, input.run.spec); !shortfall.empty())
     warnings += Tag("p", "warning", {shortfall});
   for (const std::string& warning : input.warnings) warnings += Tag("p", "warning", {warning});
   return Tag("header", "",
              {Tag("p", "note", {"Lockstep run ", input.folder}), Tag("h1", "", {Title(input)}),
-              Tag("p", "note", {DescribeSpec(input.run.spec)}), Tag("dl", "numbers", {numbers}),
-              warnings});
+              Tag("p", "tally", {Tally(findings)}), warnings, Definitions("scope", scope)});
 }
 
-Markup Findings(const std::vector<Finding>& findings, const ReportInput& input) {
+Markup Findings(const std::vector<ListedFinding>& findings, const ReportInput& input) {
   if (findings.empty()) return {};
-  Markup rows = Tag("tr", "",
-                    {Tag("th", "", {"Kind"}), Tag("th", "", {"Culprit"}), Tag("th", "", {"Oracle"}),
-                     Tag("th", "count", {"Ops"}), Tag("th", "count", {"Cases"})});
-  Markup cards;
-  for (size_t number = 1; const Finding& finding : findings) {
-    const Markup link = Element("a", {{"href", absl::StrCat("#finding-", number)}},
-                                {number, ". ", Headline(finding)});
-    rows += Tag(
-        "tr", "",
-        {Tag("td", "", {Badges(finding)}), Tag("td", "", {link}), Tag("td", "", {finding.oracle}),
-         Tag("td", "count", {finding.nodes}), Tag("td", "count", {WithCommas(finding.count)})});
+  Markup rows, cards;
+  for (size_t number = 1; const ListedFinding& finding : findings) {
+    if (!finding.heading.empty())
+      rows +=
+          Tag("tr", "",
+              {Element("th", {{"colspan", 2}}, {finding.heading}), Tag("th", "count", {"Cases"})});
+    const Markup link =
+        Element("a", {{"href", absl::StrCat("#finding-", number)}}, {finding.title});
+    rows += Tag("tr", "",
+                {Tag("td", "count", {number}), Tag("td", "", {link}),
+                 Tag("td", "count", {WithCommas(finding.count)})});
     cards += FindingCard(finding, number++, input);
   }
-  return Section("Findings, the worst first",
-                 {Tag("div", "scrolls", {Tag("table", "index", {rows})}), cards});
+  return Tag("div", "stack", {Tag("div", "index", {Tag("table", "", {rows})}), cards});
 }
 
-Markup Counts(const char* title, const Counters& counters) {
-  if (counters.empty()) return {};
-  Markup items;
-  for (const auto& [name, count] : counters)
-    items += Tag("li", "", {Tag("span", "", {name}), Tag("span", "count", {WithCommas(count)})});
-  return Tag("div", "", {Tag("h3", "", {title}), Tag("ul", "counts", {items})});
+Markup Titled(const Markup& title, bool empty, const Markup& content) {
+  return empty ? Markup() : Tag("div", "", {Tag("h3", "", {title}), content});
 }
 
 Markup Missed(const char* what, const std::vector<std::string>& names, size_t reached) {
-  if (names.empty()) return {};
   Markup items;
   for (const std::string& name : names) items += Tag("li", "", {name});
-  return Tag("div", "",
-             {Tag("h3", "", {what, ": ", names.size(), " of ", names.size() + reached}),
-              Tag("ul", "missed", {items})});
-}
-
-Markup NotReached(const Reach& reach) {
-  Markup lists = Missed("Oracles that never ran", reach.idle_oracles, reach.oracles.size());
-  lists += Missed("Ops in no case", reach.unreached_ops, reach.ops.size());
-  lists += Missed("Rules that never fired", reach.unfired_rules, reach.rules.size());
-  lists += Counts("Skips by reason", reach.skips);
-  return Section(
-      "Not reached",
-      {lists.empty() ? Tag("p", "", {"No op was missed, and no case skipped."}) : lists});
+  return Titled(absl::StrCat(what, ": ", names.size(), " of ", names.size() + reached),
+                names.empty(), Tag("ul", "missed", {items}));
 }
 
 // One table would be very long, so it is cut into six, which fill two or three columns.
@@ -143,41 +148,39 @@ Markup OpsByDType(const Reach& reach) {
     Markup row = Element("th", {{"title", op}}, {op});
     for (const DType dtype : kAllDTypes) {
       const auto found = counts.find(NameOf(dtype));
-      row += found == counts.end()
-                 ? Tag("td", "", {})
-                 : Element("td",
-                           {{"title",
-                             absl::StrCat(op, " ", found->first, ": ", WithCommas(found->second))},
-                            {"style", absl::StrFormat("opacity:%.2f",
-                                                      0.25 + 0.75 * std::log1p(found->second) /
-                                                                 std::log1p(most))}});
+      const int64_t count = found == counts.end() ? 0 : found->second;
+      const Attributes square = {
+          {"title", absl::StrCat(op, " ", NameOf(dtype), ": ", WithCommas(count))},
+          {"style",
+           absl::StrFormat("opacity:%.2f", 0.25 + 0.75 * std::log1p(count) / std::log1p(most))}};
+      row += Element("td", count == 0 ? Attributes() : square);
     }
     rows += Tag("tr", "", {row});
-    if (++done % rows_in_table == 0 || done == reach.ops.size())
-      tables += Tag(
-          "table", "",
-          {Tag("thead", "", {Tag("tr", "", {head})}), Tag("tbody", "", {std::exchange(rows, {})})});
+    if (++done % rows_in_table != 0 && done < reach.ops.size()) continue;
+    tables += Tag(
+        "table", "",
+        {Tag("thead", "", {Tag("tr", "", {head})}), Tag("tbody", "", {std::exchange(rows, {})})});
   }
-  if (tables.empty()) return {};
-  return Tag("div", "",
-             {Tag("h3", "", {"Ops by dtype"}),
-              Tag("p", "note",
-                  {"A stronger square stands for more cases. Many ops take only some dtypes."}),
-              Tag("div", "grid", {tables})});
+  return Titled("Ops by dtype (a stronger square stands for more cases)", tables.empty(),
+                Tag("div", "grid", {tables}));
 }
 
 }  // namespace
 
 std::string HtmlReport(const ReportInput& input) {
-  const std::vector<Finding> findings = BySeverity(input.total.findings);
+  const std::vector<ListedFinding> findings = ListFindings(input.total.findings, input.folder);
   const Reach reach = ReachOf(input.total, input.run.spec.target);
-  const Markup body =
-      Tag("main", "",
-          {Header(input),
-           Tag("div", "charts", {CasesChart(input.run), FindingsChart(input.run, findings)}),
-           Findings(findings, input), NotReached(reach),
-           Section("Reached", {Counts("Cases by oracle", reach.oracles), OpsByDType(reach),
-                               Counts("Cases by rule", reach.rules)})});
+  const Markup coverage =
+      Tag("div", "stack",
+          {Chart(input.run, findings),
+           Missed("Oracles that never ran", reach.idle_oracles, reach.oracles.size()),
+           Missed("Ops in no case", reach.unreached_ops, reach.ops.size()),
+           Missed("Rules that never fired", reach.unfired_rules, reach.rules.size()),
+           Titled("Cases by oracle", reach.oracles.empty(), Counts(reach.oracles)),
+           OpsByDType(reach), Titled("Cases by rule", reach.rules.empty(), Counts(reach.rules))});
+  const Markup body = Tag("main", "",
+                          {Header(input, findings, reach), Findings(findings, input),
+                           Tag("h2", "", {"What the run covered"}), coverage});
   return absl::StrCat(kHead, Tag("title", "", {Title(input), " · ", input.folder}).source(),
                       "\n<style>", kStyle, "</style>\n", body.source(), "\n<script>", kScript,
                       "</script></html>\n");

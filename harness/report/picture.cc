@@ -7,7 +7,10 @@
 namespace lockstep {
 
 absl::StatusOr<std::string> DrawGraph(const Graph& graph, const PictureOptions& options) {
-  if (FindProgram("dot").empty()) return Unavailable("drawing needs Graphviz's dot on the PATH");
+  if (FindProgram("dot").empty())
+    return Unavailable(
+        "drawing needs Graphviz's dot on the PATH; install the package graphviz from your system "
+        "or conda-forge (pip's has no dot)");
   std::string text = PrintDot(graph);
   for (const auto& [node, css_class] : options.classes)
     text.insert(text.rfind('}'), absl::StrCat("  n", node, " [class=\"", css_class, "\"];\n"));

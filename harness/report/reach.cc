@@ -46,4 +46,10 @@ Reach ReachOf(const Shard& total, const std::string& target) {
   return reach;
 }
 
+std::vector<std::pair<std::string, int64_t>> ByCount(const Counters& counters) {
+  std::vector<std::pair<std::string, int64_t>> sorted(counters.begin(), counters.end());
+  std::ranges::sort(sorted, {}, [](const auto& c) { return std::pair(-c.second, c.first); });
+  return sorted;
+}
+
 }  // namespace lockstep

@@ -23,6 +23,9 @@ struct Reach {
 // An empty `target` is Lockstep's own compiler.
 Reach ReachOf(const Shard& total, const std::string& target);
 
+// The largest count first.
+std::vector<std::pair<std::string, int64_t>> ByCount(const Counters& counters);
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_HARNESS_REPORT_REACH_H_

@@ -4,6 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "harness/report/listing.h"
 #include "harness/report/reach.h"
 
 namespace lockstep {
@@ -18,19 +19,24 @@ ReportInput InputOf(const Shard& shard) {
   return {{{}, {shard}}, shard, "missing", {}, [](const Finding& f) { return "check " + f.file; }};
 }
 
-TEST(Report, OrdersFindingsBySeverity) {
-  const std::vector<std::string> worst_first = {
-      "crash: SIGSEGV", "hang",         "verifier: bad edge",           "wrong bits",
-      "wrong type",     "sign of zero", "bits changed within rounding", "flaky: crash: SIGBUS"};
+TEST(Listing, TitlesDifferAndTestNamesStay) {
   Shard shard = {.cases = 9,
-                 .findings = {{.failure = Failure::Parse("crash: muted"), .muted_by = "f:2"}}};
-  for (const std::string& signature : worst_first)
-    shard.findings.insert(shard.findings.begin(), {.failure = Failure::Parse(signature)});
-  const std::string page = HtmlReport(InputOf(shard));
-  for (size_t i = 0; i < worst_first.size(); ++i)
-    EXPECT_THAT(page, HasSubstr(absl::StrCat("<h3>", i + 1, ". ", worst_first[i], "</h3>")));
-  EXPECT_THAT(page, HasSubstr("<h3>9. crash: muted</h3>"));
-  EXPECT_THAT(page, HasSubstr("<h1>8 findings</h1>"));
+                 .findings = {4,
+                              {.groups = {"g"},
+                               .oracle = "a",
+                               .failure = Failure::Parse("hang"),
+                               .culprits = {{"import", "mandatory"}},
+                               .ops = {"x::abs"}}}};
+  shard.findings[2].first_case = 5;
+  shard.findings[3].first_case = 7;
+  shard.findings[3].oracle = "b";
+  const std::vector<ListedFinding> list = ListFindings(shard.findings, "missing");
+  for (size_t i = 0; const char* marks :
+                     {"a] [case 0] [finding 1]", "a] [case 0] [finding 2]", "a] [case 5]", "b]"})
+    EXPECT_EQ(list[i++].title,
+              absl::StrCat("Hang in abs, blamed on the import stage [oracle ", marks));
+  EXPECT_THAT(JUnitReport(InputOf(shard)),
+              HasSubstr(R"(name="g"><failure type="hang" message="Hang)"));
 }
 
 TEST(Report, ShowsWhatXmlCannotHoldAsEscapes) {

@@ -41,11 +41,7 @@ std::string ProgressLine(const Shard& shard, int64_t at_start, double elapsed,
 void Print(const Shard& total, const std::string& target, const std::string& folder,
            const Flags& flags) {
   if (flags.json) return PrintJson(TotalsAsJson(total, folder, target));
-  for (const Finding& finding : BySeverity(total.findings))
-    Say(DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags), "\n");
-  Say(absl::StrFormat("%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"), total.seconds,
-                      CountFindings(total.findings), folder),
-      DescribeReach(total, target, flags.verbose));
+  Say(DescribeRun(total, target, folder, flags.verbose));
 }
 
 absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, const Flags& flags,

@@ -8,6 +8,7 @@
 #include "compiler/toolchain/library.h"
 #include "harness/adapters/conformance.h"
 #include "harness/oracles/oracle.h"
+#include "harness/report/picture.h"
 #include "harness/target/lockstep_target.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/models.h"
@@ -127,7 +128,7 @@ absl::StatusOr<int> DoctorCommand(const Flags& flags) {
   probe("hiprtc", [] { return TryToolchain("gfx942"); });
   probe("nvrtc", [] { return TryToolchain("sm_90"); });
   probe("graphviz", []() -> absl::StatusOr<std::string> {
-    if (FindProgram("dot").empty()) return Unavailable("dot is not on the PATH");
+    LS_RETURN_IF_ERROR(DrawGraph({}).status());
     return FindProgram("dot");
   });
   if (flags.json) PrintJson(members);

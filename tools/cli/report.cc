@@ -8,6 +8,7 @@
 #include "compiler/base/files.h"
 #include "harness/campaign/run_folder.h"
 #include "harness/report/judged.h"
+#include "harness/report/listing.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/terminal.h"
@@ -46,8 +47,10 @@ absl::StatusOr<int> ReportCommand(const Flags& flags) {
     members.update({{"html", html}, {"junit", junit}});
     PrintJson(members);
   } else {
+    const std::string tally = Tally(ListFindings(total.findings, input.folder));
     Say(Counted(total.cases, "case"), ", ", CountFindings(total.findings),
-        "\njudged: ", DescribeJudged(total), "\n", html, "\n", junit, "\n");
+        tally.empty() ? "" : "\nfound:  ", tally, "\njudged: ", DescribeJudged(total), "\n", html,
+        "\n", junit, "\n");
   }
   return ExitCodeFor(total, input.run.spec, suppressions);
 }

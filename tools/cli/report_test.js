@@ -24,11 +24,16 @@ async function look(check) {
 async function threeFaults() {
   const cards = all(".finding");
   expect("heading", texts("h1"), ["2 findings"]);
+  expect("verdict", texts(".tally"), ["2 silent wrong results, 1 muted finding"]);
+  expect("the index repeats the titles", texts(".index a").map((t, i) => `${i + 1}. ${t}`), texts(".finding h3"));
+  expect("the index is on the first screen", all(".index a")[0].getBoundingClientRect().bottom < innerHeight, true);
   expect("unfolded", cards.map((card) => card.open), [true, true, false]);
+  expect("muted", texts("h3", cards[2])[0].endsWith(", muted"), true);
   expect("dots", all(".chart circle").length, 3);
   expect("warnings", texts(".warning"), ["known:3: this suppression matched no finding"]);
 
   const card = cards.find((each) => texts("h3", each)[0].endsWith("/add_zero"));
+  expect("its title", /^\d\. Wrong .* in add \(b?f\d+\), blamed on /.test(texts("h3", card)[0]), true);
   const [culprit] = all("svg .culprit", card);
   expect("the marked op", texts("text", culprit)[1].trim(), "add");
   const fill = (node) => getComputedStyle(node.querySelector("polygon, path")).fill;

@@ -7,6 +7,7 @@
 #include "compiler/base/names.h"
 #include "compiler/base/printable.h"
 #include "harness/report/judged.h"
+#include "harness/report/listing.h"
 #include "harness/report/reach.h"
 #include "harness/triage/triage.h"
 #include "tools/cli/commands.h"
@@ -14,6 +15,8 @@
 
 namespace lockstep {
 namespace {
+
+constexpr size_t kMostShownSkips = 6;
 
 int64_t CountOf(const Shard& total, const std::string& name) {
   const auto found = total.reached.find(name);
@@ -24,6 +27,75 @@ std::string ListCounts(const Counters& counters) {
   std::vector<std::string> parts;
   for (const auto& [name, count] : counters) parts.push_back(absl::StrCat(name, " ", count));
   return Join(parts);
+}
+
+// The commonest reasons, one to a line.
+std::string DescribeSkips(const Counters& skips, bool verbose) {
+  std::string text;
+  for (size_t shown = 0; const auto& [reason, count] : ByCount(skips)) {
+    text += shown == 0 ? "  skipped:  " : "            ";
+    if (shown++ == kMostShownSkips && !verbose)
+      return absl::StrCat(text, "and ", skips.size() - kMostShownSkips,
+                          " more (`lockstep report` lists them)\n");
+    absl::StrAppend(&text, OnOneLine(reason), " (", count, ")\n");
+  }
+  return text;
+}
+
+std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
+  const Reach reach = ReachOf(total, target);
+  const bool has_rules = !reach.rules.empty() || !reach.unfired_rules.empty();
+  size_t pairs = 0;
+  for (const auto& [op, dtypes] : reach.ops) pairs += dtypes.size();
+  std::string text =
+      absl::StrCat("  judged:   ", DescribeJudged(total),
+                   total.skipped == 0 ? "" : "; " + Counted(total.skipped, "case") + " skipped",
+                   "\n  oracles:  ", ListCounts(reach.oracles), "\n");
+  text += DescribeSkips(reach.skips, verbose);
+  for (const auto& [note, count] : reach.notes)
+    absl::StrAppend(&text, "  note:     ", OnOneLine(note), " (", Counted(count, "time"), ")\n");
+  absl::StrAppend(
+      &text, "  reached:  ", reach.ops.size(), " ops, ", pairs, " pairs of op and dtype",
+      has_rules ? absl::StrCat(", ", reach.rules.size(), " rules") : "",
+      reach.features.empty() ? "" : ", " + Counted(std::ssize(reach.features), "feature"), "\n");
+  Counters by_dialect;
+  for (const auto& [op, dtypes] : reach.ops) {
+    if (op.find("::") != op.npos && !target.empty()) ++by_dialect[op.substr(0, op.find("::"))];
+  }
+  if (!by_dialect.empty()) absl::StrAppend(&text, "  of those: ", ListCounts(by_dialect), "\n");
+  const std::vector<std::string>& never = reach.unfired_rules;
+  if (!never.empty())
+    absl::StrAppend(&text, "  unfired:  ",
+                    verbose || never.size() <= 4
+                        ? Join(never)
+                        : absl::StrCat(never.size(), " rules (--verbose lists them)"),
+                    "\n");
+  const auto share = [&](const char* name) {
+    return absl::StrFormat("%.0f%%", 100.0 * static_cast<double>(CountOf(total, name)) /
+                                         static_cast<double>(std::max<int64_t>(total.cases, 1)));
+  };
+  const auto changes_plan = [&](const std::string& oracle) {
+    return CountOf(total, "oracle/" + oracle) == 0
+               ? ""
+               : " and changed the plan in " + share((oracle + "_changes_plan").c_str());
+  };
+  if (has_rules)
+    absl::StrAppend(&text, "  of cases: reorder moved a node in ",
+                    share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
+                    ";\n            partition cut ", share("rule/graph_partition/cut"),
+                    changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
+                    " reduce across waves; ", share("training"), " train\n");
+  if (!verbose) return text;
+  for (const auto& [op, dtypes] : reach.ops) {
+    absl::StrAppendFormat(&text, "  %-28s", op);
+    for (const auto& [dtype, count] : dtypes) absl::StrAppend(&text, " ", dtype);
+    text += "\n";
+  }
+  for (const Counters& counters : {reach.rules, reach.features}) {
+    for (const auto& [name, count] : counters)
+      absl::StrAppendFormat(&text, "  %-36s %d\n", name, count);
+  }
+  return text;
 }
 
 }  // namespace
@@ -112,60 +184,18 @@ absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
   return code;
 }
 
-std::string DescribeReach(const Shard& total, const std::string& target, bool verbose) {
-  const Reach reach = ReachOf(total, target);
-  const bool has_rules = !reach.rules.empty() || !reach.unfired_rules.empty();
-  size_t pairs = 0;
-  for (const auto& [op, dtypes] : reach.ops) pairs += dtypes.size();
-  std::string text =
-      absl::StrCat("  judged:   ", DescribeJudged(total),
-                   total.skipped == 0 ? "" : "; " + Counted(total.skipped, "case") + " skipped",
-                   "\n  oracles:  ", ListCounts(reach.oracles), "\n");
-  if (!reach.skips.empty()) absl::StrAppend(&text, "  skipped:  ", ListCounts(reach.skips), "\n");
-  for (const auto& [note, count] : reach.notes)
-    absl::StrAppend(&text, "  note:     ", OnOneLine(note), " (", Counted(count, "time"), ")\n");
-  absl::StrAppend(
-      &text, "  reached:  ", reach.ops.size(), " ops, ", pairs, " pairs of op and dtype",
-      has_rules ? absl::StrCat(", ", reach.rules.size(), " rules") : "",
-      reach.features.empty() ? "" : ", " + Counted(std::ssize(reach.features), "feature"), "\n");
-  Counters by_dialect;
-  for (const auto& [op, dtypes] : reach.ops) {
-    if (op.find("::") != op.npos && !target.empty()) ++by_dialect[op.substr(0, op.find("::"))];
-  }
-  if (!by_dialect.empty()) absl::StrAppend(&text, "  of those: ", ListCounts(by_dialect), "\n");
-  const std::vector<std::string>& never = reach.unfired_rules;
-  if (!never.empty())
-    absl::StrAppend(&text, "  unfired:  ",
-                    verbose || never.size() <= 4
-                        ? Join(never)
-                        : absl::StrCat(never.size(), " rules (--verbose lists them)"),
+std::string DescribeRun(const Shard& total, const std::string& target, const std::string& folder,
+                        bool verbose) {
+  const std::vector<ListedFinding> findings = ListFindings(total.findings, folder);
+  std::string text;
+  for (int number = 1; const ListedFinding& finding : findings)
+    absl::StrAppend(&text, number++, ". ", finding.title, "\n",
+                    DescribeFinding(finding, folder + "/" + finding.file, total.replay_flags),
                     "\n");
-  const auto share = [&](const char* name) {
-    return absl::StrFormat("%.0f%%", 100.0 * static_cast<double>(CountOf(total, name)) /
-                                         static_cast<double>(std::max<int64_t>(total.cases, 1)));
-  };
-  const auto changes_plan = [&](const std::string& oracle) {
-    return CountOf(total, "oracle/" + oracle) == 0
-               ? ""
-               : " and changed the plan in " + share((oracle + "_changes_plan").c_str());
-  };
-  if (has_rules)
-    absl::StrAppend(&text, "  of cases: reorder moved a node in ",
-                    share("rule/reorder_for_locality/sink"), changes_plan("reorder"),
-                    ";\n            partition cut ", share("rule/graph_partition/cut"),
-                    changes_plan("partition"), ";\n            ", share("reduction_across_waves"),
-                    " reduce across waves; ", share("training"), " train\n");
-  if (!verbose) return text;
-  for (const auto& [op, dtypes] : reach.ops) {
-    absl::StrAppendFormat(&text, "  %-28s", op);
-    for (const auto& [dtype, count] : dtypes) absl::StrAppend(&text, " ", dtype);
-    text += "\n";
-  }
-  for (const Counters& counters : {reach.rules, reach.features}) {
-    for (const auto& [name, count] : counters)
-      absl::StrAppendFormat(&text, "  %-36s %d\n", name, count);
-  }
-  return text;
+  absl::StrAppendFormat(&text, "%s in %.1f s, %s, in %s\n", Counted(total.cases, "case"),
+                        total.seconds, CountFindings(total.findings), folder);
+  if (!findings.empty()) absl::StrAppend(&text, "  found:    ", Tally(findings), "\n");
+  return text + DescribeReach(total, target, verbose);
 }
 
 Json TotalsAsJson(const Shard& total, const std::string& folder, const std::string& target) {
@@ -200,6 +230,10 @@ Json TotalsAsJson(const Shard& total, const std::string& folder, const std::stri
                   {"findings", findings},
                   {"muted", CountMuted(total.findings)}};
   if (folder.empty()) return members;
+  for (const ListedFinding& listed : ListFindings(total.findings, folder)) {
+    const auto same = std::ranges::find(total.findings, listed.groups, &Finding::groups);
+    members["findings"][same - total.findings.begin()]["title"] = listed.title;
+  }
   members.update({{"folder", folder},
                   {"reached", total.reached},
                   {"rules_never_fired", ReachOf(total, target).unfired_rules}});

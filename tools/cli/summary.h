@@ -25,6 +25,11 @@ std::string ReplayCommand(const std::string& path, const std::vector<std::string
 std::string DescribeFinding(const Finding& finding, const std::string& path,
                             const std::vector<std::string>& replay_flags = {});
 
+// A run's findings under their titles, the worst first, and then its totals. `verbose` lists the
+// ops and the rules that were reached, and every reason for a skip.
+std::string DescribeRun(const Shard& total, const std::string& target, const std::string& folder,
+                        bool verbose);
+
 // "2 findings", or "2 findings and 1 muted".
 std::string CountFindings(const std::vector<Finding>& findings);
 
@@ -34,9 +39,6 @@ int ExitCodeFor(const std::vector<Finding>& findings, const Suppressions& suppre
 // The same for a run, which without a finding is an error if it judged too little.
 absl::StatusOr<int> ExitCodeFor(const Shard& total, const RunSpec& spec,
                                 const Suppressions& suppressions);
-
-// What was checked and reached. `verbose` lists the ops and the rules.
-std::string DescribeReach(const Shard& total, const std::string& target, bool verbose);
 
 // `folder` is put before each finding's file, unless it is empty.
 Json TotalsAsJson(const Shard& total, const std::string& folder, const std::string& target = "");

@@ -26,7 +26,7 @@ test_the_judged_share_is_said_everywhere() {
   exits 0 lockstep merge a b --out merged && says "^$whole\$"
   sed -i -E 's/"all": [0-9]+/"all": 1000/; s/"judged": [0-9]+/"judged": 750/' merged/run.json
   exits 0 lockstep report merged --json && says '^  "judged": 0.75,'
-  exits 0 grep -F '<dt>Elements judged</dt><dd>75.0%</dd>' merged/report.html
+  exits 0 grep -F '<dt>Judged</dt><dd>75.0% of' merged/report.html
   xpath 'string(//property[@name="judged"]/@value)' merged/junit.xml && says '^0.75$'
   sed -i 's/"judged": 750/"judged": 50/' merged/run.json
   exits 2 lockstep report merged && says 'only 5.0% of 2,000 result elements were judged'
