@@ -119,7 +119,9 @@ absl::Status Config::Set(absl::string_view name, absl::string_view value) {
   }
   std::vector<std::string> known;
   for (const Setting& setting : AllSettings()) known.push_back(setting.name);
-  return Invalid("unknown setting ", Quoted(name), DidYouMean(absl::AsciiStrToLower(name), known));
+  const std::string guess = DidYouMean(absl::AsciiStrToLower(name), known);
+  return Invalid("unknown setting ", Quoted(name),
+                 guess.empty() ? "; `lockstep config` lists them" : guess);
 }
 
 Config CodeSettings(Config config) {

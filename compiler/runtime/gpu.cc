@@ -201,12 +201,17 @@ class Gpu : public Device {
   std::shared_ptr<GpuModule> loaded_;
 };
 
-const char* Absent(bool amd) { return amd ? "no AMD GPU" : "no NVIDIA GPU"; }
+const char* Absent(bool amd) {
+  return amd ? "no AMD GPU (--backend host needs none)"
+             : "no NVIDIA GPU (--backend host needs none)";
+}
 
 absl::StatusOr<Library> OpenRuntime(bool amd) {
   if (amd) return OpenRocm("libamdhip64", Absent(amd));
   const absl::StatusOr<Library> driver = Library::Open({"libcuda.so.1"});
-  return driver.ok() ? driver : Annotate(driver.status(), Absent(amd));
+  if (driver.ok()) return driver;
+  return Unavailable(Absent(amd), ": ", driver.status().message(),
+                     "; install NVIDIA's driver, or give the container access to it");
 }
 
 absl::StatusOr<std::unique_ptr<Device>> Start(const Library& runtime, bool amd,

@@ -45,7 +45,10 @@ absl::StatusOr<Library> FindNvrtc(const std::string& arch, int driver_version) {
       }
     }
   }
-  return unfit.ok() ? Unavailable("NVRTC is missing: none of these loads: ", Join(missing)) : unfit;
+  if (!unfit.ok()) return unfit;
+  return Unavailable("NVRTC is missing: none of these loads: ", Join(missing),
+                     "; install the CUDA toolkit 12 or 13, or pip's nvidia-cuda-nvrtc, and add the "
+                     "folder of libnvrtc.so to LD_LIBRARY_PATH");
 }
 
 absl::StatusOr<CudaVersion> VersionOfNvrtc(const Library& nvrtc) {

@@ -50,7 +50,10 @@ absl::StatusOr<Library> OpenRocm(const std::string& stem, absl::string_view if_m
   const absl::StatusOr<Library> library =
       Library::Open({"/opt/rocm/lib/" + stem + ".so", stem + ".so.7", stem + ".so.6",
                      data + "/lockstep/hiprtc-6.3.3/lib/" + stem + ".so.6"});
-  return library.ok() ? library : Annotate(library.status(), if_missing);
+  if (library.ok()) return library;
+  return Unavailable(
+      if_missing, ": ", stem,
+      " does not load; install ROCm 6 or 7, and set ROCM_PATH unless it is in /opt/rocm");
 }
 
 void SwitchOffComgrCache() {

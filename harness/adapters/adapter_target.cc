@@ -101,7 +101,8 @@ class AdapterTarget : public Target {
       if (setting == nullptr) {
         std::vector<std::string> names = {kDisable};
         for (const TargetSetting& known : can.settings) names.push_back(known.name);
-        return Invalid(can.name, " has no setting ", Quoted(name), DidYouMean(name, names));
+        return Invalid(can.name, " has no setting ", Quoted(name), DidYouMean(name, names),
+                       " (`lockstep config` with this --target lists them)");
       }
       const std::vector<std::string>& allowed = setting->choices;
       if (allowed.empty() || std::ranges::count(allowed, value) > 0) continue;

@@ -26,7 +26,8 @@ absl::StatusOr<std::string> FindPython(const std::string& given) {
     if (const std::string found = FindProgram(name); !found.empty()) return found;
   }
   if (given.empty()) return Unavailable("there is no python3 on the PATH; name one with --python");
-  return Unavailable("--python: cannot run ", Quoted(given));
+  return Unavailable("--python: cannot run ", Quoted(given),
+                     "; give a path such as ENV/bin/python");
 }
 
 absl::StatusOr<Environment> UnpackPython(const std::string& folder) {

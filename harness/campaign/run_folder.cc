@@ -166,7 +166,7 @@ absl::Status Adopt(const Shard& shard, const std::string& from, const std::strin
 bool IsRunFolder(const std::string& path) { return FileExists(path + "/run.json"); }
 
 absl::StatusOr<FuzzRun> ReadRun(const std::string& path) {
-  if (!IsRunFolder(path)) return Invalid(path, " holds no run: there is no run.json in it");
+  if (!IsRunFolder(path)) return Invalid(path, " holds no run; name the --out folder of `fuzz`");
   const std::string file = path + "/run.json";
   LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
   try {

@@ -80,7 +80,8 @@ absl::Status CheckOp(const std::string& pattern, const GeneratorOptions& options
                    "results, such as bool for conditions and i64 for indices and seeds");
   }
   if (known) return absl::OkStatus();
-  return Invalid("unknown op ", Quoted(pattern), DidYouMean(pattern, OpRegistry().Names()));
+  const std::string guess = DidYouMean(pattern, OpRegistry().Names());
+  return Invalid("unknown op ", Quoted(pattern), guess.empty() ? "; `fuzz -v` lists ops" : guess);
 }
 
 }  // namespace

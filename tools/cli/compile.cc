@@ -101,7 +101,7 @@ absl::StatusOr<int> RunModelCommand(const Flags& given) {
 
 absl::StatusOr<int> CompileCommand(const Flags& given) {
   if (BuiltInTarget(given.target) == nullptr)
-    return Invalid("compile shows the stages of Lockstep's own compiler only");
+    return Invalid("compile shows the stages of Lockstep's own compiler only; leave out --target");
   // So the settings of a case for another compiler are left out.
   Flags flags = given;
   flags.target = kLockstepTarget;
@@ -113,7 +113,7 @@ absl::StatusOr<int> CompileCommand(const Flags& given) {
   if (stage == "code-object" && flags.out.empty()) return Invalid("a code object needs -o FILE");
   for (const std::string& pass : flags.dumps) {
     if (pass != "all" && FindPass(pass) == nullptr)
-      return Invalid("unknown pass ", Quoted(pass), "; 'bisect list' shows them");
+      return Invalid("unknown pass ", Quoted(pass), "; `lockstep bisect list` shows them");
   }
   ReadLog reads;
   LS_ASSIGN_OR_RETURN(const Case c,

@@ -177,7 +177,8 @@ absl::StatusOr<Case> ReadModel(const std::string& path, const Flags& flags,
   if (ExtensionOf(path) == ".onnx") return ReadOnnxModel(path, flags, values, options);
   const bool exported = ExtensionOf(path) == ".pt2";
   if (!flags.dims.empty() && !exported && !IsModule(path))
-    return Invalid(path, ": --dim is for ONNX models, and a case has no symbolic dimension");
+    return Invalid(path,
+                   ": --dim is for .onnx and .pt2 models, and a case has no symbolic dimension");
   const bool as_saved = options.may_be_open && Reads(options.target, path);
   if (IsModule(path) && !as_saved) return NotForModules(path);
   LS_ASSIGN_OR_RETURN(Case c, as_saved ? options.target->open_graphs()->Read(path, flags.dims)
@@ -280,8 +281,15 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags,
 
 absl::StatusOr<Case> ReadGivenCase(const std::string& path, const Flags& flags) {
   LS_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxCaseFileBytes));
-  return ParseCase(
+  absl::StatusOr<Case> c = ParseCase(
       text, {.file_name = path, .folder = FolderOf(path), .readable = Readable(path, flags)});
+  if (c.ok() || ExtensionOf(path) == ".case" || text.starts_with("lockstep ")) return c;
+  if (ExtensionOf(path) == ".py")
+    return Invalid(path, " is a program, which goes after --, as in: lockstep check -- python ",
+                   ShellQuoted(path));
+  return Invalid(c.status().message(),
+                 ". Other models are known by their extension: .onnx, .pt2 (from "
+                 "torch.export.save) or .mlir (StableHLO)");
 }
 
 absl::StatusOr<Flags> WithTargetOf(const std::string& path, Flags flags) {
@@ -427,7 +435,9 @@ absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
                          checked.verdict.detail);
     // A finding that passes once may still be flaky.
     const Conditions& conditions = checked.c.conditions;
-    if (!conditions.failure) return Invalid(path, " does not fail");
+    if (!conditions.failure)
+      return Invalid(path,
+                     " does not fail; give the --target, --backend and --set under which it does");
     if (attempt >= ReplaysFor(conditions).runs) break;
   }
   LS_ASSIGN_OR_RETURN(const Case recorded, ReadGivenCase(path, flags));
@@ -435,7 +445,7 @@ absl::StatusOr<Case> LoadFailure(const Flags& flags, Prober& prober) {
   if (const Departure departure = DepartureInPreloads(given, recorded.conditions.preloads);
       departure.omission)
     return Invalid(path, " does not fail as it is run here: ", departure.what);
-  return Invalid(path, " does not fail");
+  return Invalid(path, " does not fail any more; `lockstep check` says whether it is fixed");
 }
 
 }  // namespace lockstep

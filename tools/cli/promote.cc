@@ -50,8 +50,8 @@ absl::StatusOr<std::string> Promote(const std::string& from, const Flags& flags)
     return Invalid(from, " is a folder; name one case, as in ", from, "/findings/NAME.case");
   LS_ASSIGN_OR_RETURN(Case c, ReadGivenCase(from, flags));
   if (flags.out.empty() && !IsFolder(kGoldenFindings))
-    return Invalid("there is no ", kGoldenFindings,
-                   " here; run this in Lockstep's checkout, or give --out");
+    return Invalid(
+        "give --out DIR, the folder of your regression cases; `lockstep check DIR` runs them");
   if (c.open && c.conditions.target.empty()) return Invalid(from, " needs a 'target' line");
   // Another compiler is not held to the reference's bits, and only `check` can run it.
   if (const std::unique_ptr<Target> target = BuiltInTarget(c.conditions.target)) {

@@ -122,7 +122,7 @@ test_what_an_outside_target_records_is_merged_and_shown() {
 
 test_promote() {
   exits 1 lockstep fuzz --inject add_zero --out run
-  exits 2 lockstep promote run/findings/*.case && says 'no golden/findings'
+  exits 2 lockstep promote run/findings/*.case && says 'give --out DIR'
   mkdir -p golden/findings
   exits 0 lockstep promote run/findings/*.case && says '^golden/findings/add_zero_.*\.case$'
   local case=$output
