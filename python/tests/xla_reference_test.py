@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from lockstep_adapter import Unsupported
-from lockstep_adapter.xla.compiler import Compiler, Outcome
+from lockstep_adapter.xla.compiler import Compiler, Outcome, is_limit
 from lockstep_adapter.xla.files import Files
 from lockstep_adapter.xla.module.function import Subject
 from lockstep_adapter.xla.module.graph import to_graph
@@ -56,6 +56,11 @@ def run(function, *arrays):
     subject = Subject(read(text), text, [[*arrays]])
     reference = Reference(subject, "cpu", COMPILER.run_alone("cpu"))
     return reference, COMPILER.run(subject, {}, CPU).calls[0][0]
+
+
+def reference_for(backend, function, *arrays):
+    text = jax.jit(function).trace(*arrays).lower(lowering_platforms=(backend,)).as_text()
+    return Reference(Subject(read(text), text, [[*arrays]]), backend, COMPILER.run_alone("cpu"))
 
 
 def verdict_on(reference, result):
@@ -108,6 +113,62 @@ class ReferenceTest(unittest.TestCase):
                 self.assertEqual(
                     (verdict.mismatch, verdict.shares["result 0"].judged), (None, judged)
                 )
+
+    def test_an_operand_that_may_round_to_infinity_leaves_its_products_open(self):
+        zeros, got = np.zeros((2, 2), np.float32), np.array([[np.nan, 0]] * 2, np.float32)
+        for backend, precision, large, is_open in [
+            ("cuda", None, 3.4028235e38, True),
+            ("cuda", None, 3.4e38, False),
+            ("cuda", "highest", 3.4028235e38, False),
+            ("cpu", None, 3.4028235e38, False),
+            ("cuda", "F16_F16_F32", 7e4, True),
+            ("cuda", "F16_F16_F32", 6e4, False),
+        ]:
+            with self.subTest((backend, precision, large)):
+                dot = lambda a, b: lax.dot(a, b, precision=precision)
+                b = np.array([[large, 0], [0, 1]], np.float32)
+                verdict = verdict_on(reference_for(backend, dot, zeros, b), got)
+                self.assertEqual(verdict.mismatch is None, is_open)
+                self.assertEqual(verdict.shares["result 0"].judged, 2 if is_open else 4)
+
+    def test_a_gpu_may_round_products_unless_an_algorithm_says_otherwise(self):
+        a, b = (np.array(x, jnp.bfloat16) for x in ([[29, 31], [3, 4]], [3, 9]))
+        for backend, precision, got, is_right in [
+            ("cuda", None, [367, 45], True),  # 31 * 9 is 280 in bf16.
+            ("cuda", None, [380, 45], False),
+            ("cuda", None, [366, 45.01], False),
+            ("cuda", "BF16_BF16_F32", [367, 45], False),
+            ("cpu", None, [367, 45], False),
+        ]:
+            with self.subTest((backend, precision, got)):
+                dot = lambda a, b: lax.dot(a, b, precision=precision, preferred_element_type="f")
+                verdict = verdict_on(reference_for(backend, dot, a, b), np.array(got, "f"))
+                self.assertEqual(verdict.mismatch is None, is_right)
+
+    def test_only_a_convolution_of_integers_may_be_missing_from_cudnn(self):
+        said = (
+            "NOT_FOUND: No supported configs found for HLO: %conv.1 = ({}[1,1,4]{{2,1,0}}, u8[0]{{0}})"
+            ' custom-call(%a, %b), custom_call_target="__cudnn$convBackwardFilter"'
+        )
+        self.assertTrue(is_limit(RuntimeError(said.format("s32"))))
+        self.assertFalse(is_limit(RuntimeError(said.format("f32"))))
+
+    def test_a_sum_in_half_precision_may_stall(self):
+        zero = np.zeros((), jnp.bfloat16)
+        pair = lambda a, b: (a[0] + b[0], lax.max(a[1], b[1]))
+        both = lambda x: lax.reduce((x, x), (zero, zero), pair, [0])
+        for function in (
+            lambda x: both(x)[0],
+            lambda x: jax.ops.segment_sum(x, np.zeros(len(x), np.int32), 1),
+        ):
+            for count in (300, 512, 1024, 4096):
+                self.assertIsNone(
+                    verdict_on(*run(function, np.full(count, 4, zero.dtype))).mismatch
+                )
+            reference, result = run(function, np.full(16, 4, zero.dtype))
+            self.assertIsNotNone(verdict_on(reference, np.full_like(result, 65)).mismatch)
+        reference, result = run(lambda x: both(x)[1], np.full(1024, 4, zero.dtype))
+        self.assertIsNotNone(verdict_on(reference, np.full_like(result, 4.125)).mismatch)
 
     def test_a_loop_that_never_ends_is_not_given_to_xla(self):
         stuck = lambda x: lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] * 2, c[1] @ x), (0, x))

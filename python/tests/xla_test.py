@@ -221,6 +221,18 @@ class XlaTest(CommandTest):
             [(x["oracle"], x["signature"]) for x in found], [(x, "wrong bits") for x in oracles]
         )
 
+    def test_a_kernel_may_round_otherwise_in_place(self):
+        self.write(
+            "sigmoid.py",
+            """
+            import jax, numpy as np
+            x = np.random.RandomState(0).randn(2, 1, 2, 2, 2, 2, 2, 3).astype("f")
+            jax.jit(jax.nn.sigmoid)(x)
+            """,
+        )
+        said = self.lockstep(0, "check", "--oracle", "donation", "--", sys.executable, "sigmoid.py")
+        self.assertIn("donation: 1 call compared", said)
+
     def test_each_bitwise_switch_has_an_effect(self):
         self.write("train.py", TRAINING)
         oracles = ["donation", "schedule", "copies", "codegen_split"]
@@ -242,6 +254,24 @@ class XlaTest(CommandTest):
         self.assertEqual((result["culprits"][0]["pass"], result["nodes"]), ("cheap_tanh", 1))
         self.assertIn("The script exits with 1", self.read("small.issue.md"))
         self.lockstep(1, "check", "small.case", "--preload", "small.preload.py", *XLA)
+
+    def test_a_fault_that_only_a_later_trip_shows_is_taken_out_of_its_loop(self):
+        self.write("pass.py", PASS)
+        # The first returns what the trip before has computed. The second starts at tanh(0).
+        for trip in ("(jnp.tanh(h), h)", "(h + 1, jnp.tanh(h))"):
+            scan = f"jax.lax.scan(lambda h, _: {trip}, x, length=3)[1]"
+            text = f"jax.jit(lambda x: {scan}).lower(jnp.ones(2)).as_text()"
+            self.write(
+                "m.mlir", self.python(0, "-c", f"import jax, jax.numpy as jnp; print({text})")
+            )
+            self.python(
+                0,
+                "-c",
+                f"import numpy; numpy.save('x', numpy.full(2, {int('+' not in trip)}, 'f'))",
+            )
+            flags = ("--input", "arg0=x.npy", "--preload", "pass.py", "-o", "small.mlir")
+            self.json(0, "reduce", "m.mlir", *flags, *XLA)
+            self.assertEqual(ops_in(self.read("small.mlir")), ["tanh"])
 
     def test_a_program_without_jit_is_not_passed(self):
         self.write("eager.py", "import jax.numpy as jnp; print(jnp.ones(2) + 1)")

@@ -29,6 +29,8 @@ from .settings import options_in, options_of
 LIMITS = re.compile(
     "^(UNIMPLEMENTED|RESOURCE_EXHAUSTED)|^NOT_FOUND: No (FFI handler|registered impl)"
     "|No such compile option|unsupported op for export to XLA|can't be translated to XLA HLO"
+    # cuDNN has few convolutions of integers.
+    r"|^NOT_FOUND: No supported configs found for HLO: \S+ = \(?[su]\d+\[.*__cudnn\$conv"
 )
 NOTHING_OPTIONAL = {"disable": ",".join(f"{name}/*" for name in SUBSYSTEMS[:2])}
 

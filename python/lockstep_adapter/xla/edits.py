@@ -33,8 +33,16 @@ def constant(name: str, array: Array, type: Type) -> Step:
 
 
 class Edits:
-    def __init__(self, main: Function, evaluate: Callable[[str], Array]) -> None:
-        self.main, self.evaluate, self.numbers = main, evaluate, itertools.count()
+    def __init__(
+        self,
+        main: Function,
+        evaluate: Callable[[str], Array],
+        last_trip: Callable[[Step], list[Array | None]],
+    ) -> None:
+        """`last_trip` gives what a loop carries into that trip, as far as it is known."""
+        self.main, self.evaluate, self.last_trip = main, evaluate, last_trip
+        self.numbers = itertools.count()
+        self.given: list[Array] = []  # For the inputs that an edit has added.
 
     def copied(self, function: Function, names: dict[str, str]) -> Function:
         """With new names for what it defines, unless `names` has them."""
@@ -60,6 +68,16 @@ class Edits:
         """A loop becomes its first trip."""
         body = self.copied(body, dict(zip(body.inputs, step.operands)))
         self.replace(home, step, body.steps, body.outputs)
+
+    def expose_trip(self, loop: Step, is_last: bool) -> None:
+        """The module returns all that one trip hands on, which else only a later trip might show."""
+        for place, array in enumerate(self.last_trip(loop) if is_last else []):
+            if array is not None:
+                loop.operands[place] = name = f"new{next(self.numbers)}"
+                self.main.inputs[name] = loop.types[place]
+                self.given.append(array)
+        self.main.outputs = [name for name, type in loop.results.items() if type.is_tensor]
+        self.inline(self.main, loop, loop.regions[1])
 
     def inline_calls(self) -> None:
         for home in reversed([*self.main.functions()]):
@@ -87,6 +105,8 @@ class Edits:
             bodies = step.regions[1:] if step.op == LOOP else step.regions * (step.op in BRANCHES)
             for body in step.callees() if step.op in CALLS else bodies:
                 yield partial(self.inline, home, step, body)
+            if step.op == LOOP and home is self.main:
+                yield from (partial(self.expose_trip, step, is_last) for is_last in (False, True))
             if step.op == LOOP:
                 idle = set(range(len(step.operands))) - set(steering_of(step)[0])
                 yield from (partial(self.drop_carried, home, step, i) for i in sorted(idle)[::-1])

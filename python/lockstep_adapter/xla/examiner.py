@@ -19,7 +19,7 @@ from .compiler import Compiler, Outcome, Placement, donating, options_under
 from .dumps import START, Crash, Dump, around_pass, compile_apart, compile_with_dumps, up_to
 from .edits import Edits
 from .files import Files, check_harmless
-from .module.function import Module, Subject
+from .module.function import Module, Step, Subject
 from .module.graph import argument_of, to_graph
 from .module.reading import CONSTANTS, read
 from .module.types import Array
@@ -29,7 +29,7 @@ from .reference.interpreter import Interpreter, leaves
 from .reference.judge import Mismatch, Verdict
 from .reference.values import Rounding, Value
 from .script import write_script
-from .settings import REPEATABLE, backend_of, options_in
+from .settings import REPEATABLE, SPLIT, backend_of, options_in
 from .translate.graph import translate
 from .verdicts import Reference, as_reply
 
@@ -154,8 +154,21 @@ class Examiner:
         subject, changed = reference.subject, sides[1]["settings"]
         if "donate" in changed and not aliases_of(donating(subject, "all").module):
             raise NoEffect("no result has the type of an input")
-        expected, actual = (self.compiler.run(subject, x, placement) for x in settings)
-        verdict = reference.compare_bits(expected, actual, (sides[0]["label"], sides[1]["label"]))
+        labels = sides[0]["label"], sides[1]["label"]
+        run = lambda more: [self.compiler.run(subject, x | more, placement) for x in settings]
+        expected, actual = run({})
+        verdict = reference.compare_bits(expected, actual, labels)
+        if (
+            verdict.mismatch
+            and placement.backend == "cpu"
+            and SPLIT not in changed
+            and not any(reference.judge(x, "").mismatch for x in (expected, actual))
+        ):
+            # The switch may make a kernel run in place. LLVM has another version of the loop for
+            # that, in which it may fuse other multiply-adds.
+            expected, actual = run({"xla_backend_optimization_level": "0"})
+            if not (plain := reference.compare_bits(expected, actual, labels)).mismatch:
+                return plain
         shows_in_hlo = any(name.endswith(("_scheduler", "_analysis")) for name in changed)
         if shows_in_hlo and expected.hlo == actual.hlo and not verdict.mismatch:
             raise NoEffect("the HLO is the same")
@@ -239,20 +252,28 @@ class Examiner:
             )
         return {"calls": calls}
 
+    def last_trip(self, subject: Subject, backend: str, loop: Step) -> list[Array | None]:
+        interpreter = Interpreter(Rounding(True, False), self.compiler.run_alone(backend))
+        interpreter.last_trips = {}
+        with contextlib.suppress(Unsupported, Invalid):
+            self.check_harmless(subject.module)
+            interpreter.start(subject.module.main.swept([*loop.results]), subject.calls[0])
+        carried = interpreter.last_trips.get(loop, [])
+        return [x.array() if isinstance(x, Value) else None for x in carried]
+
     def on_simplify(self, request: Json) -> Json:
         subject, backend = self.files.subject(request["open"]), backend_of(request["settings"])
         edits = Edits(
             subject.module.main,
             lambda x: self.values_in(subject, subject.calls[0], backend)[x].array(),
+            lambda loop: self.last_trip(subject, backend, loop),
         )
         listed = [*edits.listed()]
         if not 0 <= request["number"] < len(listed):
             return {"count": len(listed)}
         edits.make(listed[request["number"]])
-        return {
-            "open": to_graph(read(write(subject.module)), subject.calls, self.scratch),
-            "settings": {},
-        }
+        calls: Any = [arrays + edits.given for arrays in subject.calls]
+        return {"open": to_graph(read(write(subject.module)), calls, self.scratch), "settings": {}}
 
     def on_ir(self, request: Json) -> Json:
         subject, placement = self.subject_of(request)

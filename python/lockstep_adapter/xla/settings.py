@@ -12,14 +12,14 @@ BOTH, OFF = ["true", "false"], ["false", "true"]
 FOR_CONCURRENCY, FOR_MEMORY = (
     f"CPU_SCHEDULER_TYPE_{x}_OPTIMIZED" for x in ("CONCURRENCY", "MEMORY")
 )
+SPLIT = "xla_cpu_parallel_codegen_split_count"
 # The first value of each is XLA's default. No other may change a result by more than rounding.
 FLAGS = {
     "xla_allow_excess_precision": BOTH,
     "xla_backend_optimization_level": ["3", "2", "1", "0"],
     "xla_cpu_copy_insertion_use_region_analysis": OFF,
-    "xla_cpu_max_isa": ["", "SSE4_2", "AVX", "AVX2"],
     "xla_cpu_multi_thread_eigen": BOTH,
-    "xla_cpu_parallel_codegen_split_count": ["32", "1"],
+    SPLIT: ["32", "1"],
     "xla_cpu_prefer_vector_width": ["256", "128", "512"],
     "xla_cpu_scheduler_type": [FOR_CONCURRENCY, FOR_MEMORY],
     "xla_gpu_autotune_level": ["4", "0"],
@@ -115,7 +115,6 @@ def describe_oracles() -> list[Json]:
 
     schedulers = "xla_cpu_scheduler_type", "xla_gpu_enable_latency_hiding_scheduler"
     analyses = [name for name in FLAGS if name.endswith("_region_analysis")]
-    split = "xla_cpu_parallel_codegen_split_count"
     return [
         {
             "name": "reference",
@@ -147,8 +146,8 @@ def describe_oracles() -> list[Json]:
         bitwise(
             "codegen_split",
             "kernels compiled in several LLVM modules against in one",
-            {split: "1"},
-            {split: "32"},
+            {SPLIT: "1"},
+            {SPLIT: "32"},
             "in one module/in several",
             backend="cpu",
         ),

@@ -16,7 +16,7 @@ from ..module.function import Step
 from ..module.types import Array
 from .movement import Windows, padded, taken, transposed
 from .pointwise import NoRule, any_of, convert, distance, select
-from .sums import is_whole, summed
+from .sums import is_whole, summed, total
 from .values import OPEN, Rounding, Value, finite, joined, limits_of
 
 MOST_WINDOW_ELEMENTS = 1 << 25
@@ -30,7 +30,7 @@ class Body:
     run: Callable[..., list[Value]]
     op: str  # If it is just one op of its two inputs.
     dtypes: list[str]
-    adds: bool  # Floats, somewhere.
+    adds: list[bool]  # For each result, whether floats are added on the way to it.
 
 
 def agreed(first: list[Value], second: list[Value]) -> list[Value]:
@@ -82,8 +82,10 @@ def reduced(
                 differs(a, b) & any_of(np.isnan(x.base) for x in xs) for a, b in swapped
             )
             results = [x.flagged(OPEN * is_open.any(-1)) for x in results]
-        if body.adds:
-            results = [in_other_orders(rounding, *pair) for pair in zip(results, xs)]
+        results = [
+            in_other_orders(rounding, result, x) if adds else result
+            for result, x, adds in zip(results, xs, body.adds)
+        ]
     # XLA may use the initial value any number of times, or not at all.
     if body.op in IN_ANY_ORDER and count:
         results = agreed(results, body.run(*inits, *results))
@@ -92,11 +94,11 @@ def reduced(
 
 def in_other_orders(rounding: Rounding, result: Value, x: Value) -> Value:
     """A sum that is exact in one order may round in another."""
-    if not result.type.rounds or is_whole(x):
+    if not result.type.rounds:
         return result
-    return rounding.rounded(
-        x.type.dtype, result.runs, result.flags, finite(np.abs(x.base)).sum(-1) / 2
-    )
+    dtype, terms, count = x.type.dtype, finite(np.abs(x.base)).sum(-1), (x.base != 0).sum(-1)
+    value = total(rounding, dtype, result.runs, terms, count, limits_of(dtype).eps, is_whole(x))
+    return value.flagged(result.flags)
 
 
 def leaves_range(x: Value) -> Array:

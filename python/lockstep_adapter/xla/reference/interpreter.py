@@ -83,6 +83,7 @@ class Interpreter:
         self.borrowed: set[str] = set()  # Ops that XLA has computed for it.
         self.lacking: set[str] = set()  # Ops whose results it has left open.
         self.constants: dict[Step, Value] = {}
+        self.last_trips: dict[Step, list[Thing]] | None = None  # If set, what each one was given.
         self.last_uses = functools.cache(last_uses)
         self.steering_of = functools.cache(steering_of)
 
@@ -174,7 +175,10 @@ class Interpreter:
         steps = region.steps
         is_one_op = len(steps) == 1 and sorted(steps[0].operands) == sorted(region.inputs)
         op = name_of(steps[0]) if is_one_op and region.outputs == [*steps[0].results] else ""
-        adds = any(name_of(x) in ("add", "subtract") and x.type.rounds for x in region.all_steps())
+        is_sum = lambda x: name_of(x) in ("add", "subtract") and x.type.rounds
+        adds = [any(map(is_sum, region.swept([x]).all_steps())) for x in region.outputs]
+        # A region of XLA's own may return its results as one tuple.
+        adds *= len(region.inputs) if len(adds) == 1 else 1
         return folds.Body(run, op, [type.dtype for type in region.inputs.values()], adds)
 
     def loop(self, step: Step, xs: list[Thing], scope: Scope) -> list[Thing]:
@@ -196,6 +200,8 @@ class Interpreter:
                 return unknown(step.types)
             if not goes_on.base.item():
                 return xs
+            if self.last_trips is not None:
+                self.last_trips[step] = xs
             before, new = state(), dict(zip(places, self.run(body, xs, scope)))
             xs = [new.get(i, x) for i, x in enumerate(xs)]
             if state() == before and not any(x and x.doubtful.any() for x in leaves(new.values())):

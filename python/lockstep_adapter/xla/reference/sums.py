@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import re
 from collections.abc import Callable
@@ -13,9 +14,18 @@ from ..module.function import Step
 from ..module.types import Array, Type
 from .movement import pad_array
 from .pointwise import NoRule, convert
-from .values import OPEN, SPOILT, Rounding, Value, finite, limits_of, nearest, root_mean_square
+from .values import (
+    OPEN,
+    SPOILT,
+    Limits,
+    Rounding,
+    Value,
+    finite,
+    limits_of,
+    root_mean_square,
+)
 
-TF32_EPS = 2.0**-10
+TF32 = Limits(eps=2.0**-10, tiny=2.0**-126, most=(2 - 2.0**-10) * 2.0**127, is_narrow=True)
 
 
 def is_whole(x: Value) -> bool:
@@ -24,6 +34,17 @@ def is_whole(x: Value) -> bool:
 
 def is_unusable(x: Value) -> Array:
     return x.doubtful | (x.may_overflow() if x.type.rounds and x.is_noisy else False)
+
+
+def fits(x: Array, limits: Limits) -> Array:
+    """Whether a number is real, and has no more bits than such a dtype keeps of it."""
+    place = np.maximum(np.ldexp(0.5, np.frexp(x.real)[1]), limits.tiny) * limits.eps
+    return np.round(x.real / place) * place == x
+
+
+def rounding_error(x: Value, limits: Limits) -> Array:
+    is_exact = (x.reach == 0) & fits(x.base, limits)
+    return np.maximum(finite(np.abs(x.base)), limits.tiny) * limits.eps * ~is_exact
 
 
 def total(
@@ -40,7 +61,10 @@ def total(
     if limits.tiny < 1e-30:
         # Each term may be flushed.
         size = size + (terms > 0) * (not exact) * count * (limits.tiny / limits.eps / 8)
-    return rounding.rounded(dtype, runs, flags, size)
+    # Added one by one, a sum stalls once a term is under half of its last place.
+    stalled = 2 * terms / (np.maximum(count, 1) * eps)
+    lost = np.maximum(finite(np.abs(runs[:1])) - stalled, 0)
+    return rounding.widened(rounding.rounded(dtype, runs, flags, size), finite(lost))
 
 
 def summed(rounding: Rounding, add: Callable[..., Array], *xs: Value) -> Value:
@@ -66,15 +90,28 @@ def summed(rounding: Rounding, add: Callable[..., Array], *xs: Value) -> Value:
     ).flagged(flags)
 
 
-def operand_eps(rounding: Rounding, step: Step, type: Type) -> float:
-    """Of the dtype to which a product's operands may be rounded first."""
+def operand_limits(rounding: Rounding, step: Step, type: Type) -> list[Limits]:
+    """Of the dtypes to which a product's two operands may be rounded first, if there are any."""
     algorithm = step.attributes.get("algorithm", "")
     if given := re.findall(r"hs_precision_type = (\w+)", algorithm):
-        eps = max(TF32_EPS if x == "tf32" else limits_of(x).eps for x in given)
         parts = re.search(r"num_primitive_operations = (\d+)", algorithm)
-        return eps ** {"1": 1, "3": 2}.get(parts[1] if parts else "1", 3)
+        power = {"1": 1, "3": 2}.get(parts[1] if parts else "1", 3)
+        limits = [TF32 if x == "tf32" else limits_of(x) for x in given]
+        return [dataclasses.replace(x, eps=x.eps**power) for x in limits]
     is_highest = "HIGHEST" in step.attributes.get("precision_config", "")
-    return TF32_EPS * (rounding.on_gpu and type.dtype in ("f32", "c64") and not is_highest)
+    return [TF32, TF32] * (rounding.on_gpu and type.dtype in ("f32", "c64") and not is_highest)
+
+
+def with_rounded_products(
+    rounding: Rounding, value: Value, multiply: Callable[..., Array], a: Value, b: Value, dtype: str
+) -> Value:
+    """A dot may become a product and a sum, and then each product is rounded to `dtype`."""
+    limits = limits_of(dtype)
+    size = np.sqrt(multiply(*(finite(np.abs(x.base[0])) ** 2 for x in (a, b))))[None]
+    if is_whole(a) and is_whole(b):
+        size = size * (size > 1 / limits.eps)
+    runs = rounding.shaken(value.runs, size * limits.eps / 2)
+    return Value(value.type.dtype, runs, value.flags | OPEN * (size > limits.most))
 
 
 def products(
@@ -98,6 +135,9 @@ def products(
         a, b = (convert(rounding, x, type.dtype) for x in (a, b))
     # A zero of the padding, or one that XLA knows of, need not be multiplied by an infinity.
     masks = [is_unusable(x) | (type.rounds and ~np.isfinite(x.base)) for x in (a, b)]
+    narrowed = operand_limits(rounding, step, a.type) if type.rounds else []
+    for i, (x, limits) in enumerate(zip((a, b), narrowed)):
+        masks[i] = masks[i] | (np.abs(x.base) + x.reach > limits.most)
     flags = np.uint8(0)
     if any(mask.any() for mask in masks):
         left, right = (mask[0].astype(float) for mask in masks)
@@ -111,11 +151,9 @@ def products(
         flags = flags | OPEN * (np.abs(true) > np.iinfo(type.numpy).max)
     if not type.rounds:
         return Value(type.dtype, multiply(a.base[0], b.base[0]).astype(type.numpy)[None], flags)
-    eps, given = operand_eps(rounding, step, a.type), []
-    for x in (a, b):
-        runs = finite(x.runs) if np.any(flags) else x.runs
-        fits = (x.reach == 0) & (nearest(x.base.real, Type("bf16")) == x.base) if eps else True
-        given.append(rounding.shaken(runs, 0 if fits is True else np.abs(runs[:1]) * eps * ~fits))
+    given = [finite(x.runs) if np.any(flags) else x.runs for x in (a, b)]
+    for i, (x, limits) in enumerate(zip((a, b), narrowed)):
+        given[i] = rounding.shaken(given[i], rounding_error(x, limits))
     many = max(map(len, given))
     runs = np.stack(
         [multiply(given[0][i % len(given[0])], given[1][i % len(given[1])]) for i in range(many)]
@@ -130,14 +168,12 @@ def products(
     exact = is_whole(a) and is_whole(b) and type.kind == "f"
     value = total(rounding, type.dtype, runs, terms, count + 1, sum_eps, exact)
     if limits_of(type.dtype).is_narrow and not exact:
-        # A dot may become a product and a sum, and then each product is rounded.
-        squares = multiply(*(np.abs(x[0]) ** 2 for x in given))[None]
-        value = Value(
-            type.dtype,
-            rounding.shaken(value.runs, np.sqrt(squares) * limits_of(type.dtype).eps / 2),
-            value.flags,
-        )
+        value = with_rounded_products(rounding, value, multiply, a, b, type.dtype)
+    elif rounding.on_gpu and not by_cudnn and not adds_in and a.type.dtype in ("bf16", "f16"):
+        # Without an algorithm, a wider result is only a hint of how to accumulate.
+        value = with_rounded_products(rounding, value, multiply, a, b, a.type.dtype)
     if by_cudnn:
+        eps = max((x.eps for x in narrowed), default=0)
         # cuDNN may convolve by a transform, which spreads the errors of all elements over each.
         spread = (
             root_mean_square(runs[0]) * max(eps, limits_of(type.dtype).eps / 4)
