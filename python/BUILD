@@ -7,6 +7,11 @@ filegroup(
     srcs = glob(["lockstep_adapter/**/*.py"]) + ["lockstep_adapter/py.typed"],
 )
 
+filegroup(
+    name = "lockstep",
+    srcs = glob(["lockstep/**/*.py"]) + ["lockstep/py.typed"],
+)
+
 # These need no package, so any Python runs them.
 [
     sh_test(
@@ -16,6 +21,7 @@ filegroup(
         args = [name],
         data = [
             "tests/%s.py" % name,
+            ":lockstep",
             ":lockstep_adapter",
         ],
         env = {"TARGET_PYTHON": "python3"},
@@ -28,6 +34,8 @@ filegroup(
 
 REAL_TARGET_TESTS = [
     "blame_test",
+    "check_function_test",
+    "check_function_within_test",
     "generate_test",
     "open_case_test",
     "program_blame_test",
@@ -36,14 +44,18 @@ REAL_TARGET_TESTS = [
     "pt2_code_test",
     "pt2_indices_test",
     "pt2_test",
+    "pytest_plugin_test",
+    "pytest_situations_test",
     "samples_test",
     "scripts_test",
     "settings_test",
 ]
 
 NIGHTLY = [
+    "check_function_within_test",
     "open_case_test",
     "program_blame_test",
+    "pytest_situations_test",
     "samples_test",
     "scripts_test",
 ]
@@ -56,6 +68,7 @@ NIGHTLY = [
         srcs = ["tests/run.sh"],
         args = [name],
         data = glob(["tests/**/*.py"]) + [
+            ":lockstep",
             ":lockstep_adapter",
             "//tools:lockstep",
         ],
@@ -71,6 +84,7 @@ test_suite(
 )
 
 XLA_TESTS = [
+    "xla_check_function_test",
     "xla_reference_test",
     "xla_test",
 ]
@@ -83,6 +97,7 @@ XLA_TESTS = [
         srcs = ["tests/run.sh"],
         args = [name],
         data = glob(["tests/**/*.py"]) + [
+            ":lockstep",
             ":lockstep_adapter",
             "//golden/defects",
             "//tools:lockstep",

@@ -95,6 +95,7 @@ class Server:
     def __init__(self, adapter: Adapter, requests: BinaryIO, replies: BinaryIO) -> None:
         self.adapter, self.requests, self.replies = adapter, requests, replies
         self.pending = mmap.mmap(-1, 8)  # The id that the fork is working on, or 0.
+        self.resumed = mmap.mmap(-1, 1)  # Whether the fork was told to let the program go on.
 
     def serve(self) -> None:
         for line in self.requests:
@@ -110,6 +111,8 @@ class Server:
                 self.serve_in_fork(request)
             else:
                 code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+                if self.resumed[0]:
+                    return
                 if unanswered := int.from_bytes(self.pending[:], "little"):
                     how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
                     self.reply(unanswered, self.crash(how))
@@ -127,8 +130,10 @@ class Server:
             ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             while True:
                 self.pending[:] = request["id"].to_bytes(8, "little")
+                self.resumed[0] = request["request"] == "resume"
                 self.reply(request["id"], self.answer(request))
-                if self.adapter.is_worn() or not (line := self.requests.readline()):
+                is_done = self.resumed[0] or self.adapter.is_worn()
+                if is_done or not (line := self.requests.readline()):
                     os._exit(0)
                 request = json.loads(line)
         except BaseException:

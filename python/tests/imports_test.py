@@ -39,6 +39,7 @@ def circle_in(root: Path) -> set[str]:
 class ImportsTest(unittest.TestCase):
     def test_the_package_has_no_circle(self) -> None:
         self.assertEqual(circle_in(PACKAGE), set())
+        self.assertEqual(circle_in(PACKAGE.with_name("lockstep")), set())
 
     def test_each_form_of_import_closes_a_circle(self) -> None:
         for text in [

@@ -18,6 +18,20 @@ Finding FindingOf(const ProgramCall& call, const std::string& oracle) {
           .first_case = call.number};
 }
 
+absl::Status BlameWithoutCase(ProgramBench& bench, const ProgramBench::Failing& failing,
+                              absl::string_view why, Finding& finding) {
+  bench.doing = "bisecting";
+  LS_ASSIGN_OR_RETURN(const Case held, bench.Hold(failing));
+  const absl::StatusOr<Bisection> blame = bench.Blame(failing, held);
+  if (blame.ok()) finding.culprits = blame->culprits();
+  if (blame.ok() && blame->verdict == Bisection::Verdict::kDoesNotFail)
+    why =
+        "compiled again it does not fail, so there is no case to write. Either it is flaky, or it "
+        "was compiled with a pass, a patch or a setting that is no longer in place";
+  absl::StrAppend(&finding.detail, "\n", why);
+  return absl::IsCancelled(blame.status()) ? blame.status() : absl::OkStatus();
+}
+
 absl::Status WriteFinding(ProgramBench& bench, const ProgramBench::Failing& failing,
                           const std::string& folder, Finding& finding) {
   std::string path = absl::StrCat(folder, "/call-", failing.call.number, ".case");
@@ -26,6 +40,8 @@ absl::Status WriteFinding(ProgramBench& bench, const ProgramBench::Failing& fail
   Case graph;
   const absl::StatusOr<ReducedCase> reduced = ReduceCall(bench, failing, path, 1e18, graph);
   // The finding stands without a case.
+  if (absl::IsUnimplemented(reduced.status()))
+    return BlameWithoutCase(bench, failing, reduced.status().message(), finding);
   if (!reduced.ok() && !absl::IsCancelled(reduced.status())) {
     absl::StrAppend(&finding.detail, "\n", reduced.status().message());
     return absl::OkStatus();

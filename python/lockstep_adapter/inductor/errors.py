@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 from lockstep_adapter.messages import refusal
 
-REFUSALS = ("Unsupported", "UserError", "FailOnRecompileLimitHit", "UncapturedHigherOrderOpError")
+REFUSALS = (
+    *("Unsupported", "UserError", "UncapturedHigherOrderOpError"),
+    *("FailOnRecompileLimitHit", "RecompileError"),
+)
 FAKE_CALL = re.compile(
     r"fake tensors: call_\w+ (?:<[\w -]*?(?:method|function) )?([\w.]+).*: got (\w+)\(.(.*)"
 )
@@ -53,6 +56,8 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
         # With fullgraph=True, that is what the user has asked for.
         if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
             raise refusal("dynamo", str(compiled))
+        if isinstance(warning := getattr(compiled, "inner_exception", compiled), Warning):
+            raise refusal("a warning is raised as an error", str(warning))
         return Raised(text := explain(compiled), f"compiled: {text.rstrip()}")
     if eager is not None and compiled is None:
         said = str(eager).partition("\n")[0][:200]

@@ -27,6 +27,9 @@ from torch._dynamo.backends.registry import lookup_backend
 from torch._dynamo.output_graph import OutputGraph
 from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
 from torch._inductor import codecache, compile_fx, config
+from torch._inductor.codegen.cpp import CppScheduling
+from torch._inductor.compiler_bisector import CompilerBisector
+from torch._inductor.pattern_matcher import PatternEntry, PatternMatcherPass
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
 from lockstep_adapter import Json, Settings
@@ -42,6 +45,11 @@ from .stale import fill_new_buffers
 from .subsystems import CACHE_SWITCH, GRAPH_SWITCH, SCHEDULER_HOOKS, SETTING_SWITCHES
 
 Function = Callable[..., Any]
+# All whose attributes a switchboard replaces.
+PATCHED = (
+    *(OutputGraph, compile_fx, GraphTransformObserver, codecache.FxGraphCache, AOTAutogradCache),
+    *(CompilerBisector, PatternEntry, PatternMatcherPass, CppScheduling, torch._C._dynamo.guards),
+)
 
 
 def around(owner: Any, name: str, wrapper: Function) -> None:

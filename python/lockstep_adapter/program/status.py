@@ -14,13 +14,13 @@ from typing import Any
 from ..messages import Json
 
 NOW_BYTES = 2048
+COUNTS = ("calls", "checked", "graphs", "elements", "judged")
 
 
 class Status:
     def __init__(self, folder: str, target: str) -> None:
         self.folder, self.target = Path(folder, "status"), target
         self.start_over()
-        os.register_at_fork(after_in_child=self.start_over)
 
     def start_over(self) -> None:
         self.stem = self.folder / f"{os.getpid()}-{time.monotonic_ns()}"
@@ -81,13 +81,13 @@ class Status:
         self.write()
         return bool(known["count"] == 1)
 
-    def write(self) -> None:
+    def summary(self) -> Json:
         with self.lock:
             why_not = dict(self.why_not)
             at_times = [
                 (result, why) for result, why in [*self.left.items()] if not why_not[result]
             ]
-            summary = {
+            return {
                 "elements": self.elements,
                 "judged": self.judged,
                 "unjudged": [f"{what} of {f}: {why}" for (f, what), why in why_not.items() if why],
@@ -95,6 +95,36 @@ class Status:
                 + [f"not always judged: {what} of {f}: {why}" for (f, what), why in at_times],
                 "findings": [*self.findings.values()],
             }
-            Path(f"{self.stem}.part").write_text(json.dumps(summary))
+
+    def write(self) -> None:
+        with self.lock:
+            Path(f"{self.stem}.part").write_text(json.dumps(self.summary()))
             os.replace(f"{self.stem}.part", f"{self.stem}.json")
             self.write_now()
+
+    def absorb(self, inner: Status) -> None:
+        """Takes over what a part of the program has counted."""
+        with self.lock:
+            for name in COUNTS:
+                setattr(self, name, getattr(self, name) + getattr(inner, name))
+            for kind, finding in inner.findings.items():
+                self.findings.setdefault(kind, finding | {"count": 0})["count"] += finding["count"]
+            for result, why_not in inner.why_not.items():
+                self.settle(result, why_not)
+            self.left = inner.left | self.left
+            self.notes += [text for text in inner.notes if text not in self.notes]
+            self.write()
+
+    def remove(self) -> None:
+        with self.lock:
+            if self.file is not None:
+                os.close(self.file)
+            self.file = None
+            for extension in ("now", "json"):
+                Path(f"{self.stem}.{extension}").unlink(missing_ok=True)
+
+
+def call_under_way(folder: str) -> str:
+    """The name of the call in which a process has ended, if there is one."""
+    records = (json.loads(path.read_bytes() or "{}") for path in Path(folder).glob("status/*.now"))
+    return next((str(now["name"]) for now in records if "name" in now), "")

@@ -10,61 +10,30 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
 from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 PACKAGE = os.path.dirname(HERE)
-WATCHED = {"torch._dynamo": "inductor", "torch._inductor.compile_fx": "inductor", "jax": "xla"}
 
 
-def hook(target: str) -> Any:
-    """Loads the package without putting its folder on the program's path."""
+def load(name: str, file: str) -> Any:
+    """Without putting the package's folder on the program's path."""
+    spec: Any = importlib.util.spec_from_file_location(name, os.path.join(PACKAGE, file))
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def session() -> Any:
     if "lockstep_adapter" not in sys.modules:
-        path = os.path.join(PACKAGE, "__init__.py")
-        spec: Any = importlib.util.spec_from_file_location("lockstep_adapter", path)
-        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[spec.name])
-    return importlib.import_module(f"lockstep_adapter.{target}.program.start")
+        load("lockstep_adapter", "__init__.py")
+    return importlib.import_module("lockstep_adapter.program.session").Session(by_command=True)
 
 
-class Loader:
-    def __init__(self, usual: Any, then: Callable[[Any], None]) -> None:
-        self.usual, self.then = usual, then
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.usual, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self.usual
-        self.usual.exec_module(module)
-        self.then(module)
-
-
-class Finder:
-    def __init__(self) -> None:
-        self.programs: dict[str, Any] = {}
-
-    def program(self, target: str) -> Any:
-        if target not in self.programs:
-            self.programs[target] = hook(target).Program()
-        return self.programs[target]
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        watched = WATCHED.get(name, "")
-        if not watched or os.environ.get("LOCKSTEP_PROGRAM_TARGET", "") not in ("", watched):
-            return None
-        if name == "torch._dynamo":
-            # Its import already makes folders.
-            self.program(watched).use_own_cache()
-        for finder in sys.meta_path:
-            spec: Any = None if finder is self else finder.find_spec(name, path, target)
-            if spec:
-                spec.loader = Loader(
-                    spec.loader, lambda module: self.program(watched).imported(module)
-                )
-                return spec
-        return None
+def wait_for_imports() -> None:
+    targets = os.environ.get("LOCKSTEP_PROGRAM_TARGET", "").split()
+    finder = load("lockstep_finder", "program/finder.py").Finder(sys.meta_path, targets, session)
+    sys.meta_path.insert(0, finder)
 
 
 def run_the_users_own() -> None:
@@ -79,5 +48,5 @@ def run_the_users_own() -> None:
         sys.modules.setdefault("sitecustomize", ours)
 
 
-sys.meta_path.insert(0, Finder())
+wait_for_imports()
 run_the_users_own()

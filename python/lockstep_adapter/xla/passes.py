@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -44,11 +45,28 @@ class Passes:
 
         @functools.wraps(usual)
         def register(callback: Transformation, *, name: str, **more: Any) -> None:
-            plain = "".join(x if x.isalnum() or x in "-_." else "_" for x in name)
-            self.custom[plain] = callback, more
-            usual(functools.partial(self.transform, plain, callback), name=name, **more)
+            usual(self.switched(name, callback, more), name=name, **more)
 
         module.register_hlo_module_transformation = register
+
+    def adopt_registrations(self, module: Any) -> None:
+        """Those for the CPU that came earlier. Only JAX's hooks for other backends still name them."""
+        hooks = getattr(module.xla_bridge, "_backend_initialization_hooks", [])
+        cells = [
+            inspect.getclosurevars(x).nonlocals for x in hooks if x.__module__ == module.__name__
+        ]
+        for (name, stage), given in {(x["name"], x["stage_int"]): x for x in cells}.items():
+            is_switched = getattr(given["callback"], "func", None) == self.transform
+            if not is_switched and module._xla.clear_xla_transform(name, stage):
+                more = {"stage": module.PipelineStage(stage)}
+                module._xla.register_xla_transform(
+                    name, stage, self.switched(name, given["callback"], more)
+                )
+
+    def switched(self, name: str, callback: Transformation, more: Json) -> Transformation:
+        plain = "".join(x if x.isalnum() or x in "-_." else "_" for x in name)
+        self.custom[plain] = callback, more
+        return functools.partial(self.transform, plain, callback)
 
     def transform(self, name: str, callback: Transformation, before: bytes) -> bytes | None:
         after = None if is_disabled(f"{CUSTOM}/{name}", self.settings) else callback(before)

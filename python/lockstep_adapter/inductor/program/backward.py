@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 import torch
@@ -16,6 +17,7 @@ from ..calls.judge import Reference
 from ..calls.origins import Hazard
 from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
 from ..calls.tensors import same_bytes
+from ..errors import Raised, judge_errors
 from ..switchboard import Switchboard, around
 from .held import Held, Site
 
@@ -25,13 +27,19 @@ WHAT = "the gradients"
 
 
 class Judge(Protocol):
-    status: Status
     board: Switchboard
     local: Any
-    judges: bool
+
+    @property
+    def status(self) -> Status: ...
+    @property
+    def judges(self) -> bool: ...
+    @property
+    def is_on(self) -> bool: ...
 
     def careful(self, site: Site, what: str = ...) -> Any: ...
     def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool: ...
+    def found(self, held: Held, problem: Raised) -> None: ...
     def defer(self, held: Held, results: set[str]) -> None: ...
     def go_by_graph(self, site: Site, reason: str) -> None: ...
 
@@ -59,7 +67,8 @@ class Backward:
         self.judge.status.set_under_way(held.number * busy, f"the backward pass of {held.name}")
 
     def run_engine(self, usual: Callable[..., Any], *args: Any, **options: Any) -> Any:
-        if not self.waiting or self.judge.local.busy or torch._C._current_graph_task_id() != -1:
+        is_nested = self.judge.local.busy or torch._C._current_graph_task_id() != -1
+        if not self.waiting or is_nested or not self.judge.is_on:
             return usual(*args, **options)
         if torch._dynamo.compiled_autograd.compiled_autograd_enabled:
             for held, tap, _, _ in [*self.waiting.values()]:
@@ -94,6 +103,40 @@ class Backward:
                 if builds_graph or not keeps_graph:
                     self.waiting.pop(number, None)
                     tap.detach()
+
+    def let_go(self) -> None:
+        waiting, self.waiting = self.waiting, {}
+        for _, tap, _, _ in waiting.values():
+            tap.detach()
+
+    def make_up(self, scope: int) -> None:
+        """Judges the gradients that nobody has asked for, of the calls in that scope.
+
+        The compiled code runs again on stand-ins, so the program's own graph stays unused.
+        """
+        for held, *_ in [*self.waiting.values()]:
+            if held.scope == scope and not held.turn.backward:
+                with self.judge.careful(held.site, WHAT):
+                    self.run_on_stand_ins(held)
+
+    def run_on_stand_ins(self, held: Held) -> None:
+        turn, judge = held.turn, self.judge
+        name = f"the backward pass of {held.name}"
+        with ExitStack() as stack:
+            stack.enter_context(judge.status.running(held.number, name))
+            stack.enter_context(judge.board.judged())
+            run = stack.enter_context(turn.call.running(turn.compiled))
+            if error := run.outcome.error:
+                raise Hazard(f"on copies of its tensors it raises {type(error).__name__}")
+            turn.tangents, turn.backward = run.made_up_tangents(), True
+            outcome = run.backward(turn.tangents)
+        reference = Reference(turn.call, turn.tangents)
+        if error := reference.eager.error:
+            raise Hazard(f"the eager backward pass raises {type(error).__name__}: {error}")
+        if problem := judge_errors(None, judge.board.overrun() or outcome.error):
+            return judge.found(held, problem)
+        judge.status.settle((held.site.name, WHAT), "")
+        judge.compare(held, reference, outcome)
 
     def finish(
         self, held: Held, tap: Tap, written: set[str], draws: list[torch.Tensor], partial: bool

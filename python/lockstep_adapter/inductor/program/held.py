@@ -63,6 +63,8 @@ class Held:
     graph_calls: list[GraphCall] = field(default_factory=list)
     finding: Json = field(default_factory=dict)
     needs_all_history: bool = False
+    graphs_run: tuple[int, ...] = ()
+    scope: int = 0
 
 
 def defaults() -> Json:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import torch
 from torch._inductor.cpu_vec_isa import pick_vec_isa
@@ -14,6 +15,7 @@ from lockstep_adapter import Adapter, Invalid, Json, Settings
 from ..oracles import describe_oracles
 from ..settings import ladder
 from ..subsystems import ORDER, SHORT_CUTS
+from .forks import can_fork, in_new_thread
 from .held import Held, ProgramExaminer
 
 ORACLES = ("reference", "reorder", "partition", "subprocess")
@@ -21,10 +23,15 @@ ORACLES = ("reference", "reorder", "partition", "subprocess")
 
 class ProgramAdapter(Adapter):
     def __init__(
-        self, examiner: ProgramExaminer, calls: list[Held], refusal: str, forks: bool
+        self,
+        examiner: ProgramExaminer,
+        calls: list[Held],
+        refusal: str,
+        forks: bool,
+        unwatched: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self.examiner, self.calls, self.refusal = examiner, calls, refusal
-        self.forks, self.pid = forks, os.getpid()
+        self.forks, self.pid, self.unwatched = forks, os.getpid(), unwatched
 
     def describe(self) -> Json:
         if self.refusal:
@@ -51,14 +58,14 @@ class ProgramAdapter(Adapter):
         }
 
     def about_open_graph(self, request: Json) -> Json:
-        if os.getpid() == self.pid:
-            return self.examiner.answer(request)
-        # OpenMP's threads do not survive a fork, but a new thread gets new ones.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(self.examiner.answer, request).result()
+        def answer() -> Json:
+            with self.unwatched():
+                return self.examiner.answer(request)
+
+        return answer() if os.getpid() == self.pid else in_new_thread(answer)
 
     def switches(self, settings: Settings) -> list[str]:
         return self.examiner.bisector.switches([])
 
     def may_fork(self) -> bool:
-        return self.forks and not torch.cuda.is_initialized()
+        return self.forks and can_fork()

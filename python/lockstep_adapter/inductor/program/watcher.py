@@ -2,30 +2,33 @@
 
 The uncompiled function runs first, on stand-ins. The compiled one then runs once, just as it would
 have, and the program gets what it returns. Whatever needs another compile waits for the program's
-end, since a compile would change what later calls run.
+end, or runs in a fork, since a compile would change what later calls run.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
-import json
 import os
+import tempfile
 import threading
 import types
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch._dynamo import trace_rules
 
-from lockstep_adapter import Invalid, Unsupported
+from lockstep_adapter import Invalid, Json, Unsupported
 from lockstep_adapter.program.serving import serve
+from lockstep_adapter.program.session import Scope, Session, WrongCall
 from lockstep_adapter.program.status import Status
 
+from .. import switchboard
 from ..bisector import Bisector
+from ..cache import compile_into
 from ..calls.call import UNCOMPILED, Call, Function, Run
 from ..calls.judge import Mismatch, Reference, Verdict
 from ..calls.origins import OURS, Hazard
@@ -33,13 +36,15 @@ from ..calls.outcome import STATE, Outcome
 from ..calls.tensors import Copies
 from ..calls.watch import silence
 from ..errors import Raised, judge_errors
-from ..open.examiner import as_reply
+from ..open.examiner import Findings, as_reply
 from ..open.subject import Turn
 from ..settings import Options, all_entries, entry_of
 from ..switchboard import around, backend_of
 from ..validation import check_program_settings
+from .adoption import marked
 from .backward import Backward
 from .circumstances import IN_BACKWARD, Names, has_company, is_recomputed, shapes_of, why_not_now
+from .forks import apart, can_fork
 from .graphs import MOST_CALLS, Graph, GraphCall
 from .held import Held, ProgramExaminer, Site
 from .serving import ORACLES, ProgramAdapter
@@ -51,47 +56,84 @@ PATIENCE = 10
 # An error of these kinds may come from a stand-in, which is not in a table that has its original.
 OF_STAND_INS = (KeyError, ReferenceError, AttributeError)
 OF_LAYOUT = ("wrong strides", "wrong aliasing")
+# All whose attributes a watcher and its switchboard replace.
+PATCHED = (*switchboard.PATCHED, torch._dynamo, torch.autograd, torch.autograd.graph)
+COMPILED_BEFORE = (
+    "a graph of it was compiled before the check began, and cannot be checked by itself; call "
+    "torch._dynamo.reset() first"
+)
 
 
 class Local(threading.local):
     busy = False  # Within a compiled call, or a check.
     site: Site | None = None
     by_graph = False
-    graphs_run = 0
+    graphs_run: tuple[int, ...] = ()
 
 
 class Watcher:
-    def __init__(self, folder: str, bisector: Bisector, before_compile: Callable[[], None]) -> None:
-        self.folder, self.bisector, self.board = folder, bisector, bisector.board
-        self.orders = json.loads(Path(folder, "orders.json").read_bytes())
-        oracles = self.orders["oracles"] or ["reference"]
-        self.judges, self.keeps_passes = "reference" in oracles, oracles != ["reference"]
-        self.replays = (
-            any(self.orders[x] for x in ("stop_at_finding", "keep_findings", "stop_at"))
-            or self.keeps_passes
-        )
-        self.status, self.local, self.copies = Status(folder, "inductor"), Local(), Copies()
-        self.numbers, self.names, self.one_at_a_time = (
-            itertools.count(1),
-            Names(),
-            threading.RLock(),
-        )
+    def __init__(
+        self, session: Session, bisector: Bisector, before_compile: Callable[[], None]
+    ) -> None:
+        self.session, self.folder = session, session.folder
+        self.bisector, self.board = bisector, bisector.board
+        self.local, self.copies, self.graph_numbers = Local(), Copies(), itertools.count()
+        self.numbers, self.names = itertools.count(1), Names()
+        self.one_at_a_time = threading.RLock()
         self.held: dict[int, Held] = {}
         self.history: list[Held] = []
         self.frames: dict[Any, list[GraphCall]] = {}
         self.deferred: dict[Any, tuple[Held, set[Any]]] = {}  # Each with what is left to judge.
         self.shown: list[Held] = []  # At the end.
+        self.untold: list[tuple[Scope, WrongCall]] = []  # Until their scopes end.
         self.options = Options("inductor")
         self.backward = Backward(self)
         self.board.on_graph, self.board.before_compile = self.on_graph, before_compile
         trace_rules.SKIP_DIRS.append(OURS)
         trace_rules._recompile_re()
-        around(threading, "_shutdown", self.at_end)
+        around(torch._dynamo, "reset_code_caches", self.on_reset)
+        if session.by_command:
+            around(threading, "_shutdown", self.at_end)
         os.register_at_fork(after_in_child=self.forget)
         self.checked_orders = False
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.session.scopes)
+
+    @property
+    def scope(self) -> Scope:
+        return self.session.scope
+
+    @property
+    def orders(self) -> Json:
+        return self.scope.orders
+
+    @property
+    def status(self) -> Status:
+        return self.scope.status("inductor")
+
+    @property
+    def judges(self) -> bool:
+        return self.scope.judges
+
+    def start_over(self) -> None:
+        """After a time in which it has not watched."""
+        self.checked_orders, self.names = False, Names()
+        self.history, self.frames = [], {}
+
     def forget(self) -> None:
-        self.deferred, self.shown = {}, []
+        self.deferred, self.shown, self.untold = {}, [], []
+
+    def let_go(self) -> None:
+        """Of the program's tensors."""
+        self.history, self.frames, self.held = [], {}, {}
+        self.backward.let_go()
+
+    def on_reset(self, usual: Callable[[], None]) -> None:
+        if not self.local.busy:
+            self.history, self.frames = [], {}
+        usual()
 
     def follow_orders(self) -> None:
         """At the first call, when the program has defined its ops."""
@@ -107,6 +149,10 @@ class Watcher:
             return self.serve([], str(error))
         for name, value in given.items():
             setattr(*entry_of(name), value)
+        self.steer()
+
+    def steer(self) -> None:
+        given = self.options.given(settings := self.orders["settings"])
         self.board.begin(settings, {k: x for k, x in given.items() if k in self.options.defaults})
 
     def wrap(self, optimizer: Any, compiled: Any) -> Any:
@@ -129,25 +175,49 @@ class Watcher:
             return self.call(site, args, kwargs)
 
         checked._torchdynamo_wrapper_id = id(checked)  # type: ignore[attr-defined]
+        marked(compiled)
         return checked
 
     def on_graph(self, output: Any, module: Any) -> Callable[[Function], Function]:
         if (site := self.local.site) is None:
             return lambda compiled: compiled
         graph = Graph(output, module, keep_scope=False)
-        site.entries, site.compiles = all_entries(), site.compiles + 1
+        number, entries = next(self.graph_numbers), all_entries()
+        site.entries, site.compiles = entries, site.compiles + 1
         site.has_other_backend |= graph.backend is not site.backend
         self.status.graphs += 1
         self.status.write_now()
 
         def run(compiled: Function, *args: Any) -> Any:
-            self.local.graphs_run += 1
+            self.note_run(number, entries)
             if not self.local.by_graph:
                 return compiled(*args)
             with self.one_at_a_time:
                 return self.call_graph(graph, compiled, args)
 
-        return lambda compiled: lambda *args: run(compiled, *args)
+        def watched(compiled: Function) -> Function:
+            return marked(lambda *args: run(compiled, *args))
+
+        return watched
+
+    def on_earlier_graph(self, compiled: Function) -> Function:
+        """For one that was compiled before the watcher came, so that only its runs are seen."""
+        number = next(self.graph_numbers)
+
+        def run(*args: Any) -> Any:
+            if site := self.local.site:
+                self.note_run(number, site.entries or all_entries())
+                if self.local.by_graph:
+                    self.status.leave_unjudged(site.name, "a graph", COMPILED_BEFORE)
+            return compiled(*args)
+
+        return run
+
+    def note_run(self, graph: int, entries: Json) -> None:
+        if site := self.local.site:
+            # Dynamo may have kept the graph from another use of torch.compile.
+            site.entries = entries
+            self.local.graphs_run += (graph,) * (graph not in self.local.graphs_run)
 
     @contextmanager
     def within(self, site: Site | None, by_graph: bool = False) -> Iterator[None]:
@@ -171,14 +241,15 @@ class Watcher:
             self.status.leave_unjudged(site.name, what, why.partition("\n")[0][:300])
 
     def call(self, site: Site, args: Any, kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or torch.fx._symbolic_trace.is_fx_symbolic_tracing():
+        is_traced = torch.fx._symbolic_trace.is_fx_symbolic_tracing()
+        if torch.compiler.is_compiling() or is_traced or not self.is_on:
             return site.compiled(*args, **kwargs)
         if not self.checked_orders:
             self.follow_orders()
         site.calls += 1
         self.status.calls += 1
         number, name = next(self.numbers), f"call {site.calls} of {site.name}"
-        shapes = shapes_of((args, kwargs))
+        shapes = self.scope.number, shapes_of((args, kwargs))
         wanted = (site.calls - 1) % self.orders["every"] == 0 or shapes not in site.shapes
         site.shapes.add(shapes)
         why = why_not_now()
@@ -187,12 +258,12 @@ class Watcher:
             self.status.leave_unjudged(site.name, what, why)
         wanted = (wanted or number == self.orders["stop_at"]) and not why
         turn = self.prepare(site, args, kwargs) if wanted else None
-        self.local.graphs_run = 0
+        self.local.graphs_run = ()
         if turn is not None:
-            return self.check(Held(number, name, site, turn, [*self.history]), site.compiled)
+            return self.check(Held(number, name, site, turn, [*self.history]))
         with self.within(site, by_graph=wanted), self.status.running(number, name):
             returned = site.compiled(*args, **kwargs)
-        self.status.checked += wanted and self.local.graphs_run > 0
+        self.status.checked += wanted and bool(self.local.graphs_run)
         self.status.write_now()
         return returned
 
@@ -229,14 +300,16 @@ class Watcher:
             turn = Turn(Call(graph.module.forward, args, {}, self.copies, graph.names))
             turn.reference()
             made = [*self.frames.get(graph.code, []), GraphCall(graph, turn.call)]
-            if self.replays and all(one.graph is not graph for one in made[:-1]):
+            if self.scope.replays and all(one.graph is not graph for one in made[:-1]):
                 self.frames[graph.code] = made[-MOST_CALLS:]
             name = f"the graph at {graph.place}, in call {site.calls} of {site.name}"
             held = Held(next(self.numbers), name, site, turn, graph_calls=made)
-        return self.check(held, lambda *given: tuple(compiled(*given))) if held else compiled(*args)
+            turn.compiled = lambda *given: tuple(compiled(*given))
+        return self.check(held) if held else compiled(*args)
 
-    def check(self, held: Held, compiled: Function) -> Any:
+    def check(self, held: Held) -> Any:
         site, turn = held.site, held.turn
+        assert turn.compiled
         if held.number == self.orders["stop_at"]:
             site.entries = site.entries or all_entries()
             self.serve([held])
@@ -246,7 +319,8 @@ class Watcher:
             self.status.running(held.number, held.name, patience),
             self.board.judged(),
         ):
-            run = turn.call.run_for_real(compiled)
+            run = turn.call.run_for_real(turn.compiled)
+        held.graphs_run, held.scope = self.local.graphs_run, self.scope.number
         returned, error = run.returned, run.outcome.error
         if held.graph_calls or self.local.graphs_run or error:
             self.status.checked += not held.graph_calls and (
@@ -264,14 +338,14 @@ class Watcher:
         turn, outcome = held.turn, run.finish()
         reference = turn.references.pop(False)
         turn.backward = False
-        if has_compiled and self.replays and not held.graph_calls:
+        if has_compiled and self.scope.replays and not held.graph_calls:
             self.history = [*self.history, Held(held.number, "", held.site, Turn(turn.call))][
                 -MOST_HISTORY:
             ]
         is_new_graph = held.graph_calls and all(
             one.graph is not held.graph_calls[-1].graph for one in held.graph_calls[:-1]
         )
-        if self.keeps_passes and (has_compiled or is_new_graph):
+        if self.scope.keeps_passes and (has_compiled or is_new_graph):
             self.shown.append(held)
         problem = judge_errors(reference.eager.error, self.board.overrun() or outcome.error)
         if problem and self.judges:
@@ -302,7 +376,7 @@ class Watcher:
 
     def defer(self, held: Held, results: set[str]) -> None:
         """One call for each compile is enough."""
-        kind = self.label_of(held), id(held.site), held.site.compiles
+        kind = self.scope, self.label_of(held), id(held.site), held.site.compiles
         known, left = self.deferred.setdefault(kind, (held, set()))
         if known is not held and held.turn.backward and not known.turn.backward:
             known, left = self.deferred[kind] = held, set()
@@ -317,6 +391,8 @@ class Watcher:
         )
         message = {"number": held.number, "name": held.name} | held.finding
         is_new = self.status.add_finding((self.label_of(held), what), message)
+        if is_new and self.scope.on_wrong_call:
+            self.tell(held, message, (held.graphs_run or held.number, len(held.graph_calls), what))
         if self.orders["stop_at"]:
             return
         if self.orders["stop_at_finding"]:
@@ -324,21 +400,55 @@ class Watcher:
         elif is_new and self.orders["keep_findings"] and held not in self.shown:
             self.shown.append(held)
 
+    def tell(self, held: Held, message: Json, fault: Any) -> None:
+        """At once if it can be probed in a fork, since what the program has patched is still there."""
+        forks = can_fork()
+
+        def serve_it(folder: str) -> None:
+            with self.probing(folder if forks else ""):
+                examiner = ProgramExaminer(self.options, self.bisector, folder, {held.number: held})
+                serve(folder, ProgramAdapter(examiner, [held], "", forks, self.unwatched))
+
+        call = WrongCall("inductor", fault, message, serve_it, forks)
+        if forks:
+            self.scope.tell(call)
+        else:
+            self.untold.append((self.scope, call))
+
+    def unwatched(self) -> AbstractContextManager[None]:
+        return self.within(None)
+
+    @contextmanager
+    def probing(self, forks_folder: str) -> Iterator[None]:
+        """For compiles in a program that goes on. A fork gets a folder, and leaves nothing behind."""
+        log = self.bisector.log
+        self.bisector.log = Path(forks_folder or self.folder, "switches-of-probe")
+        if forks_folder:
+            self.board.folder, self.board.graph_cache = Path(forks_folder), ""
+            self.board.before_compile = lambda: compile_into(Path(forks_folder, "kernels"))
+        with self.unwatched(), silence():
+            try:
+                yield
+            finally:
+                # What was compiled with a pass turned off must not serve the program.
+                torch._dynamo.reset()
+                self.bisector.log = log
+                self.steer()
+
     def examiner(self) -> ProgramExaminer:
         return ProgramExaminer(self.options, self.bisector, self.folder, self.held)
 
     def serve(self, calls: list[Held], refusal: str = "") -> None:
         self.held.update((held.number, held) for held in calls)
         self.bisector.log = Path(self.folder, "switches-of-probe")
-        with self.within(None):
+        forks = bool(self.orders["stop_at"])
+        with self.unwatched():
             serve(
-                self.folder,
-                ProgramAdapter(self.examiner(), calls, refusal, bool(self.orders["stop_at"])),
+                self.folder, ProgramAdapter(self.examiner(), calls, refusal, forks, self.unwatched)
             )
 
-    def judge_deferred(self, held: Held, left: set[str]) -> None:
-        self.held[held.number] = held
-        examiner = self.examiner()
+    def examine_again(self, held: Held) -> Findings:
+        examiner = ProgramExaminer(self.options, self.bisector, self.folder, {held.number: held})
         request = {
             "open": {"held_call": held.number},
             "settings": self.orders["settings"],
@@ -347,8 +457,29 @@ class Watcher:
             "bitwise": False,
             "tolerance": self.orders.get("tolerance"),
         }
-        with self.status.running(held.number, held.name), silence():
-            findings = examiner.examine(examiner.subject_of(request), request)
+        with self.unwatched(), silence():
+            return examiner.examine(examiner.subject_of(request), request)
+
+    def examine_aside(self, held: Held) -> Findings:
+        def examine(folder: str) -> Findings:
+            with self.probing(folder):
+                return self.examine_again(held)
+
+        if not can_fork():
+            return examine("")
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            return apart(lambda: examine(folder))
+
+    def judge_deferred(self, examine: Callable[[Held], Findings]) -> None:
+        """Those of the innermost scope."""
+        for kind in [kind for kind in self.deferred if kind[0] is self.scope]:
+            held, left = self.deferred.pop(kind)
+            with self.careful(held.site):
+                with self.status.running(held.number, held.name):
+                    findings = examine(held)
+                self.count_deferred(held, left, findings)
+
+    def count_deferred(self, held: Held, left: set[str], findings: Findings) -> None:
         shares = {
             key: x
             for (_, key), x in findings.shares.items()
@@ -362,12 +493,18 @@ class Watcher:
         if findings.first:
             self.found(held, findings.first.problem)
 
+    def settle(self, scope: Scope) -> None:
+        """Ends the work of the innermost scope, while the program goes on."""
+        if scope.wants_gradients:
+            self.backward.make_up(scope.number)
+        self.judge_deferred(self.examine_aside)
+        untold, self.untold = self.untold, []
+        for owner, call in untold:
+            owner.tell(call)
+
     def at_end(self, usual: Callable[[], None]) -> None:
         """Python has not yet stopped its threads, which a compile needs."""
-        deferred, self.deferred = self.deferred, {}
-        for held, left in deferred.values():
-            with self.careful(held.site):
-                self.judge_deferred(held, left)
+        self.judge_deferred(self.examine_again)
         shown, self.shown = self.shown, []
         if shown and not self.orders["stop_at"]:
             self.serve(shown)

@@ -9,6 +9,9 @@ import re
 import sys
 from typing import Any
 
+from lockstep_adapter.program.patches import Patches
+from lockstep_adapter.program.session import Scope, Session
+
 from ..passes import Passes
 
 # JAX compiles these by itself, but they hold the program's code.
@@ -17,30 +20,57 @@ WRAPPERS = re.compile(r"(scan|while|cond|call_exported) at |.*/_src/(pmap|shard_
 ENTRANCES = ("/jax/_src/api.py", "/jax/_src/traceback_util.py", "/jax/_src/pjit.py")
 
 
+def inner(name: str) -> Any:
+    return importlib.import_module(f"jax._src.{name}")
+
+
 class Program:
-    def __init__(self) -> None:
-        self.passes = Passes()
+    def __init__(self, session: Session) -> None:
+        self.session, self.patches, self.passes = session, Patches(), Passes()
         self.jitted: set[str] = set()  # Functions of JAX's own that the program has given to jit.
         self.home = ""
 
     @functools.cached_property
     def hook(self) -> Any:
-        if folder := os.environ.get("LOCKSTEP_PROGRAM"):
+        if self.session.folder:
             from .watcher import Watcher
 
-            return Watcher(folder, self.passes)
+            return Watcher(self.session, self.passes)
         from .steering import Steering
 
         return Steering(self.passes)
 
+    def attach(self) -> None:
+        """Comes when JAX may have been imported. Its executables keep no module, so they go."""
+        if not (jax := sys.modules.get("jax")):
+            return
+        self.patches.apply()
+        if not self.home:
+            self.imported(jax)
+        self.passes.adopt_registrations(inner("xla_transform"))
+        jax.clear_caches()
+
+    def settle(self, scope: Scope) -> None:
+        """Each call has been judged as it returned."""
+
+    def detach(self) -> None:
+        self.patches.undo()
+        if self.home:
+            # Otherwise they would stay off JAX's fast path.
+            sys.modules["jax"].clear_caches()
+
     def imported(self, jax: Any) -> None:
         self.home = os.path.dirname(jax.__file__) + os.sep
-        inner: Any = lambda name: importlib.import_module(f"jax._src.{name}")
-        self.passes.watch_registrations(inner("xla_transform"))
-        compiler, usual = inner("compiler"), inner("compiler").compile_or_get_cached
-        compiler.compile_or_get_cached = lambda *args: self.hook.compile(usual, *args)
-        self.watch_jit(inner("pjit"))
-        self.watch_calls(inner("interpreters.pxla").MeshExecutable)
+        transform, compiler, pjit = map(inner, ("xla_transform", "compiler", "pjit"))
+        executable, usual = (
+            inner("interpreters.pxla").MeshExecutable,
+            compiler.compile_or_get_cached,
+        )
+        with self.patches.recording([transform, compiler, pjit, executable]):
+            self.passes.watch_registrations(transform)
+            compiler.compile_or_get_cached = lambda *args: self.hook.compile(usual, *args)
+            self.watch_jit(pjit)
+            self.watch_calls(executable)
 
     def watch_jit(self, pjit: Any) -> None:
         usual = pjit.make_jit

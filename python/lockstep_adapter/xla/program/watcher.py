@@ -9,20 +9,20 @@ from __future__ import annotations
 import atexit
 import functools
 import itertools
-import json
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from lockstep_adapter import Invalid, Unsupported
+from lockstep_adapter import Invalid, Json, Unsupported
 from lockstep_adapter.program.serving import serve
+from lockstep_adapter.program.session import Scope, Session, WrongCall
 from lockstep_adapter.program.status import Status
 from lockstep_adapter.switches import did_you_mean
 
@@ -94,13 +94,11 @@ def is_defect(error: Exception, placement: Placement) -> bool:
 
 
 class Watcher:
-    def __init__(self, folder: str, passes: Passes) -> None:
-        self.folder, self.orders = folder, json.loads(Path(folder, "orders.json").read_bytes())
-        self.settings, oracles = self.orders["settings"], self.orders["oracles"] or ["reference"]
-        self.judges, self.keeps_passes = "reference" in oracles, oracles != ["reference"]
-        self.status, self.numbers = Status(folder, "xla"), itertools.count(1)
+    def __init__(self, session: Session, passes: Passes) -> None:
+        self.session, self.folder = session, session.folder
+        self.settings, self.numbers = self.orders["settings"], itertools.count(1)
         self.compiler = Compiler(passes, owns_jax=False)
-        self.examiner = ProgramExaminer(self.compiler, folder, [])
+        self.examiner = ProgramExaminer(self.compiler, self.folder, [])
         self.examiner.held, passes.settings = {}, self.settings
         self.made: dict[Any, Compiled] = {}  # By executable, until JAX is about to call it.
         self.counts: dict[str, int] = {}  # Of calls, by function.
@@ -112,6 +110,18 @@ class Watcher:
             jax.config.update("jax_enable_compilation_cache", False)
         atexit.register(self.at_end)
         os.register_at_fork(after_in_child=self.shown.clear)
+
+    @property
+    def scope(self) -> Scope:
+        return self.session.scope
+
+    @property
+    def orders(self) -> Json:
+        return self.scope.orders
+
+    @property
+    def status(self) -> Status:
+        return self.scope.status("xla")
 
     def check_orders(self, placement: Placement) -> None:
         self.checked_orders, oracles = True, [x["name"] for x in describe_oracles()]
@@ -164,7 +174,7 @@ class Watcher:
         callbacks: Any,
         *more: Any,
     ) -> Any:
-        if getattr(self.local, "busy", False):
+        if getattr(self.local, "busy", False) or not self.session.scopes:
             return usual(client, module, devices, options, callbacks, *more)
         compiled = Compiled(module, Placement([*devices.flat], options, [*callbacks]))
         if not self.checked_orders:
@@ -194,13 +204,17 @@ class Watcher:
 
     def wrap(self, usual: Any, source: str, is_own: bool) -> Any:
         compiled = self.made.pop(usual.xla_executable, None)
-        if not is_own or getattr(self.local, "busy", False):
+        if not is_own or getattr(self.local, "busy", False) or not self.session.scopes:
             return usual
         self.status.graphs += not self.orders["stop_at"]
-        calls = itertools.count()
-        return Checked(
-            usual, lambda args: self.call(usual, compiled, name_of(source), next(calls), args)
-        )
+        calls: defaultdict[int, Iterator[int]] = defaultdict(itertools.count)  # By scope.
+
+        def call(args: Any) -> Any:
+            if not self.session.scopes:
+                return usual(*args)
+            return self.call(usual, compiled, name_of(source), next(calls[self.scope.number]), args)
+
+        return Checked(usual, call)
 
     def call(
         self, usual: Any, compiled: Compiled | None, function: str, earlier: int, args: Any
@@ -262,9 +276,9 @@ class Watcher:
 
     def judge(self, held: Held, function: str, outcome: Outcome, is_first: bool) -> None:
         status, backend = self.status, held.placement.backend
-        if self.keeps_passes and is_first:
+        if self.scope.keeps_passes and is_first:
             self.shown.append(held)
-        if not self.judges:
+        if not self.scope.judges:
             status.checked += is_first
             return status.write_now()
         reference = Reference(
@@ -297,9 +311,11 @@ class Watcher:
     def found(self, held: Held, function: str, problem: Mismatch | Exception) -> None:
         held.finding = as_reply(problem)
         kind = held.finding.get("signature") or held.finding["error"].partition("\n")[0]
-        is_new = self.status.add_finding(
-            (function, kind), {"number": held.number, "name": held.name} | held.finding
-        )
+        message = {"number": held.number, "name": held.name} | held.finding
+        if is_new := self.status.add_finding((function, kind), message):
+            fault = held.subject.text, kind, *self.compiler.passes.custom
+            serve_it = functools.partial(self.serve_elsewhere, held)
+            self.scope.tell(WrongCall("xla", fault, message, serve_it, forks=False))
         if self.orders["stop_at"]:
             return
         if self.orders["stop_at_finding"]:
@@ -312,6 +328,12 @@ class Watcher:
         with self.one_at_a_time, self.busy():
             serve(self.folder, ProgramAdapter(self.examiner, calls, refusal))
 
+    def serve_elsewhere(self, held: Held, folder: str) -> None:
+        examiner = ProgramExaminer(self.compiler, folder, [])
+        examiner.held = {held.number: held}
+        with self.one_at_a_time, self.busy():
+            serve(folder, ProgramAdapter(examiner, [held]))
+
     def at_end(self) -> None:
-        if self.shown and not self.orders["stop_at"]:
+        if self.session.by_command and self.shown and not self.orders["stop_at"]:
             self.serve(self.shown)

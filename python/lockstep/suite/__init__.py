@@ -1,0 +1,1 @@
+"""What `pytest --lockstep` adds to a run."""
