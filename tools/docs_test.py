@@ -1,28 +1,46 @@
 #!/usr/bin/env python3
-"""Runs the commands that README.md and docs/ show. docs/testing.md states the convention."""
+"""Runs the commands that README.md and docs/ show, as a reader would.
+
+Each page starts in an empty folder, and is followed from the top:
+
+- A block is saved as a file if the text before it ends with the file's name: "Save it as `a.py`:".
+- In a `console` block each `$` command runs, and must exit with 0 or 1 and print no traceback. The
+  lines below it must be among those that it prints, in order, with `…` for any text. Any `--time`
+  is cut to half a second.
+- A word after `console` puts the block in a group, which needs nothing from the other groups.
+  `torch` and the slower `nightly` run in TARGET_PYTHON with the wheel installed, and `jax` runs in
+  XLA_PYTHON. DOCS_GROUP chooses the group, and ci/targets sets the Pythons.
+- In an `sh` block each `lockstep` command runs on a small model.case or model.onnx. If it needs
+  another file, a target or a GPU, only its flags are checked. ci/downstream tries the installs.
+- A flag in inline code must exist.
+"""
 
 import os
 import re
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path.cwd()
-PROGRAM = re.compile(r"(?:bazel-bin/tools/lockstep|tools/bazel run //tools:lockstep --) ")
-NEEDS_MORE = re.compile(r"--target|--python|--backend (hip|cuda)|--score| -- |[…<]")
+SCRATCH = Path(os.environ["TEST_TMPDIR"])
+GROUP = os.environ.get("DOCS_GROUP", "")
+PYTHON_OF_GROUP = {"torch": "TARGET_PYTHON", "nightly": "TARGET_PYTHON", "jax": "XLA_PYTHON"}
+
+FENCE = re.compile(r"^```(\w*) ?([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SAVED_AS = re.compile(r"`([\w-]+\.[a-z]+)`:\s*\Z")
+FROM_SOURCE = "tools/bazel run //tools:lockstep -- "
+NEEDS_MORE = re.compile(r"--target|--python|--backend (hip|cuda)| -- ")
 FILE_NAME = re.compile(r".*/.*[a-zA-Z*].*|.*\.[a-z][a-z0-9]*")
-FAULT = "add_zero"
-# With it, only the sessions that need torch are run.
-PYTHON = os.environ.get("TARGET_PYTHON") if os.environ.get("WITH_TORCH") else None
+FLAG = re.compile(r"(?<![^\s[])--?[a-z][a-z-]*")
 MODEL = """lockstep 1
 input x: f32[2] = [-0, 1]
-negated = neg(x)
-same = neg(negated)
-y = add(same, 0)
+y = add(x, 0)
 return y
 """
 
@@ -31,15 +49,46 @@ class Failure(Exception):
     pass
 
 
-def shell(command: str, folder: Path, inject: str = "") -> tuple[int, str]:
-    folders = [ROOT / "tools", *([Path(PYTHON).parent] if PYTHON else []), os.environ["PATH"]]
-    environment = {**os.environ, "PATH": ":".join(map(str, folders))}
-    if inject:
-        environment["LOCKSTEP_INJECT"] = inject
+@dataclass(frozen=True)
+class Block:
+    language: str
+    group: str
+    text: str
+    file: str | None
+
+
+def blocks_of(page: str) -> Iterator[Block]:
+    for fence in FENCE.finditer(page):
+        saved = SAVED_AS.search(page[: fence.start()])
+        yield Block(fence[1], fence[2], fence[3], saved[1] if saved else None)
+
+
+def install_wheel(python: str, wheel: str) -> dict[str, str]:
+    """Installs beside that Python's own packages, and gives the variables that find it there."""
+    prefix = SCRATCH / "installed"
+    pip = [python, "-m", "pip", "install", "--quiet", "--no-index", "--ignore-installed"]
+    subprocess.run([*pip, "--prefix", prefix, wheel], check=True)
+    (packages,) = prefix.glob("lib/*/site-packages")
+    return {"PATH": str(prefix / "bin"), "PYTHONPATH": str(packages)}
+
+
+@cache
+def environment() -> dict[str, str]:
+    own = {"PATH": str(ROOT / "tools")}
+    if GROUP:
+        python = os.environ.get(PYTHON_OF_GROUP[GROUP]) or sys.exit("run ci/targets")
+        if wheel := os.environ.get("WHEEL"):
+            own = install_wheel(python, wheel)
+        own["PATH"] += f":{Path(python).parent}"
+        own["TORCHINDUCTOR_CACHE_DIR"] = str(SCRATCH / "inductor")
+    return {**os.environ, **own, "PATH": f"{own['PATH']}:{os.environ['PATH']}"}
+
+
+def shell(command: str, folder: Path) -> tuple[int, str]:
     result = subprocess.run(
         ["bash", "-c", command],
         cwd=folder,
-        env=environment,
+        env=environment(),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -48,10 +97,11 @@ def shell(command: str, folder: Path, inject: str = "") -> tuple[int, str]:
     return result.returncode, result.stdout
 
 
-def run(command: str, folder: Path, inject: str = "") -> str:
-    print("  run    ", command)
-    code, output = shell(re.sub(r"--time \S+", "--time 0.5s", command), folder, inject)
-    if code not in (0, 1):
+def run(command: str, folder: Path) -> str:
+    start = time.monotonic()
+    code, output = shell(re.sub(r"--time \S+", "--time 0.5s", command), folder)
+    print(f"  {time.monotonic() - start:5.1f} s  {command}", flush=True)
+    if code not in (0, 1) or re.search(r"^Traceback", output, re.MULTILINE):
         raise Failure(f"exit code {code} from: {command}\n{output}")
     return output
 
@@ -66,12 +116,18 @@ def subcommands() -> list[str]:
 
 
 def check_flags(arguments: str) -> None:
+    """Those of the subcommand that it starts with, or else of any."""
     words = re.split(r" (?:--|\||&&|#|;) ", arguments)[0].split()
-    if not words[0].startswith("-") and words[0] not in subcommands():
+    if words[0].startswith("--lockstep"):
+        known = shell("pytest --help", SCRATCH)[1] if GROUP == "torch" else None
+    elif words[0].startswith("-"):
+        known = "".join(map(help_of, ["", *subcommands()]))
+    elif words[0] in subcommands():
+        known = help_of("bisect run" if words[:2] == ["bisect", "run"] else words[0])
+    else:
         raise Failure(f"no such subcommand: {arguments}")
-    known = help_of("bisect run" if words[:2] == ["bisect", "run"] else words[0])
-    for flag in re.findall(r"(?<![^\s[])--?[a-z][a-z-]*", " ".join(words[1:])):
-        if not re.search(rf"[ ,]{flag}[ ,\n]", known):
+    for flag in FLAG.findall(" ".join(words)):
+        if known is not None and not re.search(rf"[ ,]{flag}[ ,=\n]", known):
             raise Failure(f"no flag {flag} in: {arguments}")
 
 
@@ -86,9 +142,6 @@ def has_its_files(command: str, folder: Path) -> bool:
 def check_session(block: str, folder: Path) -> None:
     for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         command, _, shown = step.partition("\n")
-        if document := re.search(r"<<'(\w+)'", command):
-            body, end, shown = shown.partition(f"\n{document[1]}\n")
-            command += "\n" + body + end
         output = run(command, folder)
         lines = iter(output.splitlines())
         for line in filter(str.strip, shown.splitlines()):
@@ -98,49 +151,48 @@ def check_session(block: str, folder: Path) -> None:
 
 
 def check_script(block: str, folder: Path) -> None:
-    for command in block.splitlines():
+    (folder / "model.case").write_text(MODEL)
+    if shell("lockstep convert model.case -o model.onnx", folder)[0] != 0:
+        raise Failure("cannot make model.onnx")
+    for command in block.replace(FROM_SOURCE, "lockstep ").splitlines():
         if not command.startswith("lockstep "):
             continue
         check_flags(command.removeprefix("lockstep "))
         if NEEDS_MORE.search(command) or not has_its_files(command, folder):
-            print("  flags  ", command)
+            print("    flags ", command)
         else:
-            run(command, folder, FAULT)
+            run(command, folder)
 
 
 def commands_in_prose(text: str) -> Iterator[str]:
-    for code in re.findall(r"`([^`\n]+)`", text):
-        arguments = code.removeprefix("lockstep ")
-        if " -" in arguments and arguments.split()[0] in subcommands():
+    for code in re.findall(r"`([^`]+)`", FENCE.sub("", text)):
+        arguments = code.removeprefix("lockstep ").removeprefix("pytest ")
+        if arguments.startswith("--") or (" -" in code and arguments.split()[0] in subcommands()):
             yield arguments
 
 
-def check_page(page: Path, folder: Path) -> None:
+def check_page(page: str, folder: Path) -> None:
     folder.mkdir(parents=True)
-    (folder / "tools").symlink_to(ROOT / "tools")
-    (folder / "model.case").write_text(MODEL)
-    if shell("lockstep convert model.case -o model.onnx", folder)[0] != 0:
-        raise Failure("cannot make model.onnx")
-    text = PROGRAM.sub("lockstep ", page.read_text())
-    fence = re.compile(r"^```(\w*)[^\n]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
-    for language, block in fence.findall(text):
-        joined = block.replace("\\\n", "")
-        if language == "console" and (" python " in block) == bool(PYTHON):
-            check_session(joined, folder)
-        elif language == "sh" and not PYTHON:
-            check_script(joined, folder)
-    for arguments in commands_in_prose(fence.sub("", text)):
+    for block in blocks_of(page):
+        if block.language == "console":
+            if block.group and block.group not in PYTHON_OF_GROUP:
+                raise Failure(f"no test runs the group {block.group}")
+            if block.group == GROUP:
+                check_session(block.text, folder)
+        elif block.file:
+            (folder / block.file).write_text(block.text)
+        elif block.language == "sh" and not GROUP:
+            check_script(block.text, folder)
+    for arguments in commands_in_prose(page):
         check_flags(arguments)
 
 
 def main() -> int:
-    if os.environ.get("WITH_TORCH") and not PYTHON:
-        sys.exit("run ci/targets")
     failed = False
     for name in sys.argv[1:]:
         print(name)
         try:
-            check_page(ROOT / name, Path(os.environ["TEST_TMPDIR"]) / name)
+            check_page((ROOT / name).read_text(), SCRATCH / name.replace("/", "_"))
         except Failure as failure:
             print(f"FAILED {name}: {failure}")
             failed = True
