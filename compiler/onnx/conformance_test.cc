@@ -1,4 +1,4 @@
-// Runs ONNX's own test models, from Debian's libonnx-testdata. Each must give the expected values,
+// Runs ONNX's own test models, from the package onnx. Each must give the expected values,
 // be refused as unsupported, or be listed here with the reason that its expectation is wrong.
 
 #include <cmath>
@@ -35,8 +35,6 @@ absl::StatusOr<Tensors> RunGraph(const Graph& graph) {
 
 std::map<std::string, const char*> WrongExpectations() {
   const char* draws = "expects the draws of NumPy's generator, which ONNX does not prescribe";
-  const char* truncated = "expects f32 to be truncated to bf16, where ONNX's later tests round it";
-  const char* misfit = "gives a vector for an input that its model declares as a matrix";
   const char* corners = "aligns the corners of a fractional size, not those of the resized tensor";
   return {
       {"test_bernoulli", draws},
@@ -45,11 +43,6 @@ std::map<std::string, const char*> WrongExpectations() {
       {"test_bernoulli_expanded", draws},
       {"test_bernoulli_seed", draws},
       {"test_bernoulli_seed_expanded", draws},
-      {"test_cast_FLOAT_to_BFLOAT16", truncated},
-      {"test_castlike_BFLOAT16_to_FLOAT", misfit},
-      {"test_castlike_BFLOAT16_to_FLOAT_expanded", misfit},
-      {"test_castlike_FLOAT_to_BFLOAT16", misfit},
-      {"test_castlike_FLOAT_to_BFLOAT16_expanded", misfit},
       {"test_resize_downsample_scales_cubic_align_corners", corners},
       {"test_resize_downsample_scales_linear_align_corners", corners},
       {"test_training_dropout", draws},
@@ -155,7 +148,7 @@ int CountPasses(const std::vector<std::string>& folders) {
   return passed;
 }
 
-TEST(Conformance, Node) { EXPECT_GE(CountPasses(Folders({"node"})), 839); }
+TEST(Conformance, Node) { EXPECT_GE(CountPasses(Folders({"node"})), 1401); }
 
 TEST(Conformance, PyTorch) {
   EXPECT_GE(CountPasses(Folders({"pytorch-converted", "pytorch-operator"})), 117);

@@ -219,13 +219,13 @@ FunctionProto FunctionOf(const char* name, const std::vector<NodeProto>& nodes) 
   function.set_name(name);
   function.add_input("in");
   function.add_output("out");
-  function.mutable_node()->Add(nodes.begin(), nodes.end());
+  *function.mutable_node() = {nodes.begin(), nodes.end()};
   SetOpsets({{"", 17}}, *function.mutable_opset_import());
   return function;
 }
 
 void SetFunctions(ModelProto& model, const std::vector<FunctionProto>& functions) {
-  model.mutable_functions()->Assign(functions.begin(), functions.end());
+  *model.mutable_functions() = {functions.begin(), functions.end()};
 }
 
 TEST(Functions, PassAttributesDownAndFallBackOnDefaults) {

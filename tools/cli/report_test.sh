@@ -4,6 +4,10 @@ source tools/testing.sh
 
 # look PAGE FUNCTION [WIDTH]: runs one function of report_test.js in the page.
 look() {
+  if ! type -P chromium >/dev/null; then
+    echo "SKIPPED: the checks in a browser, since there is no chromium" >"$TEST_WARNINGS_OUTPUT_FILE"
+    return
+  fi
   local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
     --disable-background-networking --disable-component-update "--host-resolver-rules=MAP * ~NOTFOUND"
     "--user-data-dir=$PWD/profile" "--window-size=${3:-1280},900" --virtual-time-budget=5000)
