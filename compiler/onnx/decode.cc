@@ -71,6 +71,9 @@ AttributeProto::AttributeType TypeOf(const AttributeProto& attribute) {
 template <typename Message>
 void DropRemarks(Message& message) {
   message.clear_doc_string();
+  message.clear_metadata_props();
+  if constexpr (std::is_same_v<Message, NodeProto>) message.clear_device_configurations();
+  if constexpr (std::is_same_v<Message, FunctionProto>) message.clear_value_info();
   if (!message.unknown_fields().empty()) message.mutable_unknown_fields()->clear();
 }
 
@@ -94,7 +97,7 @@ class Normalizer {
   void Visit(TensorProto& tensor) {
     Visit(tensor.name());
     if (!status_.ok()) return;
-    tensor.clear_doc_string();
+    DropRemarks(tensor);
     const absl::Status status = Complete(tensor);
     if (!status.ok()) status_ = Annotate(status, "tensor " + Quoted(tensor.name()));
   }

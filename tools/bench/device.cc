@@ -100,16 +100,18 @@ class Benchmark {
   Benchmark(Compiler& compiler, Options options)
       : compiler_(compiler), options_(std::move(options)) {}
 
-  // The reference is slow, so as many are prepared at once as memory holds. Nothing else runs
-  // while kernels are timed.
+  // The reference is slow, so as many are prepared at once as memory holds. That of a real model's
+  // layer has no such bound, and uses every core by itself. Nothing else runs while kernels are
+  // timed.
   absl::Status MeasureAll(const std::vector<Workload>& workloads) {
-    const size_t at_once =
-        std::max<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kBytesForWorkload, 1);
+    const int64_t at_once = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / kBytesForWorkload;
     absl::Status status;
-    for (size_t first = 0; first < workloads.size(); first += at_once) {
+    for (auto next = workloads.begin(); next != workloads.end();) {
       std::vector<std::future<absl::StatusOr<Prepared>>> batch;
-      for (size_t i = first; i < std::min(first + at_once, workloads.size()); ++i)
-        batch.push_back(std::async(std::launch::async, Prepare, workloads[i], options_));
+      do {
+        batch.push_back(std::async(std::launch::async, Prepare, *next++, options_));
+      } while (next != workloads.end() && std::ssize(batch) < at_once && !next[-1].on_unit() &&
+               !next->on_unit());
       for (const auto& future : batch) future.wait();
       for (auto& future : batch) status.Update(Measure(future.get(), 20));
     }
