@@ -2,6 +2,7 @@
 
 import tempfile
 import unittest
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -45,6 +46,7 @@ FUNCTIONS = {
         lambda h, r: (lax.cond(r[0] > 0, jnp.add, jnp.subtract, h, r), h), x[0], x
     )[1],
     "spectrum": lambda x: jnp.abs(jnp.fft.fft(x)),
+    "complex": lambda x: (x * 1j * (X[0] + 2j) + jnp.flip(np.tile(X - 1j, (4, 1)))[:6]).real,
     "lapack": lambda x: jnp.linalg.solve(x + 6 * np.eye(6, dtype="f"), x),
     "draws": lambda x: jax.random.normal(jax.random.key(1), x.shape) * x,
     "deep": deep,
@@ -125,7 +127,7 @@ class ReferenceTest(unittest.TestCase):
             ("cuda", "F16_F16_F32", 6e4, False),
         ]:
             with self.subTest((backend, precision, large)):
-                dot = lambda a, b: lax.dot(a, b, precision=precision)
+                dot = partial(lax.dot, precision=precision)
                 b = np.array([[large, 0], [0, 1]], np.float32)
                 verdict = verdict_on(reference_for(backend, dot, zeros, b), got)
                 self.assertEqual(verdict.mismatch is None, is_open)
@@ -141,7 +143,7 @@ class ReferenceTest(unittest.TestCase):
             ("cpu", None, [367, 45], False),
         ]:
             with self.subTest((backend, precision, got)):
-                dot = lambda a, b: lax.dot(a, b, precision=precision, preferred_element_type="f")
+                dot = partial(lax.dot, precision=precision, preferred_element_type="f")
                 verdict = verdict_on(reference_for(backend, dot, a, b), np.array(got, "f"))
                 self.assertEqual(verdict.mismatch is None, is_right)
 

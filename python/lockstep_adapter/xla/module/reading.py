@@ -52,6 +52,15 @@ def named(attributes: Any) -> dict[str, Any]:
     return {x.name: x.attr for x in map(attributes.__getitem__, range(len(attributes)))}
 
 
+def attribute_of(op: Any, name: str) -> Any:
+    """MLIR's bindings have no class for complex elements, so those come as their text."""
+    try:
+        return op.attributes[name]
+    except TypeError:
+        text = op.get_asm(print_generic_op_form=True, use_local_scope=True, assume_verified=True)
+        return re.findall(rf"\b{re.escape(name)} = (dense<[^>]*> : tensor<[^>]*>+)", text)[-1]
+
+
 class Reader:
     def __init__(self, parsed: Any) -> None:
         self.parsed, self.numbers = parsed, itertools.count()
@@ -111,7 +120,7 @@ class Reader:
         return Function(inputs, steps, [self.names[x] for x in last.operands], name)
 
     def step(self, op: Any) -> Step:
-        attributes = {name: self.attribute(x) for name, x in named(op.attributes).items()}
+        attributes = {name: self.attribute(attribute_of(op, name)) for name in op.attributes}
         if op.name in CONSTANTS:
             attributes["value"] = text = attributes["value"].rpartition(" : ")[0]
             if not text.startswith("dense<"):
