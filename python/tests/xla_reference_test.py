@@ -47,6 +47,7 @@ FUNCTIONS = {
     )[1],
     "spectrum": lambda x: jnp.abs(jnp.fft.fft(x)),
     "complex": lambda x: (x * 1j * (X[0] + 2j) + jnp.flip(np.tile(X - 1j, (4, 1)))[:6]).real,
+    "phase": lambda x: jnp.exp(x * 1j).imag,
     "lapack": lambda x: jnp.linalg.solve(x + 6 * np.eye(6, dtype="f"), x),
     "draws": lambda x: jax.random.normal(jax.random.key(1), x.shape) * x,
     "deep": deep,
@@ -171,6 +172,17 @@ class ReferenceTest(unittest.TestCase):
             self.assertIsNotNone(verdict_on(reference, np.full_like(result, 65)).mismatch)
         reference, result = run(lambda x: both(x)[1], np.full(1024, 4, zero.dtype))
         self.assertIsNotNone(verdict_on(reference, np.full_like(result, 4.125)).mismatch)
+
+    def test_a_negative_number_is_out_of_range_for_a_dtype_without_a_sign(self):
+        cast = lambda x: x.astype(jnp.float8_e8m0fnu).astype("f")
+        verdict = verdict_on(*run(cast, np.array([-1, 0, 4], "f")))
+        self.assertEqual((verdict.mismatch, verdict.shares["result 0"].judged), (None, 1))
+
+    def test_a_loop_of_transforms_stays_judged(self):
+        trip = lambda _, x: jnp.fft.ifft(jnp.fft.fft(x) * 1j)
+        reference, result = run(lambda x: lax.fori_loop(0, 12, trip, x + 0j).real, X)
+        self.assertIsNone(verdict_on(reference, result).mismatch)
+        self.assertIsNotNone(verdict_on(reference, result * 1.01).mismatch)
 
     def test_a_loop_that_never_ends_is_not_given_to_xla(self):
         stuck = lambda x: lax.while_loop(lambda c: c[0] < 1, lambda c: (c[0] * 2, c[1] @ x), (0, x))

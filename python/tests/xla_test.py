@@ -161,6 +161,7 @@ class XlaTest(CommandTest):
         self.write("types.mlir", module("stablehlo.sine %0", "stablehlo.not %1"))
         call = "stablehlo.custom_call @run_this(%0) : (tensor<4xf32>) ->"
         self.write("code.mlir", module(call).replace("-> :", "->"))
+        self.write("hlo.mlir", "HloModule jit_f")
         self.write("other.mlir", module("arith.negf %0"))
         self.write(
             "tuple.mlir",
@@ -180,7 +181,13 @@ class XlaTest(CommandTest):
         self.assertRegex(said, "skip .*other.mlir: .*unsupported op")
         self.assertRegex(said, "typo.mlir: line 3: .*sinus")
         self.assertRegex(said, "types.mlir: line 3: .*stablehlo.not")
+        self.assertIn("hlo.mlir: this is HLO", said)
         self.assertIn("'run_this' may run any code", said)
+
+    def test_an_input_is_given_in_the_layout_that_the_module_asks_for(self):
+        text = module("stablehlo.tanh %0", type="tensor<2x3xf32>")
+        self.write("m.mlir", text.replace(">)", '> {mhlo.layout_mode = "{0,1}"})', 1))
+        self.lockstep(0, "check", "m.mlir", *XLA)
 
     def test_500_ops_are_reduced_under_the_users_test(self):
         ops = ["negate", "abs", "sine", "floor"] * 125

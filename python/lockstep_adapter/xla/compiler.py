@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.layout import Format, Layout
 from jax.extend import backend as backends
 from jax.extend.mlir import ir
 from jaxlib import xla_client
@@ -108,6 +109,13 @@ def copy_of(x: Any) -> Array:
     )
 
 
+def laid_out(x: Any, layout: Any) -> Any:
+    """An executable reads its inputs in its own layouts, whichever they have."""
+    if x.ndim < 2 or (wanted := Layout.from_pjrt_layout(layout)) == x.format.layout:
+        return x
+    return jax.device_put(x, Format(wanted, x.sharding))
+
+
 def is_limit(error: Exception) -> bool:
     """Whether XLA says that it lacks something, and not that it went wrong."""
     return bool(LIMITS.search(str(error).partition("\n")[0]))
@@ -163,6 +171,7 @@ class Compiler:
                 jax.device_put(jax.device_put(x, at), may_alias=False)
                 for x, at in zip(arrays, places)
             ]
+            given = [*map(laid_out, given, executable.get_parameter_layouts())]
             shards = executable.execute_sharded(given).disassemble_into_single_device_arrays()
             whole = lambda parts, at: jax.make_array_from_single_device_arrays(*at, parts)
             results = (

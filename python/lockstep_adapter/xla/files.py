@@ -88,7 +88,9 @@ class Files:
     def read(self, path: str, dims: list[str]) -> Json:
         if dims:
             raise Invalid("--dim is for ONNX models; export the module with static shapes")
-        reader = Reader(parsed := parse(source := source_in(path)))
+        if isinstance(source := source_in(path), str) and source.lstrip().startswith("HloModule"):
+            raise Invalid("this is HLO; save StableHLO, as from jax.jit(f).lower(x).as_text()")
+        reader = Reader(parsed := parse(source))
         module = reader.module()
         for name in ("mhlo.num_partitions", "mhlo.num_replicas"):
             if getattr(named(parsed.operation.attributes).get(name), "value", 1) > 1:

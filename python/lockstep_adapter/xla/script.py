@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import math
 import os
+import re
 import zlib
 
 import numpy as np
@@ -21,10 +22,13 @@ RUN = """
 def run(module, **options):
     options = backend.get_compile_options(1, 1, env_options_overrides=options)
     executable = device.client.compile_and_load(module, [device], options)
-    given = [jax.device_put(jax.device_put(x, device), may_alias=False) for x in inputs]
+    given = [jax.device_put(jax.device_put(x, device), may_alias=False) for x in inputs]{}
     results = executable.execute_sharded(given).disassemble_into_single_device_arrays()
     return [np.array(x[0]) for x in results], given
 """
+LAY_OUT = """
+    layouts = map(Layout.from_pjrt_layout, executable.get_parameter_layouts())
+    given = [jax.device_put(x, Format(layout, x.sharding)) for x, layout in zip(given, layouts)]"""
 
 
 def quoted(text: str) -> str:
@@ -73,6 +77,7 @@ def write_script(
     given = "".join(f"    {literal(x)},\n" for x in inputs)
     texts = [*dict.fromkeys(text for text, _ in sides.values())]
     names = dict(zip(texts, ["module", "other_module"]))
+    has_layouts = bool(re.search(r'layout_mode = "(?!default)', texts[0]))
     flags = os.environ.get("XLA_FLAGS")
     lines = [
         *comment(caveat),
@@ -80,6 +85,7 @@ def write_script(
         *["from math import inf, nan"] * ("inf" in given or "nan" in given),
         *["import os", f'os.environ["XLA_FLAGS"] = {flags!a}'] * bool(flags),
         "import jax, jax.numpy as jnp, numpy as np",
+        *["from jax.experimental.layout import Format, Layout"] * has_layouts,
         "from jax.extend import backend",
         *["from jaxlib import lapack; lapack._lapack.initialize()"] * ("lapack_" in texts[0]),
         *own,
@@ -88,7 +94,7 @@ def write_script(
         f'device = jax.devices("{backend}")[0]',
         *(f"{name} = {quoted(text)}" for text, name in names.items()),
         f"inputs = [\n{given}]",
-        RUN,
+        RUN.format(LAY_OUT * has_layouts),
     ]
     if not mismatch:
         lines.append('print("expected: results", flush=True)')

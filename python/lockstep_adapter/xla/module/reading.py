@@ -29,7 +29,7 @@ def parse(source: str | bytes) -> Any:
         return ir.Module.parse(source, shared_context() if is_small else make_ir_context())
     except ir.MLIRError as error:
         first = error.error_diagnostics[0]
-        place = re.fullmatch(r'loc\("-":(\d+):\d+\)', str(first.location))
+        place = re.fullmatch(r'loc\("-":([1-9]\d*):\d+\)', str(first.location))
         line = place[1] if place else line_of_invalid_op(source)
         raise Invalid(f"line {line}: " * bool(line) + first.message) from None
 

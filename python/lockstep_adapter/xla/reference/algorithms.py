@@ -16,7 +16,11 @@ from .values import FACTOR, OPEN, Rounding, Value, finite, limits_of, root_mean_
 
 
 def stable(
-    rounding: Rounding, function: Callable[..., list[Array]], types: list[Type], xs: list[Value]
+    rounding: Rounding,
+    function: Callable[..., list[Array]],
+    types: list[Type],
+    xs: list[Value],
+    is_linear: bool = False,
 ) -> list[Value]:
     """The operands go to the ends of their reach, so that a pivot or a sign that can tip does."""
     if any(is_unusable(x).any() or (x.type.rounds and not np.isfinite(x.base).all()) for x in xs):
@@ -35,8 +39,9 @@ def stable(
             continue
         size = root_mean_square(base)
         is_chaotic = gaps.max(initial=0) > size / 4 and not limits_of(type.dtype).is_narrow
-        flags = OPEN * (is_chaotic or not np.isfinite(results).all())
-        quiet = base + finite(results - base) * (2 / FACTOR)
+        flags = OPEN * (is_chaotic and not is_linear or not np.isfinite(results).all())
+        # A margin for what is not linear. It compounds, as in a loop.
+        quiet = base + finite(results - base) * ((1 if is_linear else 2) / FACTOR)
         values.append(rounding.rounded(type.dtype, quiet, flags, 2 * (finite(np.abs(base)) + size)))
     return values
 
@@ -72,7 +77,7 @@ def algorithm(rounding: Rounding, name: str, step: Step, xs: list[Value]) -> Val
         except np.linalg.LinAlgError:
             return [np.full(step.type.shape, np.nan)]
 
-    (value,) = stable(rounding, function, step.types, xs)
+    (value,) = stable(rounding, function, step.types, xs, is_linear=name == "fft")
     if name == "cholesky":
         # The other triangle is left to the implementation.
         below = np.tri(step.type.shape[-1], dtype=bool)

@@ -134,6 +134,7 @@ FLOATS = {
     ),
 }
 OF_COMPLEX = {"abs": Formula(np.abs, is_exact=is_zero), "sign": Formula(sign, is_exact=is_zero)}
+WITHOUT_CUTS = (np.exp, np.expm1, np.sin, np.cos)
 TESTS = {
     "is_finite": np.isfinite,
     "is_inf": np.isinf,

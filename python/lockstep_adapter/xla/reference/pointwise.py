@@ -18,6 +18,7 @@ from .formulas import (
     OF_COMPLEX,
     TESTS,
     UNDEFINED,
+    WITHOUT_CUTS,
     Formula,
     always,
     steps,
@@ -117,7 +118,7 @@ def special_flags(formula: Formula, xs: list[Value], base: Array) -> Array:
                 *bases[:i], np.where(unsigned, -x.base, x.base), *bases[i + 1 :]
             )
             flags = flags | OPEN * ~same(other, base)
-    if xs[0].type.kind == "c" and not formula.is_exact:
+    if xs[0].type.kind == "c" and not formula.is_exact and formula.function not in WITHOUT_CUTS:
         # The side of a cut along an axis depends on the sign of a zero.
         flags = flags | OPEN * any_of((x.imag == 0) | (x.real == 0) for x in bases)
     return flags
@@ -267,6 +268,9 @@ def convert(rounding: Rounding, x: Value, dtype: str) -> Value:
             limits_of(dtype).eps <= limits_of(source.dtype).eps
             and limits_of(dtype).most >= limits_of(source.dtype).most
         )
+    if to.kind == "f" and nearest(np.array(-1.0), to) != -1:
+        # It holds only positive numbers, so any other is out of range.
+        flags = flags | OPEN * ~(base > x.reach)
     value = rounding.rounded(
         dtype, runs, flags * (source.kind != "b"), finite(np.abs(base)) * ~is_exact
     )
