@@ -5,6 +5,10 @@
 The parts are sim, onnxruntime, inductor, jobs and cuda; the default is all but cuda. The first three
 need onnx, onnxruntime and torch. CPU time counts every descendant. What a start costs is taken out by
 running each command with few cases and with many.
+
+Most of ONNX Runtime's time is its own making of sessions, since 10 ops become 17 ONNX nodes. Two
+thirds of an Inductor batch is its own Python, and the rest is the C++ compiler. On `cuda`, modules of
+more cases are no faster, and a lower level of optimisation would hide the vendor's bugs.
 """
 
 from __future__ import annotations

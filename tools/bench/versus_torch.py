@@ -5,6 +5,13 @@
 Prints the tables of docs/speed.md. Both sides are timed alike: the median over nine rounds of 20
 back-to-back replays of a CUDA graph, and a compile with no cache in a process that has compiled
 before.
+
+Where Lockstep loses time, which `device --profile NAME` shows for each kernel:
+
+- cross_entropy_odd reads each row twice, since the fixed order forbids a running maximum.
+- gpt2_block is nine tenths matmuls, and a weight's gradient has few tiles and no split along k.
+- A lone convolution pays for two transposes, since inputs and results are row-major.
+- llama_sort makes seven merges through global memory, each with some 30 dependent loads.
 """
 
 import argparse
