@@ -17,6 +17,7 @@ from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.origins import OURS, Hazard
 from lockstep_adapter.inductor.calls.tensors import Copies
 from lockstep_adapter.inductor.calls.watch import Watch
+from lockstep_adapter.program.session import session_of_process
 
 
 class Compiles(Hazard):
@@ -52,6 +53,9 @@ def codes_with_graphs() -> dict[int, Any]:
 def compiled_afresh(function: Any) -> Iterator[Any]:
     """As in a new process, with the passes and settings of the moment. It leaves no graph behind."""
     before = codes_with_graphs()
+    # The key of a cached graph says nothing of a patched lowering or of a new pattern.
+    if watcher := session_of_process().program("inductor").watcher:
+        watcher.board.empty_graph_cache()
 
     def drop_graphs() -> None:
         for weak in convert_frame.input_codes.seen:

@@ -99,6 +99,26 @@ class CheckTest(unittest.TestCase):
             with self.assertRaisesRegex(AssertionError, "wrong value in call 1 of .*<lambda>"):
                 quick(function, X)
 
+    def test_modules_that_were_compiled_before(self):
+        whole = torch.compile(torch.nn.Linear(4, 4), backend=negating)
+        in_part = torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Sequential(whole))
+        for model in (whole, in_part):
+            with self.assertRaisesRegex(AssertionError, "wrong value in call 1 of Linear"):
+                quick(model, X)
+
+    def test_a_function_with_side_effects_is_checked_by_its_graphs(self):
+        def timed(x):
+            os.times()
+            return x.exp()
+
+        compiled = torch.compile(timed, backend="aot_eager")
+        for _ in range(2):
+            self.assertTrue(quick(compiled, X.clone().requires_grad_()).equal(X.exp()))
+        torch._dynamo.reset()
+        compiled(X)
+        with self.assertRaisesRegex(lockstep.NotJudged, r"call torch._dynamo.reset\(\) first"):
+            quick(compiled, X)
+
     def test_a_function_that_compiles_keeps_its_backend_and_runs_once(self):
         def step(x):
             return torch.compile(f, backend=negating)(x.add_(1))

@@ -6,7 +6,7 @@ import textwrap
 from suites import FAULTY, SuiteTest
 
 CAUGHT = """
-import lockstep
+import os, lockstep
 def caught(function, *args):
     try:
         lockstep.check(function, *args)
@@ -46,12 +46,12 @@ class WithinTest(SuiteTest):
 
     def test_a_probe_that_crashes_does_not_take_the_program_along(self):
         script = self.script("""
-            import os
             def touchy(graph, inputs):
                 return faulty(graph, inputs) if "exp" in graph.code else os.abort()
             finding = caught(torch.compile(lambda x: (x + 1).exp().cos(), backend=touchy), x)
             print(finding)
             assert finding.ops == 2
+            assert "import lockstep" not in open(finding.attachments[0]).read()
             """)
         self.assertIn("culprit: backend/cos_as_sin", self.python(0, script))
 

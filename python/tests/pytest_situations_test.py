@@ -206,7 +206,7 @@ class SituationsTest(SuiteTest):
         self.suite(CRASH)
         failed = self.pytest(1, "--lockstep", "-n1")
         self.assertEqual([*failed], ["test_crash"])
-        self.assertIn("crash: SIGABRT in call 1 of <lambda>", failed["test_crash"])
+        self.assertIn("crash: SIGABRT in call 1 of test_crash.<locals>.<lambda>", failed["test_crash"])
         case = re.search(r"case: +(\S+) \(1 op\)", failed["test_crash"])[1]
         self.assertIn("Tensor::tanh", self.read(case))
         self.assertIn("1 failed, 1 passed", self.said)
@@ -215,7 +215,7 @@ class SituationsTest(SuiteTest):
     def test_without_xdist_a_crash_says_what_to_run(self):
         self.suite(CRASH)
         self.pytest(-6, "--lockstep")
-        self.assertRegex(self.said, r"died in call 1 of <lambda>.*\n.* check .*py::test_crash\n")
+        self.assertRegex(self.said, r"died in call 1 of test_crash.*\n.* check .*py::test_crash\n")
         self.assertEqual(self.left_behind(), [])
 
     def test_check_within_it_and_the_command_around_it(self):

@@ -117,6 +117,9 @@ class Switchboard:
         self.settings, self.patch, self.steering = settings, patch or {}, patch is not None
         self.graphs, self.pieces, self.counts, self.place = {}, {}, Counter(), "g"
         self.own_draws = False
+        self.empty_graph_cache()
+
+    def empty_graph_cache(self) -> None:
         if self.graph_cache:
             shutil.rmtree(self.graph_cache, ignore_errors=True)
         self.graph_cache = ""

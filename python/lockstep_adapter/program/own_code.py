@@ -64,6 +64,10 @@ def statements_of(module: types.ModuleType) -> list[ast.stmt]:
     for node in ast.parse(source).body:
         is_guard = isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
         flat += node.body if isinstance(node, ast.If) and is_guard else [node]
+    # A bug report must run without Lockstep, which the program may import in one line with torch.
+    for node in flat:
+        if isinstance(node, ast.Import):
+            node.names = [x for x in node.names if x.name != "lockstep"] or node.names
     return flat
 
 

@@ -17,6 +17,8 @@ import torch
 from torch._dynamo import eval_frame
 from torch._dynamo.utils import CleanupManager
 
+from ..calls.origins import OURS
+
 Function = Callable[..., Any]
 MARK, RELAY = "_lockstep_watches", "_lockstep_checked"
 
@@ -64,7 +66,8 @@ def relaying_code(like: types.CodeType) -> types.CodeType:
         f"    return relay\n"
     )
     namespace: dict[str, Any] = {}
-    exec(compile(text, __file__, "exec"), namespace)
+    # Dynamo skips the frames of this package, which it knows by their files.
+    exec(compile(text, f"{OURS}<relay>", "exec"), namespace)
     return namespace["outer"](*like.co_freevars).__code__  # type: ignore[no-any-return]
 
 

@@ -10,31 +10,26 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-import tempfile
 import threading
 import types
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch._dynamo import trace_rules
 
 from lockstep_adapter import Invalid, Json, Unsupported
-from lockstep_adapter.program.serving import serve
 from lockstep_adapter.program.session import Scope, Session, WrongCall
 from lockstep_adapter.program.status import Status
 
 from .. import switchboard
 from ..bisector import Bisector
-from ..cache import compile_into
 from ..calls.call import UNCOMPILED, Call, Function, Run
 from ..calls.judge import Mismatch, Reference, Verdict
 from ..calls.origins import OURS, Hazard
 from ..calls.outcome import STATE, Outcome
 from ..calls.tensors import Copies
-from ..calls.watch import silence
 from ..errors import Raised, judge_errors
 from ..open.examiner import Findings, as_reply
 from ..open.subject import Turn
@@ -44,10 +39,11 @@ from ..validation import check_program_settings
 from .adoption import marked
 from .backward import Backward
 from .circumstances import IN_BACKWARD, Names, has_company, is_recomputed, shapes_of, why_not_now
-from .forks import apart, can_fork
+from .forks import can_fork
 from .graphs import MOST_CALLS, Graph, GraphCall
-from .held import Held, ProgramExaminer, Site
-from .serving import ORACLES, ProgramAdapter
+from .held import Held, Site
+from .probes import Probes
+from .serving import ORACLES
 from .shares import count
 
 MOST_HISTORY = 16
@@ -75,18 +71,17 @@ class Watcher:
     def __init__(
         self, session: Session, bisector: Bisector, before_compile: Callable[[], None]
     ) -> None:
-        self.session, self.folder = session, session.folder
-        self.bisector, self.board = bisector, bisector.board
+        self.session, self.board = session, bisector.board
         self.local, self.copies, self.graph_numbers = Local(), Copies(), itertools.count()
         self.numbers, self.names = itertools.count(1), Names()
         self.one_at_a_time = threading.RLock()
-        self.held: dict[int, Held] = {}
         self.history: list[Held] = []
         self.frames: dict[Any, list[GraphCall]] = {}
         self.deferred: dict[Any, tuple[Held, set[Any]]] = {}  # Each with what is left to judge.
         self.shown: list[Held] = []  # At the end.
         self.untold: list[tuple[Scope, WrongCall]] = []  # Until their scopes end.
         self.options = Options("inductor")
+        self.probes = Probes(self.options, bisector, session.folder, lambda: self.within(None))
         self.backward = Backward(self)
         self.board.on_graph, self.board.before_compile = self.on_graph, before_compile
         trace_rules.SKIP_DIRS.append(OURS)
@@ -120,14 +115,13 @@ class Watcher:
     def start_over(self) -> None:
         """After a time in which it has not watched."""
         self.checked_orders, self.names = False, Names()
-        self.history, self.frames = [], {}
 
     def forget(self) -> None:
         self.deferred, self.shown, self.untold = {}, [], []
 
     def let_go(self) -> None:
         """Of the program's tensors."""
-        self.history, self.frames, self.held = [], {}, {}
+        self.history, self.frames = [], {}
         self.backward.let_go()
 
     def on_reset(self, usual: Callable[[], None]) -> None:
@@ -149,10 +143,6 @@ class Watcher:
             return self.serve([], str(error))
         for name, value in given.items():
             setattr(*entry_of(name), value)
-        self.steer()
-
-    def steer(self) -> None:
-        given = self.options.given(settings := self.orders["settings"])
         self.board.begin(settings, {k: x for k, x in given.items() if k in self.options.defaults})
 
     def wrap(self, optimizer: Any, compiled: Any) -> Any:
@@ -403,80 +393,23 @@ class Watcher:
     def tell(self, held: Held, message: Json, fault: Any) -> None:
         """At once if it can be probed in a fork, since what the program has patched is still there."""
         forks = can_fork()
-
-        def serve_it(folder: str) -> None:
-            with self.probing(folder if forks else ""):
-                examiner = ProgramExaminer(self.options, self.bisector, folder, {held.number: held})
-                serve(folder, ProgramAdapter(examiner, [held], "", forks, self.unwatched))
-
-        call = WrongCall("inductor", fault, message, serve_it, forks)
+        serve = functools.partial(self.probes.serve_aside, held, forks)
+        call = WrongCall("inductor", fault, message, serve, forks)
         if forks:
             self.scope.tell(call)
         else:
             self.untold.append((self.scope, call))
 
-    def unwatched(self) -> AbstractContextManager[None]:
-        return self.within(None)
-
-    @contextmanager
-    def probing(self, forks_folder: str) -> Iterator[None]:
-        """For compiles in a program that goes on. A fork gets a folder, and leaves nothing behind."""
-        log = self.bisector.log
-        self.bisector.log = Path(forks_folder or self.folder, "switches-of-probe")
-        if forks_folder:
-            self.board.folder, self.board.graph_cache = Path(forks_folder), ""
-            self.board.before_compile = lambda: compile_into(Path(forks_folder, "kernels"))
-        with self.unwatched(), silence():
-            try:
-                yield
-            finally:
-                # What was compiled with a pass turned off must not serve the program.
-                torch._dynamo.reset()
-                self.bisector.log = log
-                self.steer()
-
-    def examiner(self) -> ProgramExaminer:
-        return ProgramExaminer(self.options, self.bisector, self.folder, self.held)
-
     def serve(self, calls: list[Held], refusal: str = "") -> None:
-        self.held.update((held.number, held) for held in calls)
-        self.bisector.log = Path(self.folder, "switches-of-probe")
-        forks = bool(self.orders["stop_at"])
-        with self.unwatched():
-            serve(
-                self.folder, ProgramAdapter(self.examiner(), calls, refusal, forks, self.unwatched)
-            )
+        self.probes.serve(calls, refusal, forks=bool(self.orders["stop_at"]))
 
-    def examine_again(self, held: Held) -> Findings:
-        examiner = ProgramExaminer(self.options, self.bisector, self.folder, {held.number: held})
-        request = {
-            "open": {"held_call": held.number},
-            "settings": self.orders["settings"],
-            "expected": {"settings": {"stage": "eager"}},
-            "actual": {"settings": {}},
-            "bitwise": False,
-            "tolerance": self.orders.get("tolerance"),
-        }
-        with self.unwatched(), silence():
-            return examiner.examine(examiner.subject_of(request), request)
-
-    def examine_aside(self, held: Held) -> Findings:
-        def examine(folder: str) -> Findings:
-            with self.probing(folder):
-                return self.examine_again(held)
-
-        if not can_fork():
-            return examine("")
-        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-            return apart(lambda: examine(folder))
-
-    def judge_deferred(self, examine: Callable[[Held], Findings]) -> None:
+    def judge_deferred(self, examine: Callable[[Held, Json], Findings]) -> None:
         """Those of the innermost scope."""
         for kind in [kind for kind in self.deferred if kind[0] is self.scope]:
             held, left = self.deferred.pop(kind)
             with self.careful(held.site):
                 with self.status.running(held.number, held.name):
-                    findings = examine(held)
+                    findings = examine(held, self.orders)
                 self.count_deferred(held, left, findings)
 
     def count_deferred(self, held: Held, left: set[str], findings: Findings) -> None:
@@ -497,14 +430,14 @@ class Watcher:
         """Ends the work of the innermost scope, while the program goes on."""
         if scope.wants_gradients:
             self.backward.make_up(scope.number)
-        self.judge_deferred(self.examine_aside)
+        self.judge_deferred(self.probes.examine_aside)
         untold, self.untold = self.untold, []
         for owner, call in untold:
             owner.tell(call)
 
     def at_end(self, usual: Callable[[], None]) -> None:
         """Python has not yet stopped its threads, which a compile needs."""
-        self.judge_deferred(self.examine_again)
+        self.judge_deferred(self.probes.examine)
         shown, self.shown = self.shown, []
         if shown and not self.orders["stop_at"]:
             self.serve(shown)
