@@ -87,7 +87,7 @@ class Subcommand {
             "--target", f_.target, "NAME",
             "What to test: lockstep (its own compiler), inductor, onnxruntime, xla or cmd:PROGRAM")
         .Option("--python", f_.python, "PATH",
-                "The Python that has the target (default: the one on PATH)")
+                "The Python that has the target (default: the wheel's own, or the one on PATH)")
         .Option("--preload", f_.preloads, "FILE.py",
                 "Run this in the target's Python first, to add a backend or a pass")
         .Option("--set", f_.sets, "KEY=VALUE",
