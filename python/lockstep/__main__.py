@@ -16,7 +16,7 @@ def main() -> NoReturn:
     binary = Path(__file__).parent / "bin/lockstep"
     # The commands that it prints begin with this.
     name = "lockstep" if shutil.which("lockstep") == sys.argv[0] else shutil.which(sys.argv[0])
-    os.execv(binary, [name or binary, *sys.argv[1:]])
+    os.execv(binary, [name or str(binary), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

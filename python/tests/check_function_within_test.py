@@ -47,7 +47,7 @@ class WithinTest(SuiteTest):
     def test_a_probe_that_crashes_does_not_take_the_program_along(self):
         script = self.script("""
             def touchy(graph, inputs):
-                return faulty(graph, inputs) if "exp" in graph.code else os.abort()
+                return faulty(graph, inputs) if ".exp(" in graph.code else os.abort()
             finding = caught(torch.compile(lambda x: (x + 1).exp().cos(), backend=touchy), x)
             print(finding)
             assert finding.ops == 2

@@ -206,7 +206,9 @@ class SituationsTest(SuiteTest):
         self.suite(CRASH)
         failed = self.pytest(1, "--lockstep", "-n1")
         self.assertEqual([*failed], ["test_crash"])
-        self.assertIn("crash: SIGABRT in call 1 of test_crash.<locals>.<lambda>", failed["test_crash"])
+        self.assertIn(
+            "crash: SIGABRT in call 1 of test_crash.<locals>.<lambda>", failed["test_crash"]
+        )
         case = re.search(r"case: +(\S+) \(1 op\)", failed["test_crash"])[1]
         self.assertIn("Tensor::tanh", self.read(case))
         self.assertIn("1 failed, 1 passed", self.said)
