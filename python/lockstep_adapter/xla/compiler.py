@@ -21,7 +21,7 @@ from lockstep_adapter import Json, Settings, Unavailable
 from lockstep_adapter.messages import refusal
 
 from .module.function import Function, Module, Step, Subject
-from .module.reading import DONATION, Reader, named, parse
+from .module.reading import DONATION, Reader, has_layouts, named, parse
 from .module.types import Array, Type
 from .module.writing import aliases_of, write
 from .passes import SUBSYSTEMS, Passes, without_disabled
@@ -161,7 +161,7 @@ class Compiler:
             self.passes.settings = usual
 
     def execute(
-        self, executable: Any, arrays: list[Array], placement: Placement
+        self, executable: Any, arrays: list[Array], placement: Placement, with_layouts: bool = False
     ) -> tuple[list[Array], list[Any]]:
         """Also the inputs as they are afterwards."""
         places = placement.inputs or placement.devices[:1] * len(arrays)
@@ -171,7 +171,8 @@ class Compiler:
                 jax.device_put(jax.device_put(x, at), may_alias=False)
                 for x, at in zip(arrays, places)
             ]
-            given = [*map(laid_out, given, executable.get_parameter_layouts())]
+            if with_layouts:
+                given = [*map(laid_out, given, executable.get_parameter_layouts())]
             shards = executable.execute_sharded(given).disassemble_into_single_device_arrays()
             whole = lambda parts, at: jax.make_array_from_single_device_arrays(*at, parts)
             results = (
@@ -185,9 +186,10 @@ class Compiler:
         subject = donating(subject, settings.get("donate", "given"))
         executable = self.compile(subject.text, settings, placement)
         outcome = Outcome([], executable.get_hlo_text())
+        with_layouts = has_layouts(subject.text)
         for arrays in subject.calls:
             try:
-                results, after = self.execute(executable, arrays, placement)
+                results, after = self.execute(executable, arrays, placement, with_layouts)
             except jax.errors.JaxRuntimeError as error:
                 raise refusal("XLA", str(error)) if is_limit(error) else error from None
             outcome.calls.append(results)

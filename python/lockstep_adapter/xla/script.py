@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import math
 import os
-import re
 import zlib
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from lockstep_adapter import Json
 from lockstep_adapter.scripts import comment, verdict_lines
 
+from .module.reading import has_layouts
 from .module.types import Array, Type
 from .reference.judge import Mismatch
 from .reference.values import nearest
@@ -77,7 +77,6 @@ def write_script(
     given = "".join(f"    {literal(x)},\n" for x in inputs)
     texts = [*dict.fromkeys(text for text, _ in sides.values())]
     names = dict(zip(texts, ["module", "other_module"]))
-    has_layouts = bool(re.search(r'layout_mode = "(?!default)', texts[0]))
     flags = os.environ.get("XLA_FLAGS")
     lines = [
         *comment(caveat),
@@ -85,7 +84,7 @@ def write_script(
         *["from math import inf, nan"] * ("inf" in given or "nan" in given),
         *["import os", f'os.environ["XLA_FLAGS"] = {flags!a}'] * bool(flags),
         "import jax, jax.numpy as jnp, numpy as np",
-        *["from jax.experimental.layout import Format, Layout"] * has_layouts,
+        *["from jax.experimental.layout import Format, Layout"] * has_layouts(texts[0]),
         "from jax.extend import backend",
         *["from jaxlib import lapack; lapack._lapack.initialize()"] * ("lapack_" in texts[0]),
         *own,
@@ -94,7 +93,7 @@ def write_script(
         f'device = jax.devices("{backend}")[0]',
         *(f"{name} = {quoted(text)}" for text, name in names.items()),
         f"inputs = [\n{given}]",
-        RUN.format(LAY_OUT * has_layouts),
+        RUN.format(LAY_OUT * has_layouts(texts[0])),
     ]
     if not mismatch:
         lines.append('print("expected: results", flush=True)')

@@ -48,6 +48,10 @@ def line_of_invalid_op(source: str | bytes) -> str:
     return ""
 
 
+def has_layouts(text: str) -> bool:
+    return bool(re.search(r'layout_mode = "(?!default)', text))
+
+
 def named(attributes: Any) -> dict[str, Any]:
     return {x.name: x.attr for x in map(attributes.__getitem__, range(len(attributes)))}
 
