@@ -108,6 +108,8 @@ class ReferenceTest(unittest.TestCase):
             ("a flushed divisor", lambda x: lax.rem(x, x.at[0].set(1e-40)), 2),
             ("a flushed pole", lambda x: lax.lgamma(x.at[0].set(1e-40)), 2),
             ("constants added first", lambda x: (np.float32(-3.0001) + x) + np.float32(1e-5), 3),
+            ("a NaN times a mask", lambda x: x.at[:2].set(np.nan) * (x > 3), 2),
+            ("a NaN times a zero", lambda x: x.at[:2].set(np.nan) * (x - 3), 3),
             ("a flushed key", lambda x: jnp.argsort(jnp.array([0, 0, -1e-40]) * (x > 0)), 0),
             ("a NaN that pads a kernel", lambda x: jnp.convolve(x, x.at[0].set(np.nan), "same"), 0),
         ]:

@@ -108,6 +108,9 @@ def special_flags(formula: Formula, xs: list[Value], base: Array) -> Array:
         flags = flags | OPEN * any_of(
             ~np.isfinite(x.base) for x in xs if "c" in (x.type.kind, base.dtype.kind)
         )
+        for mask, other in (xs, xs[::-1]) if formula.function is np.multiply else ():
+            # A product with a mask may become a select, which gives 0 even for a NaN.
+            flags = flags | OPEN * (mask.is_mask & (mask.base == 0) & ~np.isfinite(other.base))
     if formula.is_open:
         flags = flags | OPEN * formula.is_open(*bases)
     for i, x in enumerate(xs * formula.reads_signs):
@@ -278,7 +281,8 @@ def convert(rounding: Rounding, x: Value, dtype: str) -> Value:
     keeps_sign = (base == 0) & is_exact & (x.flags & UNSIGNED == 0)
     value = Value(dtype, value.runs, value.flags & ~(UNSIGNED * keeps_sign))
     if source.kind == "b":
-        return rounding.widened(value, x.doubtful.astype(float))
+        value = rounding.widened(value, x.doubtful.astype(float))
+        return Value(dtype, value.runs, value.flags, is_mask=True)
     return rounding.widened(value, overflow_gap(lambda y: wide(y, to), [x], value))
 
 

@@ -65,7 +65,9 @@ def root_mean_square(x: Array) -> float:
 class Value:
     """Each array has one more axis in front: that of the runs, or of size 1."""
 
-    def __init__(self, dtype: str, runs: Array, flags: Array = 0) -> None:
+    def __init__(self, dtype: str, runs: Array, flags: Array = 0, is_mask: bool = False) -> None:
+        """A mask has been cast from booleans, and at most moved since."""
+        self.is_mask = is_mask
         self.runs, self.type = runs, Type(dtype, runs.shape[1:])
         self.base = runs[:1]
         self.flags = np.broadcast_to(np.asarray(flags, np.uint8), self.base.shape)
@@ -95,7 +97,7 @@ class Value:
         )
 
     def moved(self, move: Callable[[Array], Array]) -> Value:
-        return Value(self.type.dtype, move(self.runs), move(self.flags))
+        return Value(self.type.dtype, move(self.runs), move(self.flags), self.is_mask)
 
     def flagged(self, flags: Array) -> Value:
         return Value(self.type.dtype, self.runs, self.flags | np.asarray(flags, np.uint8))
