@@ -19,9 +19,6 @@ genrule(
     visibility = ["//visibility:private"],
 )
 
-# No code in this package is hot, and all of it compiles much faster this way.
-_COPTS = ["-O1"]
-
 lockstep_library(
     name = "model",
     srcs = [
@@ -42,7 +39,6 @@ lockstep_library(
         "onnx.pb.h",
         "stand_ins.h",
     ],
-    copts = _COPTS,
     deps = [
         "//compiler/base",
         "//compiler/ir",
@@ -62,7 +58,6 @@ lockstep_library(
         "translator.h",
     ] + glob(["rules/*"]),
     hdrs = ["import.h"],
-    copts = _COPTS,
     implementation_deps = ["//compiler/reference:index_checks"],
     deps = [
         ":model",
@@ -84,7 +79,6 @@ lockstep_library(
         "writer.h",
     ],
     hdrs = ["export.h"],
-    copts = _COPTS,
     deps = [
         ":model",
         "//compiler/autograd",
@@ -99,7 +93,6 @@ lockstep_library(
     testonly = True,
     srcs = ["round_trip.cc"],
     hdrs = ["round_trip.h"],
-    copts = _COPTS,
     deps = [
         ":export",
         ":import",

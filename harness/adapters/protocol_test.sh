@@ -113,7 +113,7 @@ test_what_is_wrong_is_named() {
   printf '#!/bin/sh\nexec python3 -S "$@"\n' >bare && chmod +x bare
   for target in inductor onnxruntime; do
     exits 3 lockstep fuzz --target $target --python ./bare
-    says 'micromamba create'
+    says 'pip install'
   done
 }
 

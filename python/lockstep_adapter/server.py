@@ -6,6 +6,8 @@ import ctypes
 import json
 import mmap
 import os
+import shlex
+import shlex
 import signal
 import sys
 import traceback
@@ -223,10 +225,10 @@ def serve(adapter: Adapter) -> None:
     Server(adapter, requests, replies).serve()
 
 
-def missing(error: ImportError, specs: str) -> Unavailable:
+def missing(error: ImportError, packages: str) -> Unavailable:
     """Says how to get a Python that has the package."""
     return Unavailable(
         f"{sys.executable} cannot import {error.name or 'the target'} ({error}). Name another "
-        "Python with --python, or make one and pass --python lockstep-env/bin/python:\n"
-        f"  micromamba create -y -p ./lockstep-env -c conda-forge {specs}"
+        "Python with --python, or install it:\n"
+        f"  {shlex.quote(sys.executable)} -m pip install {packages}"
     )

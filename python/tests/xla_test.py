@@ -54,7 +54,7 @@ class XlaTest(CommandTest):
     def test_a_python_without_jax_is_told_what_to_install(self):
         self.write("jax.py", "raise ImportError('no jax here', name='jax')")
         self.environment["PYTHONPATH"] = str(self.folder)
-        self.assertRegex(self.lockstep(3, "fuzz", *XLA), "micromamba create .*jaxlib")
+        self.assertRegex(self.lockstep(3, "fuzz", *XLA), "pip install .*jax")
 
     def test_fuzzing_judges_both_kinds_of_case_and_repeats(self):
         flags = ("--seed", "3", "--cases", "16", "--nodes", "3", "--verbose", *XLA)

@@ -71,7 +71,7 @@ class Inductor(Adapter):
         try:
             import torch
         except ImportError as error:
-            raise missing(error, "python pytorch-cpu numpy") from None
+            raise missing(error, "torch numpy") from None
         self.built_in = torch.compiler.list_backends(exclude_tags=())
 
     def users_backend(self) -> str:

@@ -44,7 +44,7 @@ class OnnxRuntime(Adapter):
         try:
             import onnxruntime
         except ImportError as error:
-            raise missing(error, "python 'onnxruntime=*=*cpu' onnx numpy") from None
+            raise missing(error, "onnxruntime onnx numpy") from None
         self.runtime = onnxruntime
         self.has_onnx = importlib.util.find_spec("onnx") is not None
         self.options: dict[tuple[str | None, ...], Any] = {}  # A session makes its own copy.

@@ -9,6 +9,8 @@ import sys
 import warnings
 from pathlib import Path
 
+from lockstep_adapter.server import missing
+
 from .errors import BadInput, dimension, first_line
 
 
@@ -23,7 +25,7 @@ def main(argv: list[str]) -> int:
         try:
             importlib.import_module(package)
         except (ImportError, OSError) as error:
-            print(f"{sys.executable} cannot import {package}: {first_line(error)}", file=sys.stderr)
+            print(missing(ImportError(first_line(error), name=package), package), file=sys.stderr)
             return 3
     from .archive import load
     from .program import translate

@@ -18,7 +18,7 @@ class Xla(Adapter):
         try:
             import jax.extend.xla
         except ImportError as error:
-            raise missing(error, "python 'jax>=0.10.2' 'jaxlib=*=cpu*'") from None
+            raise missing(error, "'jax>=0.10.2'") from None
         from .compiler import Compiler
         from .examiner import Examiner
 
