@@ -112,5 +112,5 @@ XLA_TESTS = [
 test_suite(
     name = "xla",
     tags = ["manual"],
-    tests = XLA_TESTS,
+    tests = XLA_TESTS + ["//tools:docs_with_jax_test"],
 )

@@ -49,20 +49,37 @@ sh_test(
     ],
 )
 
-# ci/targets runs it.
+# Any file of the checkout may name a page, so its result is never cached.
 sh_test(
-    name = "docs_with_torch_test",
+    name = "docs_links_test",
+    srcs = ["docs_links_test.py"],
+    data = ["//:manual"],
+    tags = [
+        "external",
+        "local",
+    ],
+)
+
+# ci/targets runs these.
+[sh_test(
+    name = name,
     size = "large",
     srcs = ["docs_test.py"],
     args = ["$(rootpaths //:manual)"],
     data = [
-        ":lockstep",
+        ":wheel",
         "//:manual",
-        "//tools/examples:faulty_pass.py",
     ],
-    env = {"WITH_TORCH": "1"},
-    tags = ["manual"],
-)
+    env = {
+        "DOCS_GROUP": group,
+        "WHEEL": "$(rootpath :wheel)",
+    },
+    tags = ["manual"] + (["nightly"] if group == "nightly" else []),
+) for name, group in [
+    ("docs_nightly_test", "nightly"),
+    ("docs_with_jax_test", "jax"),
+    ("docs_with_torch_test", "torch"),
+]]
 
 exports_files([
     "install.sh",

@@ -8,8 +8,8 @@ Each page starts in an empty folder, and is followed from the top:
   lines below it must be among those that it prints, in order, with `…` for any text. Any `--time`
   is cut to half a second.
 - A word after `console` puts the block in a group, which needs nothing from the other groups.
-  `torch` and the slower `nightly` run in TARGET_PYTHON with the wheel installed, and `jax` runs in
-  XLA_PYTHON. DOCS_GROUP chooses the group, and ci/targets sets the Pythons.
+  `torch` and the slower `nightly` run in TARGET_PYTHON and `jax` in XLA_PYTHON, each with the wheel
+  installed. DOCS_GROUP chooses the group, and ci/targets sets the Pythons.
 - In an `sh` block each `lockstep` command runs on a small model.case or model.onnx. If it needs
   another file, a target or a GPU, only its flags are checked. ci/downstream tries the installs.
 - A flag in inline code must exist.
@@ -63,25 +63,22 @@ def blocks_of(page: str) -> Iterator[Block]:
         yield Block(fence[1], fence[2], fence[3], saved[1] if saved else None)
 
 
-def install_wheel(python: str, wheel: str) -> dict[str, str]:
-    """Installs beside that Python's own packages, and gives the variables that find it there."""
-    prefix = SCRATCH / "installed"
-    pip = [python, "-m", "pip", "install", "--quiet", "--no-index", "--ignore-installed"]
-    subprocess.run([*pip, "--prefix", prefix, wheel], check=True)
-    (packages,) = prefix.glob("lib/*/site-packages")
-    return {"PATH": str(prefix / "bin"), "PYTHONPATH": str(packages)}
-
-
 @cache
 def environment() -> dict[str, str]:
-    own = {"PATH": str(ROOT / "tools")}
-    if GROUP:
-        python = os.environ.get(PYTHON_OF_GROUP[GROUP]) or sys.exit("run ci/targets")
-        if wheel := os.environ.get("WHEEL"):
-            own = install_wheel(python, wheel)
-        own["PATH"] += f":{Path(python).parent}"
-        own["TORCHINDUCTOR_CACHE_DIR"] = str(SCRATCH / "inductor")
-    return {**os.environ, **own, "PATH": f"{own['PATH']}:{os.environ['PATH']}"}
+    if not GROUP:
+        return {**os.environ, "PATH": f"{ROOT / 'tools'}:{os.environ['PATH']}"}
+    python = os.environ.get(PYTHON_OF_GROUP[GROUP]) or sys.exit("run ci/targets")
+    # The wheel goes beside that Python's own packages, which stay as they are.
+    prefix = SCRATCH / "installed"
+    pip = [python, "-m", "pip", "install", "--quiet", "--no-index", "--ignore-installed"]
+    subprocess.run([*pip, "--prefix", prefix, os.environ["WHEEL"]], check=True)
+    (packages,) = prefix.glob("lib/*/site-packages")
+    return {
+        **os.environ,
+        "PATH": f"{prefix / 'bin'}:{Path(python).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(packages),
+        "TORCHINDUCTOR_CACHE_DIR": str(SCRATCH / "inductor"),
+    }
 
 
 def shell(command: str, folder: Path) -> tuple[int, str]:

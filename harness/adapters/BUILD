@@ -153,6 +153,7 @@ test_suite(
     tests = REAL_TARGET_TESTS + [
         "eager_test",
         "//python:real_targets",
+        "//tools:docs_nightly_test",
         "//tools:docs_with_torch_test",
     ],
 )

@@ -1,8 +1,6 @@
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "lockstep_binary")
 
-exports_files(["faulty_pass.py"])
-
 EXAMPLES = [
     "extend",
     "model_server",
