@@ -7,7 +7,6 @@ import json
 import mmap
 import os
 import shlex
-import shlex
 import signal
 import sys
 import traceback
