@@ -257,6 +257,11 @@ if not sys.argv[1:]:
 """
         self.assertEqual(self.json(0, "check", *self.program(text))["checked"], 2)
 
+    def test_a_missing_cxx_compiler_is_no_finding(self):
+        self.environment["CXX"] = "no-such-compiler"
+        program = self.program("torch.compile(torch.sin)(torch.ones(2))")
+        self.assertIn("Inductor needs g++", self.lockstep(2, "check", *program))
+
     def test_what_was_not_checked_is_no_pass(self):
         call = "torch.compile(lambda x: x + 1, backend='eager')(torch.ones(2))\n"
         for text, flags, why in [

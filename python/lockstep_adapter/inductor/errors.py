@@ -5,7 +5,8 @@ import subprocess
 import traceback
 from dataclasses import dataclass
 
-from lockstep_adapter.messages import refusal
+from lockstep_adapter.messages import Unavailable, refusal
+from lockstep_adapter.space import causes, raise_if_about_space
 
 REFUSALS = (
     *("Unsupported", "UserError", "UncapturedHigherOrderOpError"),
@@ -53,6 +54,9 @@ class Raised:
 
 def judge_errors(eager: BaseException | None, compiled: BaseException | None) -> Raised | None:
     if compiled is not None and eager is None:
+        raise_if_about_space(compiled)
+        if any(type(cause).__name__ == "InvalidCxxCompiler" for cause in causes(compiled)):
+            raise Unavailable("Inductor needs g++: install it, or set CXX")
         # With fullgraph=True, that is what the user has asked for.
         if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
             raise refusal("dynamo", str(compiled))

@@ -19,7 +19,7 @@ from typing import Any
 import torch
 from torch._dynamo import trace_rules
 
-from lockstep_adapter import Invalid, Json, Unsupported
+from lockstep_adapter import Invalid, Json, Unavailable, Unsupported
 from lockstep_adapter.program.session import Scope, Session, WrongCall
 from lockstep_adapter.program.status import Status
 
@@ -226,7 +226,7 @@ class Watcher:
             with self.within(None):
                 yield
         except (Exception, Hazard) as error:
-            own = isinstance(error, (Hazard, Unsupported))
+            own = isinstance(error, (Hazard, Unavailable, Unsupported))
             why = str(error) if own else f"checking it failed with {type(error).__name__}: {error}"
             self.status.leave_unjudged(site.name, what, why.partition("\n")[0][:300])
 
