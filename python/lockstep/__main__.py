@@ -4,8 +4,9 @@ import os
 import shutil
 import signal
 import sys
-from pathlib import Path
 from typing import NoReturn
+
+from .command import BINARY
 
 
 def main() -> NoReturn:
@@ -13,10 +14,9 @@ def main() -> NoReturn:
     # Python ignores these, and every program that the command starts would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    binary = Path(__file__).parent / "bin/lockstep"
     # The commands that it prints begin with this.
     name = "lockstep" if shutil.which("lockstep") == sys.argv[0] else shutil.which(sys.argv[0])
-    os.execv(binary, [name or str(binary), *sys.argv[1:]])
+    os.execv(BINARY, [name or str(BINARY), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 from .errors import CommandError
 from .findings import Finding
+
+BINARY = Path(__file__).absolute().parent / "bin/lockstep"
 
 
 def find_command() -> str:
@@ -17,11 +19,8 @@ def find_command() -> str:
         if found := shutil.which(given):
             return os.path.abspath(found)
         raise CommandError(f"LOCKSTEP is {given}, which cannot be run; correct it or unset it")
-    for distribution in importlib.metadata.distributions(name="lockstep"):
-        for file in distribution.files or ():
-            path = os.path.abspath(str(file.locate()))
-            if file.name == "lockstep" and os.path.isfile(path) and os.access(path, os.X_OK):
-                return path
+    if BINARY.exists():
+        return str(BINARY)
     raise CommandError(
         "the command `lockstep` is not installed beside this package; install Lockstep's wheel "
         "with pip, or set LOCKSTEP to the command's path"
