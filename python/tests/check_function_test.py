@@ -170,7 +170,6 @@ class CheckTest(unittest.TestCase):
             lockstep.Checker(atol=-1)
         with (
             mock.patch.dict(os.environ, LOCKSTEP=""),
-            mock.patch("importlib.metadata.distributions", return_value=[]),
             self.assertRaisesRegex(lockstep.CommandError, "set LOCKSTEP"),
         ):
             lockstep.check(f, X)

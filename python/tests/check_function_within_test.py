@@ -75,14 +75,3 @@ class WithinTest(SuiteTest):
             """)
         self.assertRegex(self.python(0, script), "no graph shows the failure.*\n  culprit: dynamo")
         self.assertIn("compiled again it does not fail", self.said)
-
-    def test_the_command_is_found_through_the_installed_distribution(self):
-        record = self.folder / "site" / "lockstep-0.1.0.dist-info"
-        record.mkdir(parents=True)
-        (record / "METADATA").write_text("Metadata-Version: 2.1\nName: lockstep\nVersion: 0.1.0\n")
-        (record / "RECORD").write_text("lockstep/__init__.py,,\n../bin/lockstep,,\n")
-        (self.folder / "bin").mkdir()
-        (self.folder / "bin" / "lockstep").symlink_to(self.environment.pop("LOCKSTEP"))
-        self.environment["PYTHONPATH"] += f":{record.parent}"
-        said = self.python(0, "-c", "import lockstep.command as c; print(c.find_command())")
-        self.assertEqual(said, f"{self.folder}/bin/lockstep\n")
