@@ -64,6 +64,7 @@ sh_test(
 [sh_test(
     name = name,
     size = "large",
+    timeout = "eternal" if group == "nightly" else "long",
     srcs = ["docs_test.py"],
     args = ["$(rootpaths //:manual)"],
     data = [

@@ -5,8 +5,8 @@ Each page starts in an empty folder, and is followed from the top:
 
 - A block is saved as a file if the text before it ends with the file's name: "Save it as `a.py`:".
 - In a `console` block each `$` command runs, and must exit with 0 or 1 and print no traceback. The
-  lines below it must be among those that it prints, in order, with `…` for any text. Any `--time`
-  is cut to half a second.
+  lines below it must be among those that it prints, in order, with `…` for any text. A run with
+  `--time` ends after two cases.
 - A word after `console` puts the block in a group, which needs nothing from the other groups.
   `torch` and the slower `nightly` run in TARGET_PYTHON and `jax` in XLA_PYTHON, each with the wheel
   installed. DOCS_GROUP chooses the group, and ci/targets sets the Pythons.
@@ -96,7 +96,7 @@ def shell(command: str, folder: Path) -> tuple[int, str]:
 
 def run(command: str, folder: Path) -> str:
     start = time.monotonic()
-    code, output = shell(re.sub(r"--time \S+", "--time 0.5s", command), folder)
+    code, output = shell(command.replace(" --time ", " --cases 2 --time "), folder)
     print(f"  {time.monotonic() - start:5.1f} s  {command}", flush=True)
     if code not in (0, 1) or re.search(r"^Traceback", output, re.MULTILINE):
         raise Failure(f"exit code {code} from: {command}\n{output}")
