@@ -35,7 +35,15 @@ def lockstep_binary(name, copts = [], **kwargs):
     _with_headers(cc_binary, "headers", COPTS + copts, name = name, **kwargs)
 
 def lockstep_test(name, deps = [], copts = None, size = "medium", **kwargs):
-    """A GoogleTest test. With `copts` of its own, it is optimised like other code."""
+    """A GoogleTest test.
+
+    Args:
+      name: of the test.
+      deps: beside GoogleTest.
+      copts: if given, its own code is optimised like any other.
+      size: as for cc_test.
+      **kwargs: passed on to cc_test.
+    """
     kwargs.update(name = name, size = size, deps = deps + [Label("//tools/deps:gtest_main")])
     if copts == None:
         _with_headers(cc_test, "test_headers", TEST_COPTS, **kwargs)

@@ -1,4 +1,4 @@
 """A file cannot both use a built-in name and export it."""
 
-CC_COMMON = cc_common
-CC_INFO = CcInfo
+CC_COMMON = cc_common  # buildifier: disable=native-cc-common
+CC_INFO = CcInfo  # buildifier: disable=native-cc-info
