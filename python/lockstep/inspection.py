@@ -30,9 +30,9 @@ class Tally:
     def add(self, status: Status) -> None:
         for name in COUNTS:
             setattr(self, name, getattr(self, name) + getattr(status, name))
-        summary = status.summary()
-        self.unjudged += summary["unjudged"]
-        self.notes += summary["notes"]
+        self.unjudged += status.summary()["unjudged"]
+        self.unjudged += [f"in some calls, {text}" for text in status.unjudged_at_times()]
+        self.notes += status.notes
 
 
 class Inspection:
@@ -42,6 +42,7 @@ class Inspection:
         """`known` has the faults that were blamed before, each with the name that it was under."""
         self.command, self.options, self.name, self.known = command, options, name, known
         self.findings: list[Finding] = []
+        self.failed_kinds: set[Any] = set()
         self.tally, self.pid = Tally(), os.getpid()
 
     @property
@@ -65,10 +66,15 @@ class Inspection:
             raise raised
 
     def __call__(self, call: WrongCall) -> None:
+        # One of a kind is enough, unless it is muted: another graph may have another fault.
+        if call.kind in self.failed_kinds:
+            return
         # The finding stands even if its blame is cut short, as by a test's time limit.
         self.findings.append(untriaged(call, "its blame was interrupted"))
         place = len(self.findings) - 1
         self.findings[place] = self.finding_of(call)
+        if call.kind is not None and not self.findings[place].muted:
+            self.failed_kinds.add(call.kind)
 
     def finding_of(self, call: WrongCall) -> Finding:
         orders, fault = session_of_process().scope.orders, (call.target, call.fault)

@@ -53,7 +53,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--lockstep-no-triage",
         action="store_true",
-        help="Fail a test at once, without the blame and the repro",
+        help="Fail a test at once, without the blame and the repro, so no culprit mutes a finding",
     )
     add(
         "--lockstep-strict",
@@ -78,3 +78,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     """In case a conftest file has named the plugin or set the option."""
     start(config, config.option)
+    # Those in a config file may be waiting for a run with --lockstep.
+    typed = [word for word in config.invocation_params.args if str(word).startswith("--lockstep-")]
+    if typed and not config.option.lockstep:
+        raise pytest.UsageError(f"{typed[0]} checks nothing without --lockstep; add that")

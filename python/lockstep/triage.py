@@ -6,7 +6,6 @@ placeholder to run, which tells where the pipes are and waits, while this proces
 
 from __future__ import annotations
 
-import itertools
 import os
 import re
 import subprocess
@@ -29,19 +28,29 @@ LOOK_SECONDS = 0.05
 MOST_NAME_LENGTH = 100
 
 
+def new_folder(parent: str, name: str) -> str:
+    """Others may be making theirs."""
+    os.makedirs(parent, exist_ok=True)
+    number = 1
+    while True:
+        with suppress(FileExistsError):
+            os.mkdir(folder := os.path.join(parent, name + f"-{number}" * (number > 1)))
+            return folder
+        number += 1
+
+
 @contextmanager
 def flags_for_repro(options: Options, name: str) -> Iterator[list[str]]:
-    """They name a new folder, which goes away if it stays empty. Others may be making theirs."""
+    """They name a new folder, which goes away if it stays empty."""
     if not options.triage:
         yield []
         return
     plain = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("_.")[-MOST_NAME_LENGTH:]
-    os.makedirs(options.out, exist_ok=True)
-    for number in itertools.count(1):
-        folder = os.path.join(options.out, (plain or "call") + f"-{number}" * (number > 1))
-        with suppress(FileExistsError):
-            os.mkdir(folder)
-            break
+    try:
+        folder = new_folder(options.out, plain or "call")
+    except OSError:
+        # As in a read-only checkout. Without a folder there is no blame, and nothing is muted.
+        folder = tempfile.mkdtemp(prefix=f"lockstep-findings-{plain}-")
     try:
         yield [f"--out={folder}"]
     finally:

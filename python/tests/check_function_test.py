@@ -1,5 +1,6 @@
 """`lockstep.check` on PyTorch, in this very process."""
 
+import copy
 import os
 import pickle
 import sys
@@ -12,10 +13,13 @@ from command import QUICK
 
 os.environ |= QUICK
 
+import numpy as np
 import torch
 from torch._inductor import config
 
 import lockstep
+from lockstep.options import Options
+from lockstep.triage import flags_for_repro
 
 aten = torch.ops.aten
 quick = lockstep.Checker(triage=False).check
@@ -29,6 +33,10 @@ def cos_as_sin(graph):
 
 def negating(graph, _):
     return lambda *inputs: [-y for y in graph(*inputs)]
+
+
+def steep(graph, _):
+    return lambda *inputs: [y + (y - y.detach()) for y in graph(*inputs)]
 
 
 def f(x, scale=2):
@@ -75,9 +83,6 @@ class CheckTest(unittest.TestCase):
         lockstep.check(f, X)
 
     def test_gradients_are_checked_and_left_to_the_caller(self):
-        def steep(graph, _):
-            return lambda *inputs: [y + (y - y.detach()) for y in graph(*inputs)]
-
         model = torch.nn.Linear(4, 2)
         with self.assertRaisesRegex(AssertionError, "the gradient of self.(weight|bias) differs"):
             quick(torch.compile(model, backend=steep), X)
@@ -85,6 +90,46 @@ class CheckTest(unittest.TestCase):
         self.assertIsNone(model.weight.grad)
         result.sum().backward()
         self.assertTrue(model.weight.grad.equal(X.expand(2, 4)))
+
+    def test_gradients_are_checked_though_the_result_is_dropped(self):
+        inner = torch.compile(f, backend=steep)
+        with self.assertRaisesRegex(AssertionError, "the gradient of x differs"):
+            quick(lambda x: inner(x).sum().item(), X.clone().requires_grad_())
+
+    def test_a_wrong_tensor_is_found_wherever_it_is_put(self):
+        def wrong_cos(graph, _):
+            for node in graph.graph.find_nodes(op="call_method", target="cos"):
+                node.target = "sin"
+            graph.recompile()
+            return graph.forward
+
+        def as_attribute(x, _):
+            y = x + 1
+            y.extra = x.cos()
+            return y
+
+        def into_array(x, array):
+            array[:] = x.cos().numpy()
+            return x + 1
+
+        for function, place in [
+            (as_attribute, None),
+            (into_array, np.zeros(4, np.float32)),
+            (lambda x, _: (x + 1, {x.cos()}), None),
+            (lambda x, _: (x + 1, {x.cos(): 1}), None),
+            (lambda x, members: (x + 1, members.add(x.cos())), set()),
+        ]:
+            with self.subTest(function.__code__.co_firstlineno):
+                quick(torch.compile(function, backend="eager"), X, copy.copy(place))
+                with self.assertRaisesRegex(AssertionError, "wrong value"):
+                    quick(torch.compile(function, backend=wrong_cos), X, place)
+
+    def test_a_folder_that_cannot_be_made_does_not_cost_the_repro(self):
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        options = Options(out=os.path.join(os.devnull, "repros"))
+        with mock.patch.object(tempfile, "tempdir", folder), flags_for_repro(options, "f") as flags:
+            self.assertEqual([f"--out={path}" for path in Path(folder).iterdir()], flags)
+            self.assertEqual(len(flags), 1)
 
     def test_what_was_compiled_before_is_judged_as_it_is(self):
         is_faulty = True
@@ -150,11 +195,12 @@ class CheckTest(unittest.TestCase):
             Path(os.devnull).write_text("")
             return x + 1
 
-        mapped = torch.func.vmap(torch.compile(f, backend="eager"))
+        mapped = torch.func.vmap(plain := torch.compile(f, backend="eager"))
         for function, said in [
             (lambda x: x, "ran no compiled graph"),
             (writes, "Pass it compiled"),
             (mapped, "not all was judged:\n.*under a transform"),
+            (lambda x: plain(x) + mapped(x), "in some calls, .*under a transform"),
         ]:
             with self.subTest(said), self.assertRaisesRegex(lockstep.NotJudged, said):
                 quick(function, X)

@@ -81,6 +81,8 @@ class PluginTest(SuiteTest):
             with self.subTest(option):
                 self.pytest(4, "--lockstep", option)
                 self.assertIn(said, self.said)
+        self.pytest(4, "--lockstep-strict")
+        self.assertIn("--lockstep-strict checks nothing without --lockstep", self.said)
         self.environment["LOCKSTEP"] = "missing"
         self.pytest(4, "--lockstep")
         self.assertIn("LOCKSTEP is missing, which cannot be run", self.said)

@@ -202,6 +202,60 @@ class SituationsTest(SuiteTest):
         self.assertEqual([*failed], ["test_slightly_off", "test_known", "test_unjudged"])
         self.assertIn("under a transform", failed["test_unjudged"])
 
+    def test_what_a_test_observes_is_as_without_the_option(self):
+        self.suite("""
+            import time
+            from unittest import mock
+
+            def tanh(x): return x.tanh()
+            right = compiled(tanh)
+            right(x)
+
+            def test_uncompiled(): assert right.__wrapped__ is tanh
+
+            def test_mocks():
+                with mock.patch("time.monotonic", side_effect=[1]), mock.patch("json.dumps"):
+                    right(x)
+                    assert time.monotonic() == 1
+
+            def test_profile():
+                with torch.profiler.profile() as profile:
+                    right(x).neg()
+                ops = [event.name for event in profile.events() if "aten::" in event.name]
+                assert ops == ["aten::tanh", "aten::neg"]
+
+            def test_stance():
+                with torch.compiler.set_stance("fail_on_recompile"), pytest.raises(RuntimeError):
+                    right(x.double())
+            """)
+        self.assertEqual(self.pytest(0, *QUICK), {})
+        self.assertIn("checked 4 of 4 compiled calls", self.said)
+
+    def test_a_finding_that_is_let_pass_hides_no_other(self):
+        self.suite("""
+            import lockstep
+
+            def negating(graph, _):
+                return lambda *inputs: [-y for y in graph(*inputs)]
+
+            def cos(x): return x.cos()
+
+            def test_after_an_expected_one():
+                wrong = torch.compile(lambda x: x + 1, backend=negating)
+                with pytest.raises(lockstep.Miscompile):
+                    lockstep.check(wrong, x)
+                wrong(x)
+
+            def test_after_a_muted_one():
+                compiled(cos)(x)
+                for size in (4, 3):
+                    torch.compile(cos, backend=negating)(x[:size])
+            """)
+        self.write("known.txt", "lockstep suppressions 1\ntarget=inductor culprit=*/cos_as_sin\n")
+        failed = self.pytest(1, "--lockstep", "--lockstep-suppress=known.txt")
+        self.assertEqual([*failed], ["test_after_an_expected_one", "test_after_a_muted_one"])
+        self.assertIn("2 findings and 1 muted", self.said)
+
     def test_with_xdist_a_crash_is_reduced_and_the_run_goes_on(self):
         self.suite(CRASH)
         failed = self.pytest(1, "--lockstep", "-n1")

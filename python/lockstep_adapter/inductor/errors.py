@@ -60,6 +60,8 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
         # With fullgraph=True, that is what the user has asked for.
         if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
             raise refusal("dynamo", str(compiled))
+        if "stance is 'fail_on_recompile'" in str(compiled):
+            raise refusal("dynamo", str(compiled))
         if isinstance(warning := getattr(compiled, "inner_exception", compiled), Warning):
             raise refusal("a warning is raised as an error", str(warning))
         return Raised(text := explain(compiled), f"compiled: {text.rstrip()}")

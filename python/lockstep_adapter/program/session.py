@@ -44,6 +44,7 @@ class WrongCall:
     message: Json  # Its name, and what differs.
     serve: Callable[[str], None]  # Answers the command that has this folder, until it has done.
     forks: bool  # Whether `serve` is to be called in a fork.
+    kind: Any = None  # Equal for calls of one function that went wrong alike, in any of its graphs.
 
 
 @dataclass(eq=False)
@@ -54,6 +55,7 @@ class Scope:
     on_wrong_call: Callable[[WrongCall], None] | None = None
     wants_gradients: bool = False  # Also those that the program does not compute.
     statuses: dict[str, Status] = field(default_factory=dict)  # By target.
+    met: set[Any] = field(default_factory=set)
 
     @property
     def judges(self) -> bool:
@@ -73,6 +75,12 @@ class Scope:
         return self.statuses.get(target) or self.statuses.setdefault(
             target, Status(self.folder, target)
         )
+
+    def is_news(self, fault: Any) -> bool:
+        """Whether it wants to be told. What a scope within it has met may have been expected."""
+        is_new = fault not in self.met
+        self.met.add(fault)
+        return is_new and bool(self.on_wrong_call)
 
     def tell(self, call: WrongCall) -> None:
         if self.on_wrong_call:

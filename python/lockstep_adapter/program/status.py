@@ -15,6 +15,8 @@ from ..messages import Json
 
 NOW_BYTES = 2048
 COUNTS = ("calls", "checked", "graphs", "elements", "judged")
+# A test may mock these in their modules.
+clock, clock_ns, dumps = time.monotonic, time.monotonic_ns, json.dumps
 
 
 class Status:
@@ -23,7 +25,7 @@ class Status:
         self.start_over()
 
     def start_over(self) -> None:
-        self.stem = self.folder / f"{os.getpid()}-{time.monotonic_ns()}"
+        self.stem = self.folder / f"{os.getpid()}-{clock_ns()}"
         self.file: int | None = None
         self.calls = self.checked = self.graphs = self.elements = self.judged = 0
         self.lock = threading.RLock()
@@ -40,11 +42,11 @@ class Status:
                 self.file = os.open(f"{self.stem}.now", os.O_WRONLY | os.O_CREAT | os.O_CLOEXEC)
             now: Json = {"calls": self.calls, "checked": self.checked, "graphs": self.graphs}
             now |= {"target": self.target} | next(filter(None, [*self.under_way.values()]), {})
-            os.pwrite(self.file, json.dumps(now).encode().ljust(NOW_BYTES), 0)
+            os.pwrite(self.file, dumps(now).encode().ljust(NOW_BYTES), 0)
 
     def set_under_way(self, number: int, name: str, patience: float = 0, thread: int = 0) -> None:
         """`patience` is the time that it may take beyond the timeout. The number 0 is no call."""
-        due = time.monotonic() + patience
+        due = clock() + patience
         self.under_way[thread] = (
             {"number": number, "name": name[:200], "due": due} if number else {}
         )
@@ -81,24 +83,25 @@ class Status:
         self.write()
         return bool(known["count"] == 1)
 
+    def unjudged_at_times(self) -> list[str]:
+        """What one call has left unjudged, and another has judged."""
+        left = [*self.left.items()]
+        return [f"{what} of {f}: {why}" for (f, what), why in left if not self.why_not[f, what]]
+
     def summary(self) -> Json:
         with self.lock:
             why_not = dict(self.why_not)
-            at_times = [
-                (result, why) for result, why in [*self.left.items()] if not why_not[result]
-            ]
             return {
                 "elements": self.elements,
                 "judged": self.judged,
                 "unjudged": [f"{what} of {f}: {why}" for (f, what), why in why_not.items() if why],
-                "notes": self.notes
-                + [f"not always judged: {what} of {f}: {why}" for (f, what), why in at_times],
+                "notes": self.notes + [f"not always judged: {x}" for x in self.unjudged_at_times()],
                 "findings": [*self.findings.values()],
             }
 
     def write(self) -> None:
         with self.lock:
-            Path(f"{self.stem}.part").write_text(json.dumps(self.summary()))
+            Path(f"{self.stem}.part").write_text(dumps(self.summary()))
             os.replace(f"{self.stem}.part", f"{self.stem}.json")
             self.write_now()
 

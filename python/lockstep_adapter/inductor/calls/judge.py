@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -11,6 +10,8 @@ from typing import Any
 from unittest import mock
 
 import torch
+
+from lockstep_adapter.program.status import clock
 
 from .ambient import same_states
 from .call import Call
@@ -169,9 +170,9 @@ class Reference:
     ) -> None:
         """With `pretend`, code that asks is told that it is being compiled."""
         self.call, self.tangents, self.pretend = call, tangents, pretend
-        start = time.monotonic()
+        start = clock()
         self.eager = self.run()
-        self.seconds = time.monotonic() - start
+        self.seconds = clock() - start
         self.drew = not same_states(self.eager.draws, call.ambient.draws.of_torch)
         self.baseline: Shadow | None = None
         self.spreads: dict[Key, Spread] = {}

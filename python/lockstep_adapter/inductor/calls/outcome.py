@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import types
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -91,12 +91,22 @@ def is_unchanged(old: Any, new: Any) -> bool:
     return old is new or (isinstance(new, SCALARS) and type(old) is type(new) and old == new)
 
 
+def public_notes(tensor: torch.Tensor) -> list[tuple[str, Any]]:
+    return [(name, note) for name, note in vars(tensor).items() if not name.startswith("_")]
+
+
 class Collector:
     def __init__(self, scene: Scene) -> None:
         self.scene, self.outcome = scene, Outcome()
         snapshot = scene.snapshot
         self.known = {id(scene.swap(x)): path for x, path in snapshot.paths.values()}
         self.inputs = [(saved, scene.swap(saved.original)) for saved in snapshot.tensors.values()]
+        self.given = {id(tensor) for _, tensor in self.inputs}
+
+    def refuse_as_keys(self, path: str, keys: Iterable[Any]) -> None:
+        """Nothing tells which of one run's new tensors is which of another's."""
+        if any(isinstance(key, torch.Tensor) and id(key) not in self.given for key in keys):
+            raise Hazard(f"{path} has a new tensor as a key or a member")
 
     def visit(self, role: str, path: str, thing: Any, optional: bool) -> None:
         key, kind, results = Key(role, path), type(thing), self.outcome.results
@@ -106,6 +116,10 @@ class Collector:
             if not is_plain(thing):
                 raise Hazard(f"{path} is a {kind.__name__} that cannot be compared")
             results[key] = thing
+            if id(thing) not in self.known and (notes := public_notes(thing)):
+                self.known[id(thing)] = path
+                for name, note in notes:
+                    self.visit(role, f"{path}.{name}", note, True)
         elif kind.__module__ == "numpy":
             raise Hazard("it computes with NumPy")
         elif isinstance(thing, SCALARS):
@@ -126,11 +140,14 @@ class Collector:
         if kind is functools.partial:
             self.visit(role, f"{path}.args", thing.args, optional)
             return self.visit(role, f"{path}.keywords", thing.keywords, optional)
-        if not is_walked(kind) or isinstance(thing, (set, frozenset, type, types.ModuleType)):
+        if isinstance(thing, (set, frozenset)):
+            return self.refuse_as_keys(path, thing)
+        if not is_walked(kind) or isinstance(thing, (type, types.ModuleType)):
             return
         if isinstance(thing, tuple) or container_of(kind):
             items = enumerate(thing) if isinstance(thing, tuple) else read(thing, None)
             for place, (key, part) in enumerate(items):
+                self.refuse_as_keys(path, [key])
                 shown = repr(key) if isinstance(key, SCALARS) else f"key {place}"
                 self.visit(role, f"{path}[{shown}]", part, optional)
             return
@@ -145,7 +162,9 @@ class Collector:
             if len(now) == len(start) and all(a[1] is b[1] for a, b in zip(now, start)):
                 continue
             if isinstance(holder.thing, set):
+                self.refuse_as_keys(holder.path, holder.thing)
                 continue
+            self.refuse_as_keys(holder.path, (key for key, _ in now))
             tag = lambda key: key if isinstance(key, SCALARS) else self.known.get(id(key), "…")
             before = {tag(key): (x, old) for (key, x), (_, old) in zip(start, holder.items)}
             after = {tag(key): value for key, value in now}
@@ -167,15 +186,23 @@ class Collector:
             if not same[pair] or layout_of(tensor) != saved.layout:
                 self.outcome.results[Key(WRITTEN, saved.path)] = tensor
                 self.outcome.before[Key(WRITTEN, saved.path)] = saved
-            for name, note in vars(tensor).items():
+            for name, note in public_notes(tensor):
                 was = self.scene.swap(saved.notes.get(name, MISSING))
-                if not name.startswith("_") and not is_unchanged(was, note):
+                if not is_unchanged(was, note):
                     self.visit(STATE, f"{saved.path}.{name}", note, False)
             old = saved.grad and self.scene.swap(saved.grad.original)
             if tensor.is_leaf and tensor.grad is not old:
                 self.visit(STATE, f"{saved.path}.grad", tensor.grad, False)
                 if saved.grad:
                     self.outcome.before[Key(STATE, f"{saved.path}.grad")] = saved.grad
+
+    def refuse_written_arrays(self) -> None:
+        snapshot = self.scene.snapshot
+        for number, kept in snapshot.others.items():
+            if type(kept).__name__ == "ndarray" and not kept.dtype.hasobject:
+                array, path = snapshot.paths[number]
+                if self.scene.swap(array).tobytes() != kept.tobytes():
+                    raise Hazard(f"it writes to the NumPy array {path}")
 
     def find_aliases(self) -> None:
         outcome = self.outcome
@@ -201,5 +228,6 @@ def collect(scene: Scene, returned: Any) -> Outcome:
     collector.visit(OUTPUT, "result", returned, False)
     collector.visit_holders()
     collector.visit_inputs()
+    collector.refuse_written_arrays()
     collector.find_aliases()
     return collector.outcome

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import torch
 
+from lockstep_adapter.program.session import Scope
 from lockstep_adapter.program.status import Status
 
 from ..calls.call import Run
@@ -33,6 +34,8 @@ class Judge(Protocol):
     @property
     def status(self) -> Status: ...
     @property
+    def scope(self) -> Scope: ...
+    @property
     def judges(self) -> bool: ...
     @property
     def is_on(self) -> bool: ...
@@ -49,6 +52,8 @@ class Backward:
         self.judge = judge
         # By the call's number, with the paths of the inputs that it wrote.
         self.waiting: dict[int, tuple[Held, Tap, set[str], list[torch.Tensor]]] = {}
+        # Those whose gradients are wanted, even if the program drops their results.
+        self.owed: dict[int, Held] = {}
         around(torch.autograd.graph, "_engine_run_backward", self.run_engine)
         torch.autograd._engine_run_backward = torch.autograd.graph._engine_run_backward
 
@@ -57,11 +62,17 @@ class Backward:
         if run.tap.attach(outcome.tensors(), lambda: self.waiting.pop(number, None)):
             written = {key.path for key in outcome.results if key.role == WRITTEN}
             self.waiting[number] = held, run.tap, written, outcome.draws
+            if self.judge.scope.wants_gradients:
+                self.owed[number] = held
         if len(self.waiting) > MOST_WAITING:
             oldest = self.waiting.pop(next(iter(self.waiting)))[0]
             self.judge.status.note(
                 f"some gradients of {oldest.site.name} are not checked, since over {MOST_WAITING} calls await theirs"
             )
+        if len(self.owed) > MOST_WAITING:
+            oldest = self.owed.pop(next(iter(self.owed)))
+            why = f"over {MOST_WAITING} calls await theirs"
+            self.judge.status.leave_unjudged(oldest.site.name, WHAT, why)
 
     def on_busy(self, held: Held, busy: bool) -> None:
         self.judge.status.set_under_way(held.number * busy, f"the backward pass of {held.name}")
@@ -73,6 +84,7 @@ class Backward:
         if torch._dynamo.compiled_autograd.compiled_autograd_enabled:
             for held, tap, _, _ in [*self.waiting.values()]:
                 tap.detach()
+                self.owed.pop(held.number, None)
                 self.judge.status.leave_unjudged(
                     held.site.name, WHAT, "compiled autograd computes them"
                 )
@@ -94,6 +106,7 @@ class Backward:
                 tap.finished -= overrun is not None
                 if not tap.started:
                     continue
+                self.owed.pop(number, None)
                 with self.judge.careful(held.site, WHAT):
                     self.finish(held, tap, written, draws, partial=bool(inputs))
                 tap.start_over()
@@ -105,7 +118,7 @@ class Backward:
                     tap.detach()
 
     def let_go(self) -> None:
-        waiting, self.waiting = self.waiting, {}
+        waiting, self.waiting, self.owed = self.waiting, {}, {}
         for _, tap, _, _ in waiting.values():
             tap.detach()
 
@@ -114,10 +127,10 @@ class Backward:
 
         The compiled code runs again on stand-ins, so the program's own graph stays unused.
         """
-        for held, *_ in [*self.waiting.values()]:
-            if held.scope == scope and not held.turn.backward:
-                with self.judge.careful(held.site, WHAT):
-                    self.run_on_stand_ins(held)
+        for held in [held for held in self.owed.values() if held.scope == scope]:
+            del self.owed[held.number]
+            with self.judge.careful(held.site, WHAT):
+                self.run_on_stand_ins(held)
 
     def run_on_stand_ins(self, held: Held) -> None:
         turn, judge = held.turn, self.judge

@@ -165,6 +165,8 @@ class Watcher:
             return self.call(site, args, kwargs)
 
         checked._torchdynamo_wrapper_id = id(checked)  # type: ignore[attr-defined]
+        # A program may take the uncompiled function from there.
+        checked.__wrapped__ = getattr(compiled, "__wrapped__", function)
         marked(compiled)
         return checked
 
@@ -214,10 +216,18 @@ class Watcher:
         local = self.local
         before = local.busy, local.site, local.by_graph
         local.busy, local.site, local.by_graph = True, site, by_graph
+        self.keep_out_of_profile()
         try:
             yield
         finally:
             local.busy, local.site, local.by_graph = before
+            self.keep_out_of_profile()
+
+    def keep_out_of_profile(self) -> None:
+        """The program's profiler records its own ops, and not those of a check."""
+        if torch.autograd._profiler_enabled():
+            is_checking = self.local.busy and self.local.site is None
+            torch.autograd._enable_record_function(not is_checking)
 
     @contextmanager
     def careful(self, site: Site, what: str = "a call") -> Iterator[None]:
@@ -380,9 +390,10 @@ class Watcher:
             else (problem.signature, problem.key.role)
         )
         message = {"number": held.number, "name": held.name} | held.finding
-        is_new = self.status.add_finding((self.label_of(held), what), message)
-        if is_new and self.scope.on_wrong_call:
-            self.tell(held, message, (held.graphs_run or held.number, len(held.graph_calls), what))
+        is_new = self.status.add_finding(kind := (self.label_of(held), what), message)
+        if self.scope.is_news((kind, held.graphs_run)):
+            fault = held.graphs_run or held.number, len(held.graph_calls), what
+            self.tell(held, message, fault, kind)
         if self.orders["stop_at"]:
             return
         if self.orders["stop_at_finding"]:
@@ -390,11 +401,11 @@ class Watcher:
         elif is_new and self.orders["keep_findings"] and held not in self.shown:
             self.shown.append(held)
 
-    def tell(self, held: Held, message: Json, fault: Any) -> None:
+    def tell(self, held: Held, message: Json, fault: Any, kind: Any) -> None:
         """At once if it can be probed in a fork, since what the program has patched is still there."""
         forks = can_fork()
         serve = functools.partial(self.probes.serve_aside, held, forks)
-        call = WrongCall("inductor", fault, message, serve, forks)
+        call = WrongCall("inductor", fault, message, serve, forks, kind)
         if forks:
             self.scope.tell(call)
         else:
