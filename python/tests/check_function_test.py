@@ -26,11 +26,6 @@ quick = lockstep.Checker(triage=False).check
 X = torch.arange(4.0)
 
 
-def cos_as_sin(graph):
-    for node in graph.find_nodes(op="call_function", target=aten.cos.default):
-        node.target = aten.sin.default
-
-
 def negating(graph, _):
     return lambda *inputs: [-y for y in graph(*inputs)]
 
@@ -67,6 +62,10 @@ class CheckTest(unittest.TestCase):
         self.addCleanup(torch._dynamo.reset)
 
     def test_a_planted_pass_is_blamed_and_reduced(self):
+        def cos_as_sin(graph):
+            for node in graph.find_nodes(op="call_function", target=aten.cos.default):
+                node.target = aten.sin.default
+
         folder = self.enterContext(tempfile.TemporaryDirectory())
         torch.testing.assert_close(lockstep.check(f, X, scale=2), f(X))
         with (
@@ -195,10 +194,12 @@ class CheckTest(unittest.TestCase):
             Path(os.devnull).write_text("")
             return x + 1
 
+        pick = torch.compile(lambda x, no: torch.empty_like(x) if no else x + 1, backend="eager")
         mapped = torch.func.vmap(plain := torch.compile(f, backend="eager"))
         for function, said in [
             (lambda x: x, "ran no compiled graph"),
             (writes, "Pass it compiled"),
+            (lambda x: (pick(x, False), pick(x, True)), "in some calls, result"),
             (mapped, "not all was judged:\n.*under a transform"),
             (lambda x: plain(x) + mapped(x), "in some calls, .*under a transform"),
         ]:

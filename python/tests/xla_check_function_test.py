@@ -56,6 +56,18 @@ class CheckTest(unittest.TestCase):
             with self.assertRaisesRegex(AssertionError, r"wrong value in call \d+ of f "):
                 lockstep.Checker(triage=False).check(function, X)
 
+    def test_an_expected_finding_hides_no_later_one(self):
+        self.plant()
+        inner, check = jax.jit(f), lockstep.Checker(triage=False).check
+
+        def twice(x):
+            with self.assertRaises(lockstep.Miscompile):
+                check(inner, x)
+            return float(inner(x)[0])
+
+        with self.assertRaises(lockstep.Miscompile):
+            check(lambda x: twice(np.asarray(X)), jnp.array(X))
+
     def test_a_function_that_cannot_be_jitted_is_no_pass(self):
         with self.assertRaisesRegex(lockstep.NotJudged, "jax.jit raises Concretization"):
             lockstep.check(lambda x: float(x.sum()), jnp.array(X))

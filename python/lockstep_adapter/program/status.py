@@ -68,7 +68,10 @@ class Status:
             self.left[function, what] = why
             self.write()
 
-    def settle(self, result: tuple[str, str], why_not: str) -> None:
+    def settle(self, result: tuple[str, str], why_not: str, for_now: bool = False) -> None:
+        """`for_now` says that this call's result will be judged later."""
+        if why_not and not for_now:
+            self.left.setdefault(result, why_not)
         self.why_not[result] = why_not if self.why_not.get(result, "?") else ""
 
     def note(self, text: str) -> None:
@@ -113,7 +116,7 @@ class Status:
             for kind, finding in inner.findings.items():
                 self.findings.setdefault(kind, finding | {"count": 0})["count"] += finding["count"]
             for result, why_not in inner.why_not.items():
-                self.settle(result, why_not)
+                self.settle(result, why_not, for_now=True)
             self.left = inner.left | self.left
             self.notes += [text for text in inner.notes if text not in self.notes]
             self.write()

@@ -35,4 +35,6 @@ class TorchCode(OwnCode):
             return literal(thing)
         if isinstance(thing, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
             return f"torch.ops.{thing}"
+        if isinstance(thing, (torch._ops._Ops, torch._ops._OpNamespace)):
+            return str(thing.__name__)
         return super().spell(thing, depth)

@@ -15,10 +15,11 @@ def count(status: Status, function: str, verdict: Verdict, again: bool = False) 
         status.elements += 0 if again else share.elements
         status.judged += share.judged
         if key.role == OUTPUT and share.elements:
-            status.settle((function, str(key)), share.why_not)
+            status.settle((function, str(key)), share.why_not, key in verdict.drawn)
     for role in {key.role for key in verdict.shares} - {OUTPUT}:
         shares = [x for key, x in verdict.shares.items() if key.role == role and x.elements]
         what = "the gradients" if gradients else "what it changes"
         if shares:
-            status.settle((function, what), min(share.why_not for share in shares))
+            drawn = any(key.role == role for key in verdict.drawn)
+            status.settle((function, what), min(share.why_not for share in shares), drawn)
     status.write()

@@ -312,7 +312,8 @@ class Watcher:
         held.finding = as_reply(problem)
         kind = held.finding.get("signature") or held.finding["error"].partition("\n")[0]
         message = {"number": held.number, "name": held.name} | held.finding
-        if is_new := self.status.add_finding((function, kind), message):
+        is_new = self.status.add_finding((function, kind), message)
+        if self.scope.is_news((function, kind)):
             fault = held.subject.text, kind, *self.compiler.passes.custom
             serve_it = functools.partial(self.serve_elsewhere, held)
             self.scope.tell(WrongCall("xla", fault, message, serve_it, forks=False))
