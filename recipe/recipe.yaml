@@ -38,7 +38,7 @@ tests:
       imports: [lockstep]
   - script:
       - lockstep fuzz --cases 50
-      - lockstep fuzz --inject add_zero; test $? = 1
+      - code=0; lockstep fuzz --inject add_zero || code=$?; test $code = 1
 
 about:
   summary: Finds, blames and shrinks miscompiles in tensor compilers
