@@ -11,7 +11,6 @@
 namespace lockstep {
 
 struct Failure {
-  // From the worst.
   enum class Kind : uint8_t {
     kNone,
     kCrash,
