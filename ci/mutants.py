@@ -3,7 +3,8 @@
 
 It changes one token of the compiler's source at a time, in a copy of the checkout, builds the command
 and fuzzes with its defaults. A mutant that is not caught must be in ci/harmless_mutants.txt with a
-reason, or it counts as missed. The same command resumes.
+reason, or it counts as missed. The same command resumes. With more --seconds it tries the missed ones
+again, so a short first round shows which to read.
 """
 
 import argparse
@@ -102,7 +103,7 @@ def outcome_in(tree: Path, seconds: int) -> str:
     if fuzzer.returncode not in (0, 1):
         # With too much skipped, or with the generator itself broken, a user would know too.
         return f"caught by exit code {fuzzer.returncode}"
-    return "caught" if fuzzer.returncode else "survived"
+    return "caught" if fuzzer.returncode else f"survived {seconds}"
 
 
 def try_mutant(tree: Path, mutant: Mutant, seconds: int) -> str:
@@ -129,18 +130,20 @@ def main() -> int:
         subprocess.run(["git", "clone", "-q", ROOT, tree], check=True)
     subprocess.run(["git", "checkout", "-q", "."], cwd=tree, check=True)
     outcomes = json.loads(record.read_text()) if record.exists() else {}
-    if not outcomes and (unchanged := outcome_in(tree, given.seconds)) != "survived":
+    if not outcomes and "survived" not in (unchanged := outcome_in(tree, given.seconds)):
         sys.exit(f"the unchanged compiler must pass, but: {unchanged}")
     order = lambda mutant: hashlib.sha1(f"{given.seed} {mutant.name}".encode()).digest()
     listed = (ROOT / "ci/harmless_mutants.txt").read_text().splitlines()
     harmless = {line.split()[0] for line in listed if line.strip() and line[0] != "#"}
     counts: Counter[str] = Counter()
     for mutant in sorted({x.name: x for x in mutants_in(tree)}.values(), key=order)[: given.count]:
-        if mutant.name not in outcomes:
+        survived = re.fullmatch(r"survived (\d+)", outcomes.get(mutant.name, ""))
+        had_less = survived and int(survived[1]) < given.seconds and mutant.name not in harmless
+        if mutant.name not in outcomes or had_less:
             outcomes[mutant.name] = try_mutant(tree, mutant, given.seconds)
             record.write_text(json.dumps(outcomes, indent=1))
         outcome = outcomes[mutant.name]
-        if outcome == "survived":
+        if outcome.startswith("survived"):
             outcome = "harmless" if mutant.name in harmless else "missed"
         counts[outcome.split(" by ")[0]] += 1
         print(f"{mutant.name} {mutant.file}:{mutant.number + 1}: {outcome}", flush=True)
