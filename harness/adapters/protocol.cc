@@ -195,7 +195,7 @@ absl::StatusOr<Hello> ReadHello(const json& reply) {
   hello.judges_any_graph = reply.value("judges_any_graph", false);
   hello.simplifies = reply.value("simplifies", false);
   can.reads = reply.value("reads", Names{});
-  can.generated_period = std::max(reply.value("generates", 0), 0);
+  can.generated_share = std::clamp(reply.value("generates", 0.0), 0.0, 1.0);
   can.short_cuts = reply.value("short_cuts", std::vector<Settings>());
   can.config_period = 32;
   if (std::ranges::all_of(can.settings, [](const TargetSetting& s) { return s.samples.empty(); }))

@@ -179,7 +179,7 @@ absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, Target& targe
   source.of_target_ = {spec.seed, 0, spec.nodes, {}, spec.dtypes, spec.settings};
   RunSpec own = spec;
   std::erase_if(own.ops, [&](const std::string& op) {
-    const bool is_targets = can.generated_period > 0 && op.find("::") != op.npos &&
+    const bool is_targets = can.generated_share > 0 && op.find("::") != op.npos &&
                             !CheckGeneratorOptions({.ops = {op}}).ok();
     if (is_targets) source.of_target_.ops.push_back(op);
     return is_targets;
@@ -192,13 +192,13 @@ absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, Target& targe
   const bool is_asked = !source.of_target_.ops.empty();
   if (is_asked && !can_check) return Invalid("these oracles need graphs of Lockstep's ops");
   if (can_check && (is_asked || spec.ops.empty()))
-    source.target_period_ = is_asked && own.ops.empty() ? 1 : can.generated_period;
+    source.target_share_ = is_asked && own.ops.empty() ? 1 : can.generated_share;
   int ops = source.generator_.nodes;
   for (const Case& seed : source.seeds_) ops = std::max(ops, seed.CountOps());
   source.batch_size_ = target.BatchSize(spec.settings, ops);
   // This leaves room for the variants of some, which would otherwise need a compile of their own.
   if (target.Describe().slow && spec.oracles.empty()) source.batch_size_ -= source.batch_size_ / 12;
-  if (can.slow && source.target_period_ > 0)
+  if (can.slow && source.target_share_ > 0)
     source.batch_size_ = std::min(source.batch_size_, kMostInMixedBatch);
   return source;
 }
@@ -214,7 +214,7 @@ absl::StatusOr<const Case*> CaseSource::ParentOf(int64_t index) const {
   LS_ASSIGN_OR_RETURN(const Case* parent, corpus_->Pick(index, choices));
   // Nothing here can run a foreign op, and so nothing can be added to it.
   const bool fits = parent != nullptr &&
-                    (parent->open ? target_period_ > 0
+                    (parent->open ? target_share_ > 0
                                   : std::ranges::none_of(parent->graph.nodes, [](const Node& node) {
                                       return node.is("foreign");
                                     }));
@@ -223,8 +223,8 @@ absl::StatusOr<const Case*> CaseSource::ParentOf(int64_t index) const {
 
 absl::StatusOr<Case> CaseSource::Generate(int64_t index, const Case* parent) const {
   // The first case may have to stand in for a check of the target itself.
-  const bool is_due = target_period_ == 1 || (target_period_ > 0 && index > 0 &&
-                                              StableHash("own", index) % target_period_ == 0);
+  const double draw = static_cast<double>(StableHash("own", index) % 1024) / 1024;
+  const bool is_due = target_share_ == 1 || (index > 0 && draw < target_share_);
   if (parent != nullptr ? parent->open.has_value() : is_due) {
     GenerateRequest request = of_target_;
     std::tie(request.index, request.parent) = std::tie(index, parent);

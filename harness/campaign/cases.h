@@ -62,7 +62,7 @@ class CaseSource {
   std::vector<Case> seeds_;
   const Corpus* corpus_ = nullptr;
   GenerateRequest of_target_;
-  int target_period_ = 0;  // The target makes one case in so many.
+  double target_share_ = 0;  // Of the cases, which the target makes.
   int batch_size_ = 0;
 };
 

@@ -11,7 +11,7 @@ namespace lockstep {
 Origin OriginOf(const Target& target) {
   const Description& can = target.Describe();
   std::string declared = absl::StrCat(can.name, "\n", Join(can.ops), "\n", Join(can.dtypes), "\n",
-                                      target.BatchSize({}, 1), " ", can.generated_period);
+                                      target.BatchSize({}, 1), " ", can.generated_share);
   for (const TargetSetting& setting : can.settings)
     absl::StrAppend(&declared, "\n", setting.name, "=", setting.fallback, Join(setting.samples));
   for (const Comparison& comparison : can.comparisons)

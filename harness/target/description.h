@@ -90,8 +90,8 @@ struct Description {
   // The extensions of files that it reads by itself, as open graphs.
   std::vector<std::string> reads;
 
-  // It makes one case in so many itself, from all the ops that it has. 0: none.
-  int generated_period = 0;
+  // It makes this share of the cases itself, from all the ops that it has.
+  double generated_share = 0;
 
   std::vector<TargetSetting> settings;
   std::vector<Comparison> comparisons;

@@ -94,6 +94,37 @@ class OpenCaseTest(CommandTest):
             )
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "apart.py")
 
+    def test_a_view_may_lose_its_gaps_but_not_its_order(self):
+        graph = "lockstep 1\ninput x: f32[4,4] = 1\ny = torch::neg(x)\nz = {}\nreturn z"
+        for view, result, code in (
+            ("torch::narrow(y, 1, 0, 2)", "-x[:, :2].clone()", 0),
+            ("torch::narrow(y, 1, 0, 2)", "-x[:, :2].T.contiguous().T", 1),
+            ("torch::narrow(y, 0, 0, 2)", "(-x)[::2]", 1),
+        ):
+            with self.subTest(result):
+                self.write("a.case", graph.format(view))
+                self.write("other.py", f"backend = lambda g, _: lambda x: [{result}]")
+                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_an_axis_that_only_a_tensor_knows_is_a_stated_limit(self):
+        self.write(
+            "a.case",
+            "lockstep 1\nset dynamo.capture_scalar_outputs=true\ninput x: f32[2] = [1, 2]\n"
+            "input axis: i64[] = 0\ny = torch::argmax(x, dim=axis)\nreturn y",
+        )
+        self.assertIn("value of a tensor", self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
+
+    def test_an_infinity_of_no_weight_need_not_spread(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[1,1,3] = [1, 2, inf]\n"
+            "y = aten::upsample_linear1d(x, [5], True)\nreturn y",
+        )
+        for first, code in ((1, 0), (7, 1)):
+            values = f"[[[{first}, 1.5, 2, float('inf'), float('inf')]]]"
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.new_tensor({values})]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_one_expanded_integer_is_judged(self):
         self.write(
             "a.case", "lockstep 1\ninput x: i32[] = -8\ny = Tensor::expand(x, (1, 1))\nreturn y"
@@ -113,6 +144,17 @@ class OpenCaseTest(CommandTest):
                     "a.case", f"lockstep 1\ninput x: f32[2,2] = {values}\ny = {step}\nreturn y"
                 )
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py")
+
+    def test_rounding_follows_a_complex_tensor_into_its_real_part(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[3] = [1000.1, -1000.3, 0.21]\n"
+            "y = torch::fft.fft(x)\nz = torch::real(y)\nw = torch::select(z, 0, 0)\n"
+            "v = torch::neg(w)\nreturn v",
+        )
+        for error, code in ((5e-5, 0), (5e-2, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [{error} - x.sum()]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
     def test_lockstep_itself_says_what_to_pass(self):
         self.write("a.case", CASE)

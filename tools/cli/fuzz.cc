@@ -53,7 +53,7 @@ absl::StatusOr<int> Conclude(const FuzzRun& run, const std::string& folder, cons
 }
 
 absl::StatusOr<Case> LoadToMutate(const std::string& path, const Flags& flags, Target& target) {
-  const bool of_target = target.Describe().generated_period > 0;
+  const bool of_target = target.Describe().generated_share > 0;
   LS_ASSIGN_OR_RETURN(
       Case c,
       LoadModel(path, flags, {.target = of_target ? &target : nullptr, .may_be_open = of_target}));

@@ -139,7 +139,8 @@ class Inductor(Adapter):
             "steers_ladder": True,
             "open_graphs": True,
             "reads": [".pt2"],
-            "generates": 2,
+            # Graphs of Lockstep's ops cost as much here, and have shown far fewer defects.
+            "generates": 0.8,
             "short_cuts": SHORT_CUTS[: 1 if self.uses_gpu else None],
         }
 

@@ -60,6 +60,9 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
         # With fullgraph=True, that is what the user has asked for.
         if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
             raise refusal("dynamo", str(compiled))
+        # torch documents that an op may need a number which `.item()` has left unknown.
+        if any(type(cause).__name__ == "GuardOnDataDependentSymNode" for cause in causes(compiled)):
+            raise refusal("dynamo", "the graph depends on the value of a tensor")
         if "stance is 'fail_on_recompile'" in str(compiled):
             raise refusal("dynamo", str(compiled))
         if isinstance(warning := getattr(compiled, "inner_exception", compiled), Warning):

@@ -59,7 +59,7 @@ class OnnxRuntime(Adapter):
             "except_ops": LACKING_OPS,
             "dtypes": list(NUMPY_DTYPES),
             "batch": 64,
-            "generates": 16 * self.has_onnx,
+            "generates": self.has_onnx / 16,
             "settings": describe_settings(),
             "subsystems": ["graph_optimizers"],
             "ladder": [

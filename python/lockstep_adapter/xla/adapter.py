@@ -35,7 +35,7 @@ class Xla(Adapter):
 
         return describe(self.placement) | {
             "ops": [*RULES],
-            "generates": 1,
+            "generates": 0.75,
             "program_environment": program_environment(self.scratch, "xla"),
         }
 

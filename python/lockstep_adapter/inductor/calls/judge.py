@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch._inductor import config
 
 from lockstep_adapter.program.status import clock
 
@@ -61,6 +62,18 @@ def type_of(tensor: torch.Tensor) -> str:
 def as_tensor(thing: Any) -> Any:
     """A Python float may come from a tensor, and then has its noise."""
     return torch.tensor(thing, dtype=torch.float64, device="cpu") if type(thing) is float else thing
+
+
+def has_strides_of(right: torch.Tensor, got: torch.Tensor, is_shared: bool) -> bool:
+    """Inductor keeps only the order of a view's strides, so it may drop gaps and repeats."""
+    steps = [(a, b) for size, a, b in zip(right.shape, right.stride(), got.stride()) if size > 1]
+    if not right.numel() or all(a == b for a, b in steps):
+        return True
+    is_strict = getattr(config, "strict_output_strides", False)
+    is_dense = torch.ops.aten.is_non_overlapping_and_dense(right)
+    if is_strict or is_shared or is_dense:
+        return False
+    return not any(0 < a < c and b > d > 0 for a, b in steps for c, d in steps)
 
 
 class Sides:
@@ -130,8 +143,7 @@ class Sides:
             yes, no = reversed(self.labels) if shares else self.labels
             detail = f"{key} shares memory with {others[0]} {yes}, and does not {no}"
             self.mismatches.append(Mismatch("wrong aliasing", key, detail, other=others[0]))
-        steps = zip(right.shape, right.stride(), got.stride())
-        if right.numel() and any(size > 1 and a != b for size, a, b in steps):
+        if not has_strides_of(right, got, is_shared=bool(self.expected.aliases[key])):
             self.differ("wrong strides", key, "has the strides", right.stride(), got.stride())
 
     def describe(self, key: Key, departure: Departure) -> Mismatch:

@@ -123,12 +123,17 @@ class Shadow(TorchDispatchMode):
         return self.all_drawn or tensor.untyped_storage() in self.drawn
 
     def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """It holds real numbers, since `view_as_real` and its kin keep the storage."""
         storage = tensor.untyped_storage()
-        dtype, memory = self.shadows.get(storage, (None, None))
-        fits = memory is not None and len(memory) * tensor.element_size() >= storage.nbytes()
-        return memory if dtype == tensor.dtype and fits else None
+        if storage not in self.shadows:
+            return None
+        dtype, memory = self.shadows[storage]
+        fits = dtype == tensor.dtype.to_real() and len(memory) * dtype.itemsize >= storage.nbytes()
+        return memory if fits else None
 
     def view(self, memory: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_complex():
+            memory = torch.view_as_complex(memory[: len(memory) // 2 * 2].view(len(memory) // 2, 2))
         view = memory.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         view = view.conj() if tensor.is_conj() else view
         return view._neg_view() if tensor.is_neg() else view
@@ -141,10 +146,10 @@ class Shadow(TorchDispatchMode):
 
     def writable(self, tensor: torch.Tensor, keep: bool = True) -> torch.Tensor:
         if (memory := self.memory_of(tensor)) is None:
-            storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype)
-            whole = tensor.new_empty(0).set_(storage)
+            storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype.to_real())
+            whole = tensor.new_empty(0, dtype=tensor.dtype.to_real()).set_(storage)
             memory = whole.to(dtype, copy=True) if keep else torch.zeros_like(whole, dtype=dtype)
-            self.shadows[storage] = tensor.dtype, memory
+            self.shadows[storage] = whole.dtype, memory
         return self.view(memory, tensor)
 
     def put(self, tensor: torch.Tensor, value: torch.Tensor) -> None:

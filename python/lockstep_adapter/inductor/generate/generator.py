@@ -20,6 +20,8 @@ from .patterns import add_pattern
 from .situations import SMALL_CHANGES, add_situations
 
 OF_PATTERNS, OF_ERRORS = 0.15, 0.05
+# Much of a compile's cost is the same for any graph.
+LEAST_STEPS, MOST_STEPS = 3, 10
 
 
 def entries_named(ops: list[str]) -> list[Entry]:
@@ -43,7 +45,7 @@ def generate(request: Json, options: Options) -> Json:
     rng = random.Random(f"{request['seed']} {request['index']} {request['attempt']}")
     draft, profile = Draft(rng), Profile.draw(rng, [TORCH_DTYPES[x] for x in request["dtypes"]])
     grower = Grower(draft, profile, entries_named(request["ops"]))
-    wanted, scale = request["nodes"] or rng.randint(2, 8), 1.0
+    wanted, scale = request["nodes"] or rng.randint(LEAST_STEPS, MOST_STEPS), 1.0
     if parent := request.get("parent"):
         try:
             draft.load(parent["open"], parent["settings"])

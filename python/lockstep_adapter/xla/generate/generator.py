@@ -21,8 +21,6 @@ from . import control, elementwise, products, regions, shapes
 from .draft import Draft, Unfit
 
 TRIES = 8
-# Lockstep makes the other cases itself, and JAX lowers them.
-OWN_SHARE = 0.75
 
 
 class Grower:
@@ -64,8 +62,6 @@ class Grower:
 
 def generate(request: Json, files: Files, scratch: str) -> Json:
     rng = random.Random(f"{request['seed']} {request['index']}")
-    if rng.random() > OWN_SHARE and not request["ops"] and "parent" not in request:
-        return {}
     d, grower, settings = Draft(rng, request["dtypes"]), Grower(rng, request["ops"]), {}
     count = request["nodes"] or rng.randint(2, 6)
     if parent := request.get("parent"):
