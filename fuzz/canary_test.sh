@@ -6,7 +6,7 @@ leaves_a_case() {
   mkdir outputs
   TEST_UNDECLARED_OUTPUTS_DIR=$PWD/outputs LOCKSTEP_INJECT=reorder_past_write XML_OUTPUT_FILE=$PWD/result.xml exits "$@"
   says 'culprit: post_grad_passes/reorder_for_locality at main/'
-  exits 1 lockstep check outputs && says 'wrong bits'
+  exits 1 lockstep check outputs && says 'wrong (bits|after reorder_for_locality)'
 }
 
 test_property() {

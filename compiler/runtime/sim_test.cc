@@ -50,6 +50,18 @@ TEST(Sim, ReportsWhatAGpuWouldHide) {
               HasSubstr("leaves its wave"));
 }
 
+TEST(Sim, RefusesWhatAGpuWouldNotLaunch) {
+  const auto launch = [](int threads, int64_t shared_words) {
+    const Kernel kernel = {.threads = threads,
+                           .memories = {{DType::kI32, shared_words, true, true}},
+                           .code = {{.kind = kThread}}};
+    return OpenSim()->Load({.kernels = {kernel}}).value()[0]({}).ToString();
+  };
+  EXPECT_EQ(launch(1024, 12288), "OK");
+  EXPECT_THAT(launch(1056, 1), HasSubstr("1056 threads"));
+  EXPECT_THAT(launch(32, 12289), HasSubstr("49156 bytes of shared memory"));
+}
+
 // Every 16-bit pattern, and the floats at and beside each point where rounding changes.
 TEST(Arithmetic, HalvesConvertAsOnTheReference) {
   for (DType dtype : {DType::kF16, DType::kBF16}) {

@@ -174,12 +174,14 @@ class Step {
   }
 
   // A definition's divisor, such as the sum in a softmax, may be very noisy and yet never near
-  // zero. If it is, the runs spread widely.
+  // zero. If it is, the runs spread widely, unless they all divide 0.
   void TrustRuns() {
     if (!LeavesOpen()) return;
     const Enclosure point = Enclose(Points(in_));
     for (int64_t i = 0; i < out_.mid.elements(); ++i) {
-      if (out_.at(i).open() && std::isfinite(point.at(i).mid))
+      const bool may_be_nan =
+          in_[0].at(i).mid == 0 && std::abs(in_[1].at(i).mid) <= in_[1].radius_at(i);
+      if (out_.at(i).open() && std::isfinite(point.at(i).mid) && !may_be_nan)
         out_.set_radius(i, point.radius_at(i));
     }
   }

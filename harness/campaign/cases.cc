@@ -265,19 +265,10 @@ std::vector<const Oracle*> CaseSource::OraclesFor(const Case& c, int64_t index) 
       return false;
     if (!spec_.oracles.empty()) return true;
     const Comparison* comparison = oracle.comparison;
-    if (oracle.period == 0 ||
-        (comparison != nullptr && !can.Unmet(comparison->only_with, spec_.settings).empty()))
-      return false;
-    // Where they may, bits change above all when sums are fused in another way.
-    const bool likely = !can.exact && comparison != nullptr && comparison->bitwise &&
-                        std::ranges::count_if(c.graph.nodes, [](const Node& node) {
-                          return IsFloat(node.type().dtype) &&
-                                 (node.is("sum") || node.is("mean") || node.is("var"));
-                        }) > 1;
+    const int period = oracle.period_for ? oracle.period_for(c.graph) : oracle.period;
     // By hash, so that every shard gets its share of each.
-    return StableHash(oracle.name, index) %
-               (likely ? std::max(oracle.period / 8, 1) : oracle.period) ==
-           0;
+    return period > 0 && StableHash(oracle.name, index) % period == 0 &&
+           (comparison == nullptr || can.Unmet(comparison->only_with, spec_.settings).empty());
   };
   std::vector<const Oracle*> chosen;
   for (const Oracle& oracle : oracles_) {

@@ -77,8 +77,10 @@ class Resolver {
       LS_ASSIGN_OR_RETURN(confirmed, Confirm());
     }
     if (!confirmed) return Elusive();
-    // A check of the target itself has no case to take apart.
-    if (!triage || confirmed->finding.nodes == 0) return AsItIs(*std::move(confirmed));
+    // A check of the target itself has no case to take apart. A hang would cost dozens of a slow
+    // target's timeouts and restarts, and all later failures wait for it.
+    const bool stalls = can_.slow && confirmed->finding.failure.kind == Failure::Kind::kHang;
+    if (!triage || stalls || confirmed->finding.nodes == 0) return AsItIs(*std::move(confirmed));
     LS_ASSIGN_OR_RETURN(const int known, Recognise(*confirmed));
     if (known >= 0) return Resolution{.known = known};
     return TakeApart(*confirmed);

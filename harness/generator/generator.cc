@@ -106,6 +106,7 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
   const int seeds = profile.training ? std::min(aim / 2, choices.Pick({1, 1, 2}) + aim / 50) : 0;
   const auto room = [&] { return limit - seeds - draft.ops(); };
   if (!options.large && choices.OneIn(3)) grower.TryStep(AddLongReduction, room());
+  if (options.large && choices.OneIn(3)) grower.TryStep(AddModelLayer, room());
   while (draft.ops() < aim - seeds) grower.Step(room());
   for (int i = 0; i < seeds; ++i) grower.TryStep(SeedGradient, 1);
   while (draft.ops() < aim) grower.Step(limit - draft.ops());

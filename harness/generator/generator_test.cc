@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "0979d943e0e252cf7081c511fc98b4e2");
+  EXPECT_EQ(Fingerprint(text), "e134d922603d92be8e14b1a0c9276ffc");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -27,6 +27,9 @@ std::vector<Idiom> ModelIdioms();
 // Stacked no-ops, laws of arithmetic, repeated updates and webs of reductions.
 std::vector<Idiom> RewriteIdioms();
 
+// One of the layers that have real sizes in a large case.
+void AddModelLayer(Draft& d);
+
 // A reduction over 130 to 1100 elements: of rows, of columns or of a whole tensor.
 void AddLongReduction(Draft& d);
 

@@ -11,11 +11,25 @@ DType ModelDType(Draft& d) {
   return d.profile().Allows(half) && !d.choices().OneIn(4) ? half : UsualDType(d, Accepts::kFloats);
 }
 
-// Half of the time, its last two axes lie the other way round in memory.
+// Often it lies the other way round in memory, or is put together as a cache of keys, a padded
+// batch or an embedding is.
 Expr Operand(Draft& d, DType dtype, Shape shape) {
-  if (d.choices().OneIn(2)) return TakeExactly(d, {dtype, shape});
-  std::swap(shape.end()[-2], shape.back());
-  return SwapAxes(TakeExactly(d, {dtype, shape}), -1, -2);
+  Choices& c = d.choices();
+  const int form = c.Weighted({4, 4, 1, 1, 1});
+  if (form == 1) {
+    std::swap(shape.end()[-2], shape.back());
+    return SwapAxes(TakeExactly(d, {dtype, shape}), -1, -2);
+  }
+  const int axis = static_cast<int>(std::ssize(shape) - c.Between(1, 2));
+  const int64_t size = shape[axis];
+  if (form == 0 || size == 1) return TakeExactly(d, {dtype, shape});
+  shape[axis] = size > 8 && c.OneIn(2) ? 8 : c.Between(1, size - 1);
+  const Expr part = TakeExactly(d, {dtype, shape});
+  if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);
+  shape[axis] = size - shape[axis];
+  if (form == 3)
+    return PadAxis(part, ScalarLike(part, c.Pick({0.0, 0.0, 1.0})), axis, 0, shape[axis]);
+  return d.builder().Op("concat", {part, TakeExactly(d, {dtype, shape})}, {{"axis", axis}});
 }
 
 void Projection(Draft& d) {
@@ -26,6 +40,7 @@ void Projection(Draft& d) {
   // Any of the three may be the long one, and k the longest.
   std::swap(sizes[c.Below(3)], sizes[2]);
   if (sizes[1] > 64 && c.OneIn(2)) sizes = {c.Between(1, 8), c.Between(200, 550), c.Between(1, 8)};
+  for (int64_t& size : sizes) size = d.profile().large ? c.Pick({72, 64, 129, 136, 200}) : size;
   const Expr x = Operand(d, dtype, {sizes[0], sizes[1]});
   Expr y = Matmul(x, Operand(d, dtype, {sizes[1], sizes[2]}));
   if (c.OneIn(2)) y = y + TakeWithin(d, y.type());
@@ -35,13 +50,18 @@ void Projection(Draft& d) {
 void AttentionHeads(Draft& d) {
   Choices& c = d.choices();
   const DType dtype = ModelDType(d);
-  const int64_t features = c.Pick({8, 4, 3, 16}), keys = c.Pick({9, 16, 40, 66, 72, 131, 136});
+  const bool real = d.profile().large;
+  const auto width = [&] {
+    return real ? c.Pick({64, 80, 128, 136, 256, 272}) : c.Pick({8, 4, 3, 16});
+  };
+  const int64_t features = width(), keys = c.Pick({9, 16, 40, 66, 72, 131, 136});
+  const int64_t of_values = c.OneIn(real ? 2 : 4) ? real ? width() : c.Between(1, 24) : features;
   const int64_t queries = c.OneIn(2) ? keys : RandomSize(c), heads = keys > 64 ? 1 : c.Pick({1, 2});
   // An adapter need not know grouped heads.
   const int64_t group = d.profile().portable ? 1 : c.Pick({1, 2});
   Exprs operands = {Operand(d, dtype, {heads * group, queries, features}),
                     Operand(d, dtype, {heads, keys, features}),
-                    Operand(d, dtype, {heads, keys, c.OneIn(4) ? c.Between(1, 24) : features})};
+                    Operand(d, dtype, {heads, keys, of_values})};
   if (c.OneIn(3))
     operands.push_back(c.OneIn(2) ? NewLeaf(d, {DType::kBool, {keys}}, Fill::kPositive)
                                   : TakeExactly(d, {dtype, {keys}}));
@@ -68,6 +88,25 @@ void ResidualBlock(Draft& d) {
   Combine(d, y, x);
 }
 
+// What a norm's gradient is: sums along the rows of a matrix, and down its columns.
+void RowsAndColumns(Draft& d) {
+  Choices& c = d.choices();
+  const int64_t rows = c.Pick({4, 2, 6, 8, 16, 32, 5});
+  const int64_t columns = d.profile().large
+                              ? c.Pick({768, 1024, 1000, 2050})
+                              : std::min<int64_t>(c.Pick({33, 8, 64, 130, 260, 520}), 4096 / rows);
+  const TensorType type = {UsualDType(d, Accepts::kFloats), {rows, columns}};
+  const Expr x = TakeExactly(d, type), y = c.OneIn(2) ? x : x * TakeExactly(d, type);
+  const auto reduce = [&](Expr v, int64_t axis) {
+    return Reduce(c.Pick({"sum", "sum", "mean", "max"}), v, {axis}, true);
+  };
+  Expr along = reduce(y, 1);
+  if (c.OneIn(2)) along = reduce(x - along, 1);
+  d.Return(c.OneIn(2) ? along : x - along);
+  d.Return(reduce(y, 0));
+  if (c.OneIn(3)) d.Return(reduce(x, 0));
+}
+
 // What an embedding's gradient is: many rows added to a few.
 void AddRows(Draft& d) {
   Choices& c = d.choices();
@@ -89,11 +128,13 @@ void SampleTop(Draft& d) {
 
 }  // namespace
 
+void AddModelLayer(Draft& d) { d.choices().Pick({AttentionHeads, Projection, RowsAndColumns})(d); }
+
 std::vector<Idiom> ModelIdioms() {
   using enum Family;
   return {
-      {kLayer, 10, Projection}, {kLayer, 4, AttentionHeads}, {kLayer, 3, ResidualBlock},
-      {kIndexing, 2, AddRows},  {kIndexing, 1, SampleTop},
+      {kLayer, 12, Projection},         {kLayer, 6, AttentionHeads}, {kLayer, 3, ResidualBlock},
+      {kReduction, 20, RowsAndColumns}, {kIndexing, 2, AddRows},     {kIndexing, 1, SampleTop},
   };
 }
 

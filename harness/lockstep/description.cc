@@ -26,6 +26,11 @@ void CompleteSettings(const Graph& graph, const Settings& given, Choices& choice
                       Settings& drawn) {
   FalsifyTimings(choices, drawn);
   drawn.erase("deterministic");
+  // Some code needs several of these to be passed at once.
+  if (choices.OneIn(4)) {
+    for (const char* size : {"large_elements", "serial_elements", "tile_elements"})
+      drawn[size] = "1";
+  }
   if (choices.OneIn(2)) drawn["gate"] = "chaos=" + Seed(choices);
   // Which unit a GPU has is for its user to say.
   const auto backend = given.find("backend");
@@ -131,6 +136,7 @@ Description DescribeLockstep() {
                              .exact = true,
                              .settings = DescribeSettings(),
                              .complete_settings = CompleteSettings,
+                             .needs_settings = CanUseMatrixUnit,
                              .cache_switch = "cache",
                              .cache_folder = "cache_dir",
                              // sim runs the kernel IR, and the other backends its text.

@@ -9,6 +9,7 @@ lockstep_library(
         "checks.cc",
         "checks.h",
         "compare.cc",
+        "differences.cc",
         "expectations.cc",
         "from_bytes.cc",
         "judge.cc",

@@ -92,6 +92,11 @@ absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
   return Verdict();
 }
 
+absl::StatusOr<Verdict> CheckEmitted(Trial& trial) {
+  LS_RETURN_IF_ERROR(trial.target.CrossCompile(trial.Request()));
+  return CheckBackends(trial);
+}
+
 void DrawConfig(const Description& description, const Graph& graph, Choices& choices,
                 Conditions& conditions) {
   Settings drawn = RandomSettings(description.settings, choices, 3);

@@ -14,6 +14,11 @@ absl::StatusOr<Verdict> WithExpectations(Trial& trial, const Oracle& oracle);
 absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& trial);
 absl::StatusOr<Verdict> CheckStages(Trial& trial);
 absl::StatusOr<Verdict> CheckBackends(Trial& trial);
+absl::StatusOr<Verdict> CheckEmitted(Trial& trial);
+
+// Whether finite differences can show the gradients of the graph.
+bool HasDifferences(const Graph& graph);
+absl::StatusOr<Verdict> CheckGradients(Trial& trial);
 
 void DrawConfig(const Description& description, const Graph&, Choices&, Conditions&);
 void DrawOneSetting(const Description& description, const Graph&, Choices&, Conditions&);

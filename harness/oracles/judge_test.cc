@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "compiler/reference/evaluate.h"
 #include "compiler/text/parser.h"
+#include "compiler/text/printer.h"
 #include "gtest/gtest.h"
 #include "harness/generator/generator.h"
 
@@ -114,6 +115,15 @@ TEST(Judge, ALargeNeighbourExcusesNothing) {
   Model rounded("input x: f64[2] = [1, 1e12]\ny = div(x, 3)");
   EXPECT_EQ(rounded({}, 0.3), kWrongValue);
   EXPECT_EQ(rounded({}, 1.0F / 3), kWithinRounding);
+}
+
+TEST(Judge, ZeroOverWhatMayRoundToZeroIsOpen) {
+  const auto over = [](const char* factor) {
+    return Model(absl::StrCat("input x: f32[] = 1e-30\ninput z: f32[] = 0\nd = mul(x, ", factor,
+                              ")\ny = floordiv(z, d)"))({}, NAN);
+  };
+  EXPECT_NE(over("1e-16"), kWrongValue);
+  EXPECT_EQ(over("0.3"), kWrongValue);
 }
 
 TEST(Judge, RoundingCountsOnlyWhenBitsWerePromised) {
@@ -346,7 +356,8 @@ TEST(Judge, PassesTheReferenceOnGeneratedCasesAndJudgesMostOfThem) {
     const RunResult run = Evaluate(graph, graph.InputData()).value();
     const Comparison comparison = {.expected = Comparison::Side{"there"}, .actual = {"here"}};
     const Verdict alone = judge.value().Compare(nullptr, run, comparison).value();
-    EXPECT_FALSE(alone.failed()) << "case " << index << ": " << alone.detail;
+    EXPECT_FALSE(alone.failed()) << "case " << index << ": " << alone.detail << "\n"
+                                 << PrintGraph(graph);
     const Verdict both = judge->Compare(&run, run, comparison).value();
     for (const Judged& result : both.judged) {
       all += result.elements;

@@ -24,6 +24,30 @@ Oracle OracleOf(const Comparison& comparison) {
   return oracle;
 }
 
+void Favour(const std::function<bool(const Graph&)>& deserves, int times, Oracle& oracle) {
+  if (!deserves || oracle.period == 0) return;
+  oracle.period_for = [deserves, times, usual = oracle.period](const Graph& graph) {
+    return deserves(graph) ? std::max(usual / times, 1) : usual;
+  };
+}
+
+// Where they may, bits change above all when sums are fused in another way.
+bool HasSeveralSums(const Graph& graph) {
+  return std::ranges::count_if(graph.nodes, [](const Node& node) {
+           return IsFloat(node.type().dtype) &&
+                  (node.is("sum") || node.is("mean") || node.is("var"));
+         }) > 1;
+}
+
+Oracle UnderRandomSettings(const Description& can, Oracle oracle) {
+  oracle.draw = std::bind_front(DrawConfig, std::cref(can));
+  for (const TargetSetting& setting : can.settings) {
+    if (setting.changes_results) oracle.not_with_expectations.push_back(setting.name);
+  }
+  Favour(can.needs_settings, 16, oracle);
+  return oracle;
+}
+
 // The target's first comparison again, on other cases. A user's model is checked so only where that
 // is cheap and any change is a fault.
 Oracle LikePrimary(const Description& description, const char* name, const std::string& help,
@@ -39,19 +63,17 @@ Oracle LikePrimary(const Description& description, const char* name, const std::
 std::vector<Oracle> AllOracles(const Target& target) {
   const Description& can = target.Describe();
   std::vector<Oracle> all;
-  for (const Comparison& comparison : can.comparisons) all.push_back(OracleOf(comparison));
+  for (const Comparison& comparison : can.comparisons) {
+    Oracle& oracle = all.emplace_back(OracleOf(comparison));
+    if (!can.exact && comparison.bitwise) Favour(HasSeveralSums, 8, oracle);
+  }
   const auto add = [&](Oracle oracle) {
     if (std::ranges::count(all, oracle.name, &Oracle::name) == 0) all.push_back(std::move(oracle));
   };
-  if (std::ranges::any_of(can.settings, [](const auto& s) { return !s.samples.empty(); })) {
-    Oracle config = LikePrimary(can, "config", "under random settings, " + can.Primary().help,
-                                can.config_period);
-    config.draw = std::bind_front(DrawConfig, std::cref(can));
-    for (const TargetSetting& setting : can.settings) {
-      if (setting.changes_results) config.not_with_expectations.push_back(setting.name);
-    }
-    add(std::move(config));
-  }
+  if (std::ranges::any_of(can.settings, [](const auto& s) { return !s.samples.empty(); }))
+    add(UnderRandomSettings(
+        can, LikePrimary(can, "config", "under random settings, " + can.Primary().help,
+                         can.config_period)));
   Oracle metamorphic =
       LikePrimary(can, "metamorphic", "with extra outputs, dead code and a row alone", 8);
   if (can.exact) {
@@ -75,12 +97,27 @@ std::vector<Oracle> AllOracles(const Target& target) {
          .help = "the value after each pass against the reference",
          .period = 32,
          .check = CheckStages});
-  if (can.has_backends)
+  if (can.exact)
+    add({.name = "gradients",
+         .help = "gradients in f64 against finite differences",
+         .period = 32,
+         .period_for = [](const Graph& graph) { return HasDifferences(graph) ? 1 : 0; },
+         .checks_models = false,
+         .check = CheckGradients});
+  if (can.has_backends) {
     add({.name = "backends",
          .help = "all backends that work here against each other",
-         .period = 512,
+         .period = 1024,
          .check = CheckBackends,
          .leaves_rung = true});
+    add(UnderRandomSettings(
+        can, {.name = "emitted",
+              .help = "under random settings, all backends, and a build for each GPU",
+              .period = 4096,
+              .checks_models = false,
+              .check = CheckEmitted,
+              .leaves_rung = true}));
+  }
   // The oracles that see most go first, so that a failure has the simplest one that shows it.
   std::multimap<int, Oracle> ranked;
   for (Oracle& oracle : all)

@@ -15,6 +15,8 @@ struct Oracle {
   std::string name, help;
   // Unless it is asked for by name, it checks one generated case in this many, or with 0 none.
   int period = 1;
+  // The period for one graph, where some deserve more checks than others. May be null.
+  std::function<int(const Graph&)> period_for;
   bool checks_models = true;  // Without being asked for.
   std::function<absl::StatusOr<Verdict>(Trial&)> check;
   Draw draw;  // May be null.

@@ -99,6 +99,8 @@ struct Description {
   // Changes random settings where one cannot be drawn by itself. May be null.
   std::function<void(const Graph&, const Settings& given, Choices&, Settings& drawn)>
       complete_settings;
+  // Whether much of the code for a graph is reached only under random settings. May be null.
+  std::function<bool(const Graph&)> needs_settings;
   // For a cache of compiled code: the setting that turns it on, and the one for its folder.
   std::string cache_switch, cache_folder;
 

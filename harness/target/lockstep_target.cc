@@ -40,6 +40,25 @@ void CountRules(const Trace& trace, Counters& reached) {
   for (absl::string_view rule : rules) ++reached[absl::StrCat("rule/", rule)];
 }
 
+// An oracle that turns a pass off would otherwise compare a compile with itself, and pass.
+absl::Status CheckSwitchesHeld(const Config& config, bool training, const Trace& trace) {
+  const std::pair<bool, absl::string_view> switches[] = {
+      {config.reorder_for_locality && (!training || config.reorder_for_locality_in_training),
+       "/reorder_for_locality/"},
+      {config.graph_partition, "/graph_partition/cut@"},
+      {config.graph_partition, "/graph_partition/group@"},
+      {config.capture, "/graph_partition/capture@"},
+      {config.autotune, "/autotune/"}};
+  for (const auto& [on, part] : switches) {
+    const auto is_of = [&](const Decision& decision) {
+      return absl::StrContains(decision.site, part);
+    };
+    if (!on && std::ranges::any_of(trace.decisions.all(), is_of))
+      return Internal("settings: a pass that is turned off has run: ", part);
+  }
+  return absl::OkStatus();
+}
+
 bool ReducesAcrossWaves(const Kernel& kernel) {
   return kernel.layout.find(" waves") != kernel.layout.npos && kernel.memories.back().shared;
 }
@@ -172,6 +191,19 @@ class LockstepTarget : public Target {
     return able;
   }
 
+  absl::Status CrossCompile(const RunRequest& request) override {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    const Config& config = compiler_.options().config;
+    LS_ASSIGN_OR_RETURN(const auto program, compiler_.MakePlans(request.graph, {.name = Name()}));
+    for (const std::string arch : {"gfx942", "sm_90"}) {
+      const absl::StatusOr<Toolchain> toolchain = FindGpuToolchain(arch, config.gpu_library);
+      if (!toolchain.ok() || !toolchain->CheckHasUnit(config.matrix_unit).ok()) continue;
+      LS_RETURN_IF_ERROR(compiler_.BuildModule(program, *toolchain).status());
+      (*request.reached)["built_for_" + arch] = 1;
+    }
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest& request,
                                                          const RunResult& expected) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));
@@ -244,6 +276,8 @@ class LockstepTarget : public Target {
              .on_module = on_module,
              // A joint binary also holds the code of other graphs.
              .joint = request.want_artifact ? nullptr : &joint_}));
+    LS_RETURN_IF_ERROR(CheckSwitchesHeld(compiler_.options().config,
+                                         !request.graph.GradientInputs().empty(), trace));
     const BuildCounts after = compiler_.module_builder().counts();
     const bool jointly = after.jobs_from_joint > before.jobs_from_joint;
     seen.from_cache = !jointly && after.jobs_in_process + after.jobs_in_workers ==

@@ -142,6 +142,8 @@ class Target {
   virtual void DropIdle(const Graph&, const Settings& /*given*/, Settings& /*changes*/) const {}
   // The values of the `backend` setting that work on this machine and give the same bits.
   virtual std::vector<std::string> Backends(const Settings&) { return {}; }
+  // Builds the code for each GPU whose compiler is here, and runs none of it.
+  virtual absl::Status CrossCompile(const RunRequest&) { return absl::OkStatus(); }
   // The first stage after which the program no longer computes `expected` in its first call.
   virtual absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest&,
                                                                  const RunResult& /*expected*/) {

@@ -106,13 +106,19 @@ class OpenCaseTest(CommandTest):
                 self.write("other.py", f"backend = lambda g, _: lambda x: [{result}]")
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
-    def test_an_axis_that_only_a_tensor_knows_is_a_stated_limit(self):
-        self.write(
-            "a.case",
-            "lockstep 1\nset dynamo.capture_scalar_outputs=true\ninput x: f32[2] = [1, 2]\n"
-            "input axis: i64[] = 0\ny = torch::argmax(x, dim=axis)\nreturn y",
-        )
-        self.assertIn("value of a tensor", self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
+    def test_what_torch_states_as_a_limit_is_no_finding(self):
+        graphs = {
+            "GuardOnDataDependentSymNode": "set dynamo.capture_scalar_outputs=true\n"
+            "input x: f32[2] = [1, 2]\ninput axis: i64[] = 0\ny = torch::argmax(x, dim=axis)",
+            "native_group_norm raises": "input x: f32[2] = [1, 2]\n"
+            "y, m, r = torch::native_group_norm(x, x, x, 1, 2, 1, 1, 1e-05)",
+            "not implemented for": "input x: i16[2,3] = 1\n"
+            "y = torch::nn.functional.max_pool1d(x, (3,))",
+        }
+        for why, graph in graphs.items():
+            with self.subTest(why):
+                self.write("a.case", f"lockstep 1\n{graph}\nreturn y")
+                self.assertIn(why, self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
 
     def test_an_infinity_of_no_weight_need_not_spread(self):
         self.write(

@@ -27,13 +27,11 @@ TEST(Workloads, CompileForGfx942WithoutSpills) {
     const Module module = compiler.BuildModule(program, toolchain).value();
     ASSERT_TRUE(WriteFile(path, module.binary).ok());
     // A spilled register goes to the thread's private segment.
-    const std::string sizes =
-        RunCommand(
-            {"sh", "-c", R"(llvm-readelf-19 --notes "$0" | grep private_segment_fixed_size)", path},
-            {}, 60)
-            .value()
-            .output;
-    const std::vector<std::string> lines = absl::StrSplit(sizes, '\n', absl::SkipEmpty());
+    std::vector<std::string> lines = absl::StrSplit(
+        RunCommand({"llvm-readelf-19", "--notes", path}, {}, 60).value().output, '\n');
+    std::erase_if(lines, [](const std::string& line) {
+      return line.find("private_segment_fixed_size") == line.npos;
+    });
     EXPECT_THAT(lines, SizeIs(module.kernels.size())) << workload.name;
     EXPECT_THAT(lines, Each(EndsWith(" 0"))) << workload.name;
   }

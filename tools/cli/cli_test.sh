@@ -158,7 +158,7 @@ test_bad_files() {
 result() { lockstep "$@" --json 2>/dev/null | grep -vE '"(seconds|folder)"' | sed 's#"[^"]*/findings/#"#'; }
 
 test_runs_are_reproducible() {
-  local run=(fuzz --seed 5 --cases 200 --inject add_zero,log_exp,gather_no_wrap)
+  local run=(fuzz --seed 6 --cases 200 --inject add_zero,log_exp,gather_no_wrap)
   result "${run[@]}" --jobs 1 --out whole >whole.json || true
   exits 0 grep -c '"signature"' whole.json && says '^3$'
   for _ in 1 2 3 4; do timeout --foreground -s KILL 0.3 lockstep "${run[@]}" --out killed >/dev/null 2>&1 || true; done

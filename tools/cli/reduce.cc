@@ -126,6 +126,7 @@ int Tell(const Case& c, const ReducedCase& reduced, const Flags& flags) {
       result.stopped ? ", stopped early" : "", ": ", flags.out, "\n");
   for (const Culprit& culprit : result.best.conditions.culprits)
     Say("  culprit: ", Describe(culprit), "\n");
+  if (result.stopped) Say("  reduce that file to go on, and to get a culprit and any script\n");
   if (!report.empty()) Say("  report:  ", Join(report), "\n");
   return kExitClean;
 }

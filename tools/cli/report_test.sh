@@ -21,7 +21,7 @@ look() {
 xpath() { exits 0 xmllint --xpath "$1" "$2"; }
 
 test_three_faults() {
-  exits 1 lockstep fuzz --seed 5 --cases 200 --inject add_zero,log_exp,gather_no_wrap --out "a run"
+  exits 1 lockstep fuzz --seed 6 --cases 200 --inject add_zero,log_exp,gather_no_wrap --out "a run"
   printf 'lockstep suppressions 1\nculprit=lowerings/*\noracle=none\n' >known
   exits 1 lockstep report "a run" --suppress known && says '2 findings and 1 muted'
   look "a run/report.html" threeFaults

@@ -59,7 +59,7 @@ test_other_orders_are_held_to_bounds() {
 test_cases_share_a_module() {
   local run=(lockstep fuzz --backend host --nodes 3 --cases 40 --oracle "reference,reorder" --no-triage)
   exits 0 "${run[@]}" --json --out sound && says '"joint_module": *(3[0-9]|40)'
-  exits 1 "${run[@]}" --inject six_digit_literal --out faulty && says '^wrong bits'
+  exits 1 "${run[@]}" --inject six_digit_literal --seed 1 --out faulty && says '^wrong bits'
 }
 
 test_too_much_memory_is_one_finding() {

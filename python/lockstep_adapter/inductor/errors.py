@@ -15,6 +15,11 @@ REFUSALS = (
 FAKE_CALL = re.compile(
     r"fake tensors: call_\w+ (?:<[\w -]*?(?:method|function) )?([\w.]+).*: got (\w+)\(.(.*)"
 )
+# What torch says that it cannot do yet. Its native ops leave it to their callers to check arguments.
+STATED_LIMIT = re.compile(
+    r"GuardOnDataDependentSymNode|AssertionError .*does not yet handle"
+    r"|TorchRuntimeError on fake tensors, _?native_\w+ raises"
+)
 
 
 def explain(error: BaseException) -> str:
@@ -60,16 +65,18 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
         # With fullgraph=True, that is what the user has asked for.
         if type(compiled).__name__ in REFUSALS and "_dynamo" in type(compiled).__module__:
             raise refusal("dynamo", str(compiled))
-        # torch documents that an op may need a number which `.item()` has left unknown.
-        if any(type(cause).__name__ == "GuardOnDataDependentSymNode" for cause in causes(compiled)):
-            raise refusal("dynamo", "the graph depends on the value of a tensor")
         if "stance is 'fail_on_recompile'" in str(compiled):
             raise refusal("dynamo", str(compiled))
         if isinstance(warning := getattr(compiled, "inner_exception", compiled), Warning):
             raise refusal("a warning is raised as an error", str(warning))
-        return Raised(text := explain(compiled), f"compiled: {text.rstrip()}")
+        if STATED_LIMIT.match(text := explain(compiled)):
+            raise refusal("a limit of torch.compile", text)
+        return Raised(text, f"compiled: {text.rstrip()}")
     if eager is not None and compiled is None:
         said = str(eager).partition("\n")[0][:200]
+        # The arguments are valid, but eager has no kernel for their dtype.
+        if "not implemented for '" in said:
+            raise refusal("eager", said)
         text = f"only eager raises {type(eager).__name__} {said}"
         return Raised(text, f"eager: {explain(eager).rstrip()}\ncompiled: no error")
     return None

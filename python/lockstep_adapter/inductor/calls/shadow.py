@@ -76,13 +76,18 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
     ]
 
 
+@functools.lru_cache(maxsize=4)
+def noise_from(seed: int) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(seed)
+    numbers = torch.rand(NOISE_ELEMENTS, generator=generator, dtype=torch.float32, device="cpu")
+    return numbers * 2 - 1
+
+
 class Noise:
     """Numbers between -1 and 1 that are the same for the same seed."""
 
     def __init__(self, seed: int) -> None:
-        generator = torch.Generator().manual_seed(seed)
-        numbers = torch.rand(NOISE_ELEMENTS, generator=generator, dtype=torch.float32, device="cpu")
-        self.pools = {torch.device("cpu"): numbers * 2 - 1}
+        self.pools = {torch.device("cpu"): noise_from(seed)}
         self.offset = 0
 
     def like(self, tensor: torch.Tensor) -> torch.Tensor:
