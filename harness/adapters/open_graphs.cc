@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/strip.h"
+#include "compiler/base/names.h"
 #include "compiler/base/printable.h"
 #include "harness/oracles/prober.h"
 
@@ -21,6 +22,11 @@ namespace {
 
 // What a reply may hold beside the usual allowance, since it may list a large graph.
 constexpr int64_t kGraphBytes = int64_t{1} << 28;
+
+// A target may have tensors that no case can hold, such as those of a very high rank.
+struct UnfitTensor : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 json FunctionMessage(const OpenFunction& function) {
   json steps = json::array();
@@ -69,7 +75,13 @@ std::vector<OpenCall> ReadCalls(const json& message) {
                        given.at("shape").get<Shape>()};
       argument.attributes = given.at("attributes").get<std::vector<OpenTerm>>();
       argument.held = given.value("held", "");
-      if (argument.held.empty()) argument.data = ReadTensor(given).value_or(Tensor());
+      absl::Status status = CheckLimits(argument.type);
+      if (status.ok() && argument.held.empty()) {
+        const absl::StatusOr<Tensor> data = ReadTensor(given);
+        status = data.status();
+        argument.data = data.value_or(Tensor());
+      }
+      if (!status.ok()) throw UnfitTensor(absl::StrCat(Quoted(name), ": ", status.message()));
     }
   }
   return calls;
@@ -135,6 +147,8 @@ absl::Status AskAndRead(Adapter& adapter, json request,
     if (reply.contains("crash"))
       return absl::AbortedError(OnOneLine(reply["crash"].get<std::string>()));
     read(reply);
+  } catch (const UnfitTensor& error) {
+    return Unsupported("no case can hold the input ", error.what());
   } catch (const json::exception& error) {
     return Unavailable("the adapter's reply is malformed: ", error.what());
   }

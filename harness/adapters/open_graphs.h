@@ -40,7 +40,7 @@ absl::Status AskAndRead(Adapter& adapter, nlohmann::json request,
 // A request of this kind about a case, with its graph and its settings.
 nlohmann::json RequestAbout(const char* kind, const Case& c);
 
-// These throw nlohmann::json::exception for a message that is malformed.
+// These throw for a message that is malformed, which AskAndRead catches.
 Case ReadOpenCase(const nlohmann::json& message);
 Verdict ReadVerdict(const nlohmann::json& message);
 

@@ -74,6 +74,15 @@ test_a_failure_that_drafts_hide_is_still_taken_apart() {
   says '^wrong value \(oracle reference, 1 op' && says 'culprit: +passes/narrow'
 }
 
+test_a_slow_targets_hang_is_kept_as_it_is() {
+  exits 1 lockstep fuzz --target "$faulty hang hidden" --cases 1 --ops abs --nodes 3 --timeout 0.5s
+  says '^hang \(oracle reference, 3 ops'
+}
+
+test_a_generated_case_that_is_past_a_limit_gives_way_to_another() {
+  exits 0 lockstep fuzz --target "$faulty tall" --cases 8 && says 'reference 8'
+}
+
 test_nan_from_one_stage_is_one_finding_whatever_its_ops() {
   exits 1 lockstep fuzz --target "$faulty middle" --ops abs,mul,sub --nodes 1 --cases 30
   says ' 2 findings' && says 'ops: +sub' && says 'culprit: +tracer/mandatory'
