@@ -78,6 +78,8 @@ absl::Status Adapter::Prepare(const Settings& settings) {
   const absl::StatusOr<json> reply =
       connection_.Ask({{"request", "prepare"}, {"settings", settings}}, kStartSeconds);
   if (absl::IsCancelled(reply.status())) return reply.status();
+  // What earlier requests have leaked may be noticed only now.
+  if (absl::IsResourceExhausted(reply.status()) && !prepared_.empty()) return Prepare(settings);
   if (!reply.ok())
     return Unavailable("the adapter could not get ready: ", reply.status().message(), "\n",
                        connection_.LastWords());

@@ -108,7 +108,8 @@ class OpenCaseTest(CommandTest):
 
     def test_what_torch_states_as_a_limit_is_no_finding(self):
         graphs = {
-            "GuardOnDataDependentSymNode": "set dynamo.capture_scalar_outputs=true\n"
+            # Before 2.14 it is a graph break.
+            "GuardOnDataDependentSymNode|no graph": "set dynamo.capture_scalar_outputs=true\n"
             "input x: f32[2] = [1, 2]\ninput axis: i64[] = 0\ny = torch::argmax(x, dim=axis)",
             "native_group_norm raises": "input x: f32[2] = [1, 2]\n"
             "y, m, r = torch::native_group_norm(x, x, x, 1, 2, 1, 1, 1e-05)",
@@ -118,7 +119,7 @@ class OpenCaseTest(CommandTest):
         for why, graph in graphs.items():
             with self.subTest(why):
                 self.write("a.case", f"lockstep 1\n{graph}\nreturn y")
-                self.assertIn(why, self.lockstep(2, "check", "a.case", *ON_INDUCTOR))
+                self.assertRegex(self.lockstep(2, "check", "a.case", *ON_INDUCTOR), why)
 
     def test_an_infinity_of_no_weight_need_not_spread(self):
         self.write(
@@ -129,6 +130,16 @@ class OpenCaseTest(CommandTest):
         for first, code in ((1, 0), (7, 1)):
             values = f"[[[{first}, 1.5, 2, float('inf'), float('inf')]]]"
             self.write("other.py", f"backend = lambda g, _: lambda x: [x.new_tensor({values})]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_what_eager_reads_past_an_operand_is_not_judged(self):
+        graph = (
+            "lockstep 1\ninput x: f32[2] = [1, 2]\ninput at: i64[2] = [0, {}]\n"
+            'y = torch::segment_reduce(x, "max", offsets=at)\nreturn y'
+        )
+        self.write("other.py", "backend = lambda g, _: lambda x, at: [-x[:1]]")
+        for end, code in ((2, 1), (4, 2)):
+            self.write("a.case", graph.format(end))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
     def test_one_expanded_integer_is_judged(self):

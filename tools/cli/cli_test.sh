@@ -167,7 +167,7 @@ test_runs_are_reproducible() {
   exits 1 lockstep merge shard2 shard0 --out merged && says '2 of 3 shards'
   exits 0 diff whole.json <(result merge shard1 shard2 shard1 --out merged)
   exits 2 lockstep merge whole --out merged && says 'number of shards'
-  exits 2 lockstep fuzz --seed 6 --out whole && says 'another --seed'
+  exits 2 lockstep fuzz --seed 7 --out whole && says 'another --seed'
   exits 0 lockstep check merged --inject none && says '^fixed'
 }
 

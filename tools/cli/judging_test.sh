@@ -34,7 +34,7 @@ test_fuzzing_counts_what_it_judges() {
 }
 
 test_a_tolerance_decides() {
-  local run=(lockstep fuzz "${moody[@]}" --ops neg --nodes 1 --cases 16 --jobs 1 --seed 1)
+  local run=(lockstep fuzz "${moody[@]}" --ops neg --nodes 1 --cases 16 --jobs 1)
   mood coarse
   negation >a.case
   negation 'tolerance rtol=0.01' >loose.case

@@ -33,7 +33,7 @@ def run(case: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
     )
     if "once" in moods and has(case, "neg"):
         seen.touch()
-    scale = 3 if wrong else 1.001 if "coarse" in moods else 1
+    scale = 3 if wrong else 0.999 if "coarse" in moods else 1
     example_adapter.OPS["neg"] = lambda a: -a * scale
     return example_adapter.run(case)
 

@@ -16,6 +16,7 @@ from lockstep_adapter.program.status import clock
 
 from .ambient import same_states
 from .call import Call
+from .fence import Fence
 from .gradients import Gradients
 from .holders import MISSING
 from .noise import Departure, Spread, equal, first_of, is_close, real
@@ -193,7 +194,7 @@ class Reference:
         self.left_out: set[Key] = set()
         self.second_opinion: Reference | None = None
 
-    def run(self, shadow: Shadow | None = None) -> Outcome:
+    def run(self, shadow: Shadow | Fence | None = None) -> Outcome:
         pretence: AbstractContextManager[Any] = nullcontext()
         if self.pretend:
             pretence = mock.patch.object(torch.compiler, "_is_compiling_flag", True)
@@ -304,6 +305,22 @@ class Reference:
         found = sorted(of_values + sides.mismatches, key=lambda m: m.signature != "wrong value")
         return verdict, [m for m in found if m.key not in verdict.drawn or m.key in sides.values]
 
+    def steady(
+        self,
+        found: list[Mismatch],
+        again: Outcome,
+        tolerance: Tolerance,
+        verdict: Verdict,
+        signature: str = "",
+    ) -> list[Mismatch]:
+        """Those in whose results another eager run has no mismatch, or none with that signature."""
+        others = self.compare(again, tolerance, False)[1]
+        unsteady = {other.key for other in others if signature in other.signature}
+        for key in unsteady & set(verdict.shares):
+            why = "it differs between two eager runs"
+            verdict.shares[key] = Share(verdict.shares[key].elements, 0, why)
+        return [mismatch for mismatch in found if mismatch.key not in unsteady]
+
     def judge(
         self, actual: Outcome, tolerance: Tolerance = None, own_draws: bool = False
     ) -> Verdict:
@@ -312,13 +329,12 @@ class Reference:
             verdict, found = self.compare(actual, tolerance, own_draws)
             if found and self.baseline and self.baseline.draws_by_layout:
                 verdict, found = self.compare(actual, tolerance, own_draws=True)
+            # What depends on the clock or on stale memory differs between two eager runs too.
             if found:
-                # What depends on the clock or on stale memory differs between two eager runs too.
-                _, unsteady = self.compare(self.run(), tolerance, False)
-                for key in {mismatch.key for mismatch in unsteady} & set(verdict.shares):
-                    why = "it differs between two eager runs"
-                    verdict.shares[key] = Share(verdict.shares[key].elements, 0, why)
-                found = [m for m in found if all(m.key != other.key for other in unsteady)]
+                found = self.steady(found, self.run(), tolerance, verdict)
+            of_values = found and found[0].signature == "wrong value"
+            if of_values and (fenced := self.run(Fence())).error is None:
+                found = self.steady(found, fenced, tolerance, verdict, "wrong value")
         askers = self.call.watch.askers
         if found and askers and "user" not in askers and not self.pretend:
             # A library may compute in another way for the compiler, as torch's optimisers do.

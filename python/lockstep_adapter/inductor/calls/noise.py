@@ -135,7 +135,7 @@ class Spread:
         )
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
-        special &= self.tips.isfinite() | ~baseline.isnan()
+        special &= self.tips.isfinite() | baseline.isfinite()
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)

@@ -262,7 +262,8 @@ class Step:
         if undefined is not None and undefined.any():
             view = self.shadow.writable(result)
             other = view.logical_not() if view.dtype == torch.bool else view + 1
-            view.copy_(torch.where(undefined, math.nan if is_inexact(view) else other, view))
+            other = torch.where(view.isnan(), 0, math.nan) if is_inexact(view) else other
+            view.copy_(torch.where(undefined, other, view))
 
     def has_fixed_dtypes(self) -> bool:
         """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""

@@ -1,0 +1,33 @@
+"""Shows an eager op that reads past its operands, as some do when given indices that they trust."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from .shadow import written_arguments
+from .tensors import is_plain
+
+# The filling is a large, finite number in every dtype.
+FENCE_BYTES, FILLING = 4096, 0x7A
+
+
+def fenced(tensor: torch.Tensor) -> torch.Tensor:
+    if not (is_plain(tensor) and tensor.is_cpu) or tensor.is_conj() or tensor.is_neg():
+        return tensor
+    own = torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage())
+    memory = torch.cat([own, own.new_full([FENCE_BYTES], FILLING)]).untyped_storage()
+    return tensor.new_empty(0).set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+class Fence(TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_op = isinstance(op, torch._ops.OpOverload)
+        if is_op and not (op.is_view or op._opname == "_unsafe_view" or written_arguments(op)):
+            args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
+        return op(*args, **kwargs or {})
