@@ -75,13 +75,10 @@ std::vector<OpenCall> ReadCalls(const json& message) {
                        given.at("shape").get<Shape>()};
       argument.attributes = given.at("attributes").get<std::vector<OpenTerm>>();
       argument.held = given.value("held", "");
-      absl::Status status = CheckLimits(argument.type);
-      if (status.ok() && argument.held.empty()) {
-        const absl::StatusOr<Tensor> data = ReadTensor(given);
-        status = data.status();
-        argument.data = data.value_or(Tensor());
-      }
-      if (!status.ok()) throw UnfitTensor(absl::StrCat(Quoted(name), ": ", status.message()));
+      if (const absl::Status fits = CheckLimits(argument.type); !fits.ok())
+        throw UnfitTensor(absl::StrCat(Quoted(name), ": ", fits.message()));
+      // The inputs of a saved module have no values.
+      if (argument.held.empty()) argument.data = ReadTensor(given).value_or(Tensor());
     }
   }
   return calls;

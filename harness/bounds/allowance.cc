@@ -11,6 +11,8 @@ namespace {
 constexpr double kElementNoises = 32, kElementNoisesOfHalf = 16;
 // All elements together may be off by this many, if their errors are independent.
 constexpr double kOverallNoises = 3;
+// The total of n errors is itself a matter of chance, by this many over the root of n.
+constexpr double kChanceNoises = 16;
 // A common factor may be off by this many times what it is in the runs.
 constexpr double kGainNoises = 10;
 // No element's noise is taken to be less than this many units in its last place.
@@ -133,9 +135,11 @@ std::optional<Drift> Allowance::Overall(const Tensor& actual) const {
   }
   // If the runs' own totals vary, a few errors dominate them, and the whole is like one element.
   const double variation = mean > 0 ? std::clamp(squares / (mean * mean) - 1, 0.0, 1.0) : 1;
+  const auto count = static_cast<double>(std::ssize(unit_) - std::ranges::count(unit_, 0));
+  const double noises = kOverallNoises + kChanceNoises / std::sqrt(std::max(count, 1.0));
   Drift drift = {
       .error = fit.error,
-      .allowed = std::max(excess_, expected.error) * (kOverallNoises + kElementNoises * variation)};
+      .allowed = std::max(excess_, expected.error) * (noises + kElementNoises * variation)};
   const double least_gain = format_.epsilon() * (format_.precision < 24 ? 2 : 8 * kLeastUlps);
   const double allowed_gain = kGainNoises * excess_ * std::sqrt(gains) +
                               2 * std::abs(expected.gain) + kSwings * swing + least_gain;

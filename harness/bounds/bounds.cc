@@ -121,6 +121,9 @@ class Walker {
     LS_ASSIGN_OR_RETURN(const Graph definition, DefinitionOf(graph, node, options_.ops));
     LS_ASSIGN_OR_RETURN(Estimates results, Walk(definition, in, inner));
     if (!rules.in_definition) loosen.Results(node, dtype, results);
+    // The mean of nothing is NaN, which only some formulas pass on.
+    if ((node.is("var") || node.is("std")) && in[0].mid.elements() == 0)
+      loosen.DoubtAll(results[0]);
     if (rules.perturbed && IsFloat(dtype) && (node.is("argmax") || node.is("argmin")))
       LS_RETURN_IF_ERROR(PickInEachRun(node, in[0], results[0]));
     return results;

@@ -82,7 +82,8 @@ void Loosener::Operands(const Node& node, DType dtype, Estimates& in) {
     Doubt(in[k], [&, masks = TakesMask(node, k)](Ball x) {
       return (masks ? x.mid : std::abs(x.mid)) >= format.largest / 8;
     });
-    Blur(in[k], format, more);
+    // torch rounds 1 - target, and so loses a small target.
+    Blur(in[k], format, k == 1 && node.is("bce_with_logits") ? format.epsilon() : more);
   }
 }
 

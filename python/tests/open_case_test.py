@@ -173,6 +173,14 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [{error} - x.sum()]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_a_long_softmax_may_sum_in_one_chain(self):
+        self.write(
+            "a.case", "lockstep 1\ninput x: f64[16385,1] = 0.1\ny = torch::softmax(x, 0)\nreturn y"
+        )
+        for factor, code in ((1 + 1.2e-13, 0), (1 + 1e-9, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.softmax(0) * {factor}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_lockstep_itself_says_what_to_pass(self):
         self.write("a.case", CASE)
         self.assertIn("--target inductor", self.lockstep(2, "check", "a.case"))

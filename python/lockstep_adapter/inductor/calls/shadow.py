@@ -366,6 +366,12 @@ class Step:
                 return False
         return True
 
+    def length_of_axis(self, operand: torch.Tensor) -> int:
+        """A softmax or a scan goes along its axis, though its result is no smaller for that."""
+        axes = [x for x in self.arguments[0] if type(x) is int]
+        is_along = "softmax" in self.name or "cum" in self.name
+        return int(operand.shape[axes[0]]) if is_along and axes else 1
+
     def inner_roundings(self, results: list[torch.Tensor]) -> tuple[float, float]:
         """The relative errors to give its operands, and its results beside their own rounding."""
         floats = [x for x in self.operands if is_inexact(x)]
@@ -377,8 +383,8 @@ class Step:
         is_pointwise = is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
         if largest.dim() and not is_pointwise and self.name not in ("_to_copy", "copy_"):
             fewest = min(max(x.numel(), 1) for x in results)
-            length = max(largest.numel() // fewest, largest.shape[-1])
-            chain = min(largest.numel() // fewest, LONGEST_CHAIN)
+            terms = max(largest.numel() // fewest, self.length_of_axis(largest))
+            length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)
             is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
             inner *= max(
                 1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
