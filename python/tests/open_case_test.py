@@ -181,6 +181,16 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [x.softmax(0) * {factor}]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_a_crash_where_eager_raises_comes_back(self):
+        self.write(
+            "a.case",
+            "lockstep 1\noracle reference\nsignature crash: SIGABRT\ninput x: i32[2] = 1\n"
+            'y = torch::div(x, 0, rounding_mode="trunc")\nreturn y',
+        )
+        self.write("dies.py", "import os\nbackend = lambda g, _: lambda x: os.abort()")
+        told = self.lockstep(1, "check", "a.case", *ON_INDUCTOR, "--preload", "dies.py")
+        self.assertIn("crash: SIGABRT", told)
+
     def test_lockstep_itself_says_what_to_pass(self):
         self.write("a.case", CASE)
         self.assertIn("--target inductor", self.lockstep(2, "check", "a.case"))

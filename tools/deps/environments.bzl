@@ -71,6 +71,11 @@ def _hip_headers_impl(context):
     context.file("BUILD", """
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 
+# No platform has it. Loading @platforms//:incompatible would download rules_license.
+constraint_setting(name = "presence")
+
+constraint_value(name = "missing", constraint_setting = ":presence")
+
 cc_library(
     name = "headers",
     hdrs = glob(["hip/**"], allow_empty = True),
@@ -78,7 +83,7 @@ cc_library(
     target_compatible_with = %r,
     visibility = ["//visibility:public"],
 )
-""" % ([] if found else ["@platforms//:incompatible"]))
+""" % ([] if found else [":missing"]))
 
 # conda-forge lacks HIP's headers. Without the system's, Bazel skips the test that needs them.
 _hip_headers = repository_rule(implementation = _hip_headers_impl)

@@ -287,7 +287,8 @@ class Examiner:
             error = turn.reference().eager.error if turn.judged else None
             # A reducer's candidate that makes no sense is not worth a compile. And a compiler may
             # drop an op that nothing needs, error and all.
-            is_other = request.get("seeking") and "eager raises" not in request["seeking"]
+            seeking = request.get("seeking")
+            is_other = seeking and "eager raises" not in seeking and "crash" not in seeking
             if error and (is_other or has_dead_step(request["open"])):
                 raise refusal("eager", str(error) or repr(error))
         referee = self.against_eager(request.get("tolerance"))
