@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/base/wire.h"
