@@ -14,7 +14,7 @@ namespace {
 // Only cases with the same settings can be compiled together.
 constexpr int64_t kCasesPerSharedDraw = 256;
 // Each of the target's own cases is compiled alone, and nothing of a batch is known until its end.
-constexpr int kMostInMixedBatch = 16;
+constexpr double kMostAloneInBatch = 4;
 // One case in so many is a mutation of the corpus, and one is large. That takes as long as a
 // hundred others, unless compiling is slow anyway.
 constexpr uint64_t kMutatedPeriod = 3, kLargePeriod = 400, kLargePeriodIfSlow = 24;
@@ -199,7 +199,8 @@ absl::StatusOr<CaseSource> CaseSource::Create(const RunSpec& spec, Target& targe
   // This leaves room for the variants of some, which would otherwise need a compile of their own.
   if (target.Describe().slow && spec.oracles.empty()) source.batch_size_ -= source.batch_size_ / 12;
   if (can.slow && source.target_share_ > 0)
-    source.batch_size_ = std::min(source.batch_size_, kMostInMixedBatch);
+    source.batch_size_ =
+        std::min(source.batch_size_, static_cast<int>(kMostAloneInBatch / source.target_share_));
   return source;
 }
 

@@ -110,7 +110,7 @@ class Inductor(Adapter):
         require_room(self.scratch)
         self.cache.use_for_toolchain()
         options = Options(self.users_backend())
-        self.workshop = Workshop(options)
+        self.workshop = Workshop({setting["name"] for setting in options.describe()})
         self.runner = Runner(options, Bisector(self.scratch), self.cache)
         self.examiner = Examiner(options, self.runner.bisector, self.scratch, self.preloads)
         if self.given.get("backend") == "cuda":

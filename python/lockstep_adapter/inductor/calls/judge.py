@@ -19,6 +19,7 @@ from .call import Call
 from .fence import Fence
 from .gradients import Gradients
 from .holders import MISSING
+from .leniency import Strictness
 from .noise import Departure, Spread, equal, first_of, is_close, real
 from .outcome import GRADIENT, OUTPUT, Described, Key, Outcome
 from .shadow import Shadow
@@ -194,7 +195,7 @@ class Reference:
         self.left_out: set[Key] = set()
         self.second_opinion: Reference | None = None
 
-    def run(self, shadow: Shadow | Fence | None = None) -> Outcome:
+    def run(self, shadow: Shadow | Fence | Strictness | None = None) -> Outcome:
         pretence: AbstractContextManager[Any] = nullcontext()
         if self.pretend:
             pretence = mock.patch.object(torch.compiler, "_is_compiling_flag", True)

@@ -136,6 +136,8 @@ class Spread:
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
         special &= self.tips.isfinite() | baseline.isfinite()
+        # Where the true result overflows, so do the terms on the way to it, and they may cancel.
+        special &= ~(baseline.isfinite() & compiled.isnan())
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)

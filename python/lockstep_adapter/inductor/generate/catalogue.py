@@ -105,6 +105,12 @@ class Entry:
         self.dtypes = info.supported_dtypes("cpu")
         self.dtype = next((x for x in SAMPLE_DTYPES if x in self.dtypes), None)
 
+    def has_two_alike(self, sample: Sample) -> bool:
+        """Whether its first tensor has the shape of a later one."""
+        leaves = tree_leaves((sample.args, sample.kwargs))
+        shapes = [x.shape for x in leaves if torch.is_tensor(x) and x.dtype == self.dtype]
+        return len(shapes) > 1 and shapes[0] in shapes[1:]
+
     def collect(self, make: Any, raises: bool) -> list[Sample]:
         """The same, whatever was drawn before."""
         usual = Draws()
@@ -155,5 +161,5 @@ def torchs_catalogue() -> Iterable[Any]:
 @functools.cache
 def entries() -> list[Entry]:
     # What `empty` and its kin return is anyone's guess.
-    known = [Entry(x) for x in torchs_catalogue() if not x.has_nondeterministic_output]
+    known = [Entry(x) for x in torchs_catalogue() if "empty" not in x.name]
     return [entry for entry in known if entry.dtype]

@@ -11,17 +11,16 @@ from lockstep_adapter import Invalid, Json
 from lockstep_adapter.switches import did_you_mean
 
 from ..open.arguments import TORCH_DTYPES
-from ..settings import Options
 from .catalogue import Entry, entries
 from .draft import Draft, Unsound
 from .growth import Grower
 from .inputs import Profile
-from .patterns import add_pattern
-from .situations import SMALL_CHANGES, add_situations
+from .patterns import add_pattern, all_fire
+from .situations import SMALL_CHANGES, Edit, add_situations
 
-OF_PATTERNS, OF_ERRORS = 0.15, 0.05
+OF_PATTERNS, OF_ERRORS, OF_HAZARDS = 0.15, 0.05, 0.25
 # Much of a compile's cost is the same for any graph.
-LEAST_STEPS, MOST_STEPS = 3, 10
+LEAST_STEPS, MOST_STEPS = 3, 12
 
 
 def entries_named(ops: list[str]) -> list[Entry]:
@@ -40,7 +39,21 @@ def change_a_little(draft: Draft, profile: Profile) -> None:
     any(draft.attempt(functools.partial(edit, draft, profile)) for edit in edits)
 
 
-def generate(request: Json, options: Options) -> Json:
+def add_near_misses(draft: Draft, profile: Profile, steps: int) -> None:
+    """A rewrite goes wrong where it fires on something that its author did not think of."""
+    patterns = []
+    for _ in range(3):
+        if len(draft.steps) < steps:
+            patterns += add_pattern(draft, profile)
+
+    def change(edit: Edit) -> bool:
+        return edit(draft, profile) is not False and all_fire(draft, patterns)
+
+    for _ in range(draft.rng.randrange(8) if draft.steps else 0):
+        draft.attempt(functools.partial(change, draft.rng.choice(SMALL_CHANGES)))
+
+
+def generate(request: Json) -> Json:
     torch.set_num_threads(1)
     rng = random.Random(f"{request['seed']} {request['index']} {request['attempt']}")
     draft, profile = Draft(rng), Profile.draw(rng, [TORCH_DTYPES[x] for x in request["dtypes"]])
@@ -53,11 +66,12 @@ def generate(request: Json, options: Options) -> Json:
             return {}
         for _ in range(rng.randint(1, 3)):
             change_a_little(draft, profile)
-        wanted, scale = min(len(draft.steps) + rng.randrange(3), 12), 0.5
-    elif not request["ops"] and draft.chance(OF_PATTERNS) and add_pattern(draft, profile):
-        if draft.chance(0.7):
-            change_a_little(draft, profile)
+        wanted, scale = min(len(draft.steps) + rng.randrange(3), MOST_STEPS), 0.5
+    elif not request["ops"] and draft.chance(OF_PATTERNS):
+        add_near_misses(draft, profile, wanted)
         wanted = request["nodes"] or len(draft.steps) + rng.randrange(3)
+    elif not request["ops"] and wanted > 1 and draft.chance(OF_HAZARDS):
+        grower.write_what_is_read()
     for _ in range(4 * wanted):
         if len(draft.steps) < wanted:
             grower.grow()
@@ -67,8 +81,5 @@ def generate(request: Json, options: Options) -> Json:
         grower.end_in_error()
     if not draft.raises:
         add_situations(draft, profile, scale)
-    case, known = draft.finish(), {setting["name"] for setting in options.describe()}
-    on_gpu = request["settings"].get("backend") == "cuda"
-    is_taken = lambda name: name in known and not (on_gpu and name.startswith(("cpp.", "threads")))
-    case["settings"] = {k: x for k, x in case["settings"].items() if is_taken(k)}
-    return case | {"loaded": [i for i, entry in enumerate(entries()) if "samples" in vars(entry)]}
+    loaded = [i for i, entry in enumerate(entries()) if "samples" in vars(entry)]
+    return draft.finish() | {"loaded": loaded}

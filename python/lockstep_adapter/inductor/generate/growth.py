@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from ..calls.noise import equal
 from .catalogue import Entry, Sample, forms_of
 from .draft import Draft, Name
 from .inputs import Profile, add_tensor, converted, draw_dtype, resampled, varied
@@ -38,7 +40,8 @@ class Grower:
         taken = [dtype for dtype in self.profile.dtypes if dtype in entry.dtypes]
         if wanted in entry.dtypes and not self.draft.chance(self.profile.mixes):
             return wanted
-        return draw_dtype(self.rng, taken or self.profile.dtypes)
+        others = [dtype for dtype in taken if dtype != wanted]
+        return draw_dtype(self.rng, others or taken or self.profile.dtypes)
 
     def sizes_for(self, leaves: list[Any]) -> dict[int, int]:
         sizes = sorted({n for x in leaves if torch.is_tensor(x) for n in x.shape} - {0, 1})
@@ -69,7 +72,8 @@ class Grower:
                 shape = shapes.get(leaf.shape, tuple(sizes.get(n, n) for n in leaf.shape))
                 leaf = leaf if shape == leaf.shape else resampled(rng, leaf, shape)
                 if i in data:
-                    leaf = converted(rng, leaf, self.dtype_for(entry, dtype))
+                    is_alone = len(data) == 1 and dtype in entry.dtypes
+                    leaf = converted(rng, leaf, dtype if is_alone else self.dtype_for(entry, dtype))
                     leaf = varied(rng, leaf, self.profile.values)
                 leaves[i] = add_tensor(draft, self.profile, leaf)
                 if i in data and leaf.is_floating_point() and draft.chance(0.3 / len(data)):
@@ -142,6 +146,31 @@ class Grower:
             )  # type: ignore[arg-type]
             if self.try_entry(entry, links, form if tries < TRIES_WITH_LINK + 2 else "plain"):
                 return
+
+    def write_what_is_read(self) -> None:
+        """Updates a tensor in place from its own elements at other places, as in `x += x.flip(0)`."""
+        draft, rng = self.draft, self.rng
+        names: list[Name] = []
+
+        def read() -> bool:
+            entry = rng.choice(self.common)
+            (result,) = self.place(entry, rng.choice(entry.samples), [], "plain")
+            call, target = draft.calls[0], Name(draft.graph()["inputs"][0])
+            names[:] = target, result
+            changed = call[target].clone(memory_format=torch.contiguous_format)
+            changed.view(-1)[0] = not changed.view(-1)[0]
+            before, after = (draft.run(x)[result] for x in (call, call | {target: changed}))
+            is_alike = before.shape == changed.shape
+            return is_alike and not equal(before, after).flatten()[1:].all()
+
+        if not any(draft.attempt(read) for _ in range(40)):
+            return
+        writers = [entry for entry in self.entries if entry.info.inplace_variant]
+        for entry in rng.sample(writers, 40):
+            if samples := [x for x in entry.samples if entry.has_two_alike(x)]:
+                write = functools.partial(self.place, entry, rng.choice(samples), names, "in place")
+                if draft.attempt(write):
+                    return
 
     def end_in_error(self) -> None:
         """With a call that eager refuses: one from the catalogue, or a valid one that is changed."""

@@ -51,7 +51,7 @@ class Profile:
             dtypes,
             draw_dtype(rng, dtypes),
             rng.choices([*VALUE_WEIGHTS], [*VALUE_WEIGHTS.values()])[0],
-            mixes=sometimes(0.3, 0.4),
+            mixes=sometimes(0.45, 0.6),
             strays=sometimes(0.45, 0.6),
             resizes=sometimes(0.6, 0.7),
             overlaps=sometimes(0.1, 0.6),

@@ -1,4 +1,4 @@
-"""Builds what one of Inductor's own rewrite patterns looks for. Later edits make it a near miss."""
+"""Builds what Inductor's own rewrite patterns look for, and asks them whether they would fire."""
 
 from __future__ import annotations
 
@@ -6,21 +6,48 @@ import functools
 import json
 import math
 import operator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._inductor import config
 from torch._inductor import pattern_matcher as matcher
+from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes import joint_graph, post_grad, pre_grad, split_cat
-
-from lockstep_adapter import Settings
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from ..open.ops import name_of
+from ..open.source import Source
 from .draft import Draft, Name, Unsound
 from .inputs import Profile, add_tensor, converted, resampled, varied
 from .literals import NUMBERS, drawn_for
+from .originals import Original, originals
 
-TRIES = 12
-Pattern = tuple[Any, Settings]  # With the settings that turn it on.
+TRIES, TRIES_TO_FIRE = 12, 10
+
+
+@dataclass
+class Pattern:
+    entry: Any
+    option: str  # The name in `post_grad_fusion_options` that turns it on, if it needs one.
+    original: Original | None  # What it was traced from.
+
+    def fires_in(self, graph: torch.fx.Graph) -> bool:
+        pattern = self.entry.pattern
+        with config.patch(post_grad_fusion_options={self.option: {}} if self.option else {}):
+            matches = (pattern.match(node) for node in graph.nodes if node.target in pattern.fns)
+            return any(match and self.entry.extra_check(match) for match in matches)
+
+
+def all_fire(draft: Draft, patterns: list[Pattern]) -> bool:
+    graph = draft.graph()
+    function = Source(graph, "cpu").function()
+    inputs = [draft.calls[0][name] for name in graph["inputs"]]
+    traced = make_fx(function, select_decomp_table(), tracing_mode="fake")(*inputs)
+    waiting = [pattern for pattern in patterns if not pattern.fires_in(traced.graph)]
+    # The later passes see a view as a reshape.
+    post_grad.view_to_reshape(traced)
+    return all(pattern.fires_in(traced.graph) for pattern in waiting)
 
 
 def calls_in(pattern: Any) -> list[Any]:
@@ -36,7 +63,8 @@ def calls_in(pattern: Any) -> list[Any]:
 
 def ops_of(call: Any) -> list[Any]:
     is_aten = lambda x: isinstance(x, torch._ops.OpOverload) and x.namespace in ("aten", "prims")
-    return [x for x in call.fns if x is operator.getitem or (is_aten(x) and name_of(x))]
+    is_plain = lambda x: is_aten(x) and not any(one.is_out for one in x._schema.arguments)
+    return [x for x in call.fns if x is operator.getitem or (is_plain(x) and name_of(x))]
 
 
 @functools.cache
@@ -45,22 +73,24 @@ def families() -> list[list[Pattern]]:
     with torch._subclasses.FakeTensorMode(), torch.no_grad():
         for module in (pre_grad, joint_graph, post_grad):
             module.lazy_init()
-    passes: list[tuple[Any, Settings]] = []
+    passes: list[tuple[Any, str]] = []
     for module in (joint_graph, post_grad):
         for _, thing in sorted(vars(module).items()):
             listed = thing if isinstance(thing, list) else [thing]
-            passes += [(x, {}) for x in listed if isinstance(x, matcher.PatternMatcherPass)]
-    for name, one in sorted(split_cat.POST_GRAD_PATTERNS.items()):
-        passes.append((one, {"post_grad_fusion_options": json.dumps({name: {}})}))
+            passes += [(x, "") for x in listed if isinstance(x, matcher.PatternMatcherPass)]
+    passes += [(one, name) for name, one in sorted(split_cat.POST_GRAD_PATTERNS.items())]
     found: dict[str, list[Pattern]] = {}
-    for one, settings in passes:
+    traced = originals()
+    for one, option in passes:
         for entry in (x for listed in one.patterns.values() for x in listed):
             calls = calls_in(entry.pattern)
-            if calls and all(map(ops_of, calls)):
+            original = traced.get(id(entry.pattern))
+            # A pattern over a forward and a backward pass fires when gradients are asked for.
+            if calls and all(map(ops_of, calls)) and not (original and original.is_joint):
                 # Attention's many long ones count as a few.
                 ops = sorted({str(ops_of(call)[0]) for call in calls})
-                key = f"{settings} {ops if len(calls) < 8 else len(ops)}"
-                found.setdefault(key, []).append((entry.pattern, settings))
+                key = f"{option} {ops if len(calls) < 8 else len(ops)}"
+                found.setdefault(key, []).append(Pattern(entry, option, original))
     return [found[key] for key in sorted(found)]
 
 
@@ -149,13 +179,24 @@ class Builder:
                 raise Unsound
 
 
-def add_pattern(draft: Draft, profile: Profile) -> bool:
-    family = draft.rng.choice(families())
-    values = draft.values
-    for _ in range(4):
-        pattern, settings = draft.rng.choice(family)
-        if draft.attempt(functools.partial(Builder(draft, profile).build, pattern)):
-            draft.settings |= settings
-            return True
+def add_pattern(draft: Draft, profile: Profile) -> list[Pattern]:
+    """In sizes and dtypes with which it fires, if some are found. Only then is it returned."""
+    family, values = draft.rng.choice(families()), draft.values
+
+    def build(pattern: Pattern, must_fire: bool) -> bool:
+        if pattern.original:
+            pattern.original.replay(draft, profile)
+        else:
+            Builder(draft, profile).build(pattern.entry.pattern)
+        return not must_fire or all_fire(draft, [pattern])
+
+    for must_fire in [True] * TRIES_TO_FIRE + [False] * 2:
+        pattern = draft.rng.choice(family)
+        if draft.attempt(functools.partial(build, pattern, must_fire)):
+            if pattern.option:
+                options = json.loads(draft.settings.get("post_grad_fusion_options", "{}"))
+                options[pattern.option] = {}
+                draft.settings["post_grad_fusion_options"] = json.dumps(options)
+            return [pattern] * must_fire
         draft.values = values
-    return False
+    return []

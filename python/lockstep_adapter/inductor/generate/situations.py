@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
 
@@ -11,10 +12,11 @@ from torch._inductor.fx_passes import group_batch_fusion, split_cat
 from lockstep_adapter import Json
 from lockstep_adapter.terms import term
 
+from ..calls.tensors import Saved
 from ..open.terms import names_in, value_of
 from ..samples import SAMPLES
 from .draft import Draft, Name, Unsound
-from .inputs import SIZES, Profile, converted, draw_dtype, resampled, strayed
+from .inputs import SIZES, Profile, converted, draw_dtype, resampled, strayed, varied
 from .literals import add_option, change_literal, literals_in, other_than
 
 Edit = Callable[[Draft, Profile], bool | None]
@@ -27,6 +29,7 @@ POPULAR = {
     "coordinate_descent_tuning": ["true"],
     "grad_mode": ["no_grad", "inference_mode"],
 }
+OTHER_VALUES = ["tiny", "huge", "offset", "ties", "special"]
 PASS_TABLES = {
     "pre_grad_fusion_options": [*split_cat.PRE_GRAD_PATTERNS, *group_batch_fusion.PRE_GRAD_FUSIONS],
     "post_grad_fusion_options": [*split_cat.POST_GRAD_PATTERNS],
@@ -122,6 +125,24 @@ def call_again(draft: Draft, profile: Profile) -> None:
     draft.calls.append(call)
 
 
+def call_with_other_values(draft: Draft, kind: str) -> bool:
+    """It costs no compile, since types, strides and overlaps stay as they are."""
+    call, memories = dict(draft.calls[0]), {}
+    share = 1 if draft.chance(0.7) else 0.5
+    for name in tensor_inputs(draft):
+        x = call[name]
+        key = x.untyped_storage().data_ptr()
+        if key not in memories and x.is_floating_point() and x.numel() and draft.chance(share):
+            whole = x.detach().new_empty(0).set_(x.untyped_storage())
+            memories[key] = varied(draft.rng, whole.nan_to_num(), kind).untyped_storage()
+    for name in tensor_inputs(draft):
+        x = call[name]
+        if (memory := memories.get(x.untyped_storage().data_ptr())) is not None:
+            call[name] = Saved(x, name, memory).upon(memory).requires_grad_(x.requires_grad)
+    draft.calls.append(call)
+    return bool(memories)
+
+
 def break_the_graph(draft: Draft, profile: Profile) -> None:
     step = draft.step_of("torch::_dynamo.graph_break", [], {}) | {"results": []}
     draft.steps.insert(draft.rng.randrange(1, len(draft.steps)), step)
@@ -191,7 +212,7 @@ SMALL_CHANGES: list[Edit] = [
 SITUATIONS: list[tuple[Edit, float]] = [
     (return_more, 0.3),
     (lift_a_number, 0.35),
-    (lift_a_number, 0.1),
+    (lift_a_number, 0.2),
     (break_the_graph, 0.08),
     (turn_on_a_setting, 0.4),
     (turn_on_a_setting, 0.15),
@@ -220,3 +241,6 @@ def add_situations(draft: Draft, profile: Profile, scale: float) -> None:
         # The second call makes things symbolic, and only later ones rely on that.
         for _ in range(draft.rng.randint(2, 3)):
             tried(call_again)
+    if profile.values == "plain" and not draft.calls[1:] and draft.chance(scale):
+        for kind in draft.rng.sample(OTHER_VALUES, 2):
+            draft.attempt(functools.partial(call_with_other_values, draft, kind))

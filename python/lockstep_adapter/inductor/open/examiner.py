@@ -26,6 +26,7 @@ from lockstep_adapter.space import raise_if_about_space
 from ..bisector import Bisector
 from ..cache import compile_into
 from ..calls.judge import Mismatch, Share, Tolerance, Verdict, compare_bits
+from ..calls.leniency import Strictness
 from ..calls.outcome import Key, Outcome
 from ..calls.tensors import copy_of
 from ..effects import Effects
@@ -265,6 +266,8 @@ class Examiner:
                         raise Unavailable(f"the GPU is out of memory: {error}")
                 expected = turn.reference(of_gradients).eager
                 problem: Mismatch | Raised | None = judge_errors(expected.error, error)
+                if problem and error and (latent := turn.reference().run(Strictness()).error):
+                    raise refusal("eager, unless an operand is empty", str(latent))
                 if not (error or expected.error):
                     verdict = referee(turn, outcome, of_gradients)
                     findings.shares |= {(number, key): x for key, x in verdict.shares.items()}
