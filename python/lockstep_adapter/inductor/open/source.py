@@ -93,6 +93,6 @@ class Source:
         return "\n    ".join([f"def f({', '.join(self.inputs)}):", *lines])
 
     def function(self, kept: Collection[str] = (), keep: Any = None) -> Callable[..., Any]:
-        namespace: dict[str, Any] = MODULES | {"keep": keep, "__name__": "case"}
+        namespace: dict[str, Any] = MODULES | {"keep": keep}
         exec(compile(self.text(kept), FILE_NAME, "exec"), namespace)
         return namespace["f"]  # type: ignore[no-any-return]
