@@ -34,6 +34,17 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "steering",
+    srcs = ["steering.cc"],
+    hdrs = ["steering.h"],
+    deps = [
+        ":anatomy",
+        "//compiler",
+        "//compiler/passes:site_names",
+    ],
+)
+
+lockstep_library(
     name = "struck_sites",
     srcs = ["struck_sites.cc"],
     hdrs = ["struck_sites.h"],

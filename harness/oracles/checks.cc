@@ -80,6 +80,13 @@ absl::StatusOr<Verdict> CheckStages(Trial& trial) {
                                         stage->pass)};
 }
 
+absl::StatusOr<Verdict> CheckSteering(Trial& trial) {
+  LS_ASSIGN_OR_RETURN(const RunResult* expected, trial.Reference());
+  LS_ASSIGN_OR_RETURN(const std::vector<Tensor> actual, trial.target.RunSteered(trial.Request()));
+  if (std::ranges::equal(actual, Flatten(*expected), Identical)) return Verdict();
+  return Verdict::Fail(Failure::Kind::kWrongBits, "with idle custom passes, a result is wrong");
+}
+
 absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
   const std::vector<std::string> backends = trial.target.Backends(trial.settings);
   if (backends.size() < 2) return Verdict::Skip("there is only one backend");

@@ -13,6 +13,7 @@ absl::StatusOr<Verdict> WithExpectations(Trial& trial, const Oracle& oracle);
 
 absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& trial);
 absl::StatusOr<Verdict> CheckStages(Trial& trial);
+absl::StatusOr<Verdict> CheckSteering(Trial& trial);
 absl::StatusOr<Verdict> CheckBackends(Trial& trial);
 absl::StatusOr<Verdict> CheckEmitted(Trial& trial);
 

@@ -92,11 +92,17 @@ std::vector<Oracle> AllOracles(const Target& target) {
          .check = CheckCache,
          .draw = std::bind_front(DrawOneSetting, std::cref(can)),
          .carrier = can.cache_switch + "=false"});
-  if (can.has_stages)
+  if (can.has_stages) {
     add({.name = "stages",
          .help = "the value after each pass against the reference",
          .period = 32,
          .check = CheckStages});
+    add({.name = "steering",
+         .help = "idle custom passes change nothing, and gate patterns are obeyed",
+         .period = 128,
+         .checks_models = false,
+         .check = CheckSteering});
+  }
   if (can.exact)
     add({.name = "gradients",
          .help = "gradients in f64 against finite differences",

@@ -44,5 +44,6 @@ lockstep_library(
         "//compiler/passes:site_names",
         "//harness/lockstep:anatomy",
         "//harness/lockstep:description",
+        "//harness/lockstep:steering",
     ],
 )

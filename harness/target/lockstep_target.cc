@@ -12,6 +12,7 @@
 #include "compiler/toolchain/library.h"
 #include "harness/lockstep/anatomy.h"
 #include "harness/lockstep/description.h"
+#include "harness/lockstep/steering.h"
 
 namespace lockstep {
 namespace {
@@ -229,6 +230,17 @@ class LockstepTarget : public Target {
     if (!program->plans.empty())
       check(*FindPass("lower"), InterpretPlans(program->plans, request.calls[0]));
     return wrong;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> RunSteered(const RunRequest& request) override {
+    LS_RETURN_IF_ERROR(Configure(request.settings));
+    const CompilerOptions steered = WithIdlePasses(compiler_.options());
+    LS_ASSIGN_OR_RETURN(const auto program,
+                        Compiler(steered).MakePlans(request.graph, {.name = Name()}));
+    // The patterns of this check would replace one that is given.
+    if (steered.config.gate.empty())
+      LS_RETURN_IF_ERROR(CheckGateIsObeyed(steered, request.graph, Name()));
+    return InterpretGraphs(program.graphs, request.calls[0], OpsUnder(request.settings));
   }
 
   absl::StatusOr<std::string> Dump(const RunRequest& request, const Culprit& pass) override {

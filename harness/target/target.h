@@ -149,6 +149,11 @@ class Target {
                                                                  const RunResult& /*expected*/) {
     return std::nullopt;
   }
+  // The results with custom passes that should change none. It also checks that gate patterns are
+  // obeyed.
+  virtual absl::StatusOr<std::vector<Tensor>> RunSteered(const RunRequest&) {
+    return Unsupported("the target takes no custom passes");
+  }
   // A program that shows a failure without Lockstep, and exits with 0 once it is fixed.
   virtual absl::StatusOr<Script> WriteScript(const Graph&, const Repro&) {
     return Unsupported("the target writes no script");

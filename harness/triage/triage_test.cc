@@ -88,6 +88,7 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
                                                      {"metamorphic", "inline_contracts_fma"},
                                                      {"determinism", "tuner_keeps_inexact"},
                                                      {"stages", "cast_chain"},
+                                                     {"steering", "add_zero"},
                                                      {"subprocess", "worker_drops_deterministic"},
                                                      {"cache", "cache_key_omits_wave_size"},
                                                      {"gradients", "gradient_overwritten"},

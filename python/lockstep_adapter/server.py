@@ -106,7 +106,7 @@ class Server:
             runs = request["request"] in ("run", "ir") or "open" in request
             if not runs or not self.adapter.may_fork():
                 answer = self.answer(request)
-                worn = request["request"] == "run" and self.adapter.is_worn()
+                worn = runs and self.adapter.is_worn()
                 self.reply(request["id"], answer | {"retire": True} if worn else answer)
             elif (child := os.fork()) == 0:
                 self.serve_in_fork(request)

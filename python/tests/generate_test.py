@@ -36,6 +36,16 @@ class GenerateTest(CommandTest):
         for word in ("grad", "strides", "out", "_foreach", "aten::", "dynamic", "number"):
             self.assertIn(word, text)
 
+    def test_for_a_gpu_no_step_is_left_on_the_cpu(self):
+        client = Client("inductor", **QUICK)
+        self.addCleanup(client.close)
+        asked = {"seed": 0, "nodes": 3, "dtypes": [], "settings": {"backend": "cuda"}}
+        for index in range(6):
+            case = client.ask("generate", index=index, ops=["aten::full", "aten::to"], **asked)
+            self.assertNotIn('"cpu"', json.dumps(case))
+            for step in case["open"]["steps"]:
+                self.assertTrue(step["op"] != "torch::full" or '"cuda"' in json.dumps(step))
+
     def test_a_fault_in_a_rare_argument_is_found_and_reduced(self):
         self.write("forgetful.py", BACKEND)
         told = self.json(

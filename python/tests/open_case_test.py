@@ -113,6 +113,10 @@ class OpenCaseTest(CommandTest):
             "input x: f32[2] = [1, 2]\ninput axis: i64[] = 0\ny = torch::argmax(x, dim=axis)",
             "native_group_norm raises": "input x: f32[2] = [1, 2]\n"
             "y, m, r = torch::native_group_norm(x, x, x, 1, 2, 1, 1, 1e-05)",
+            "unless an operand is empty: .*scalar type": "input a: f32[0,0] = []\n"
+            "input b: f16[5,0,0] = []\ny = torch::matmul(a, b)",
+            "unless an operand is empty: Dimension": "input x: i16[0,0,0] = []\n"
+            "y = Tensor::roll(x, 0, 3)",
             "not implemented for": "input x: i16[2,3] = 1\n"
             "y = torch::nn.functional.max_pool1d(x, (3,))",
         }
@@ -161,6 +165,26 @@ class OpenCaseTest(CommandTest):
                     "a.case", f"lockstep 1\ninput x: f32[2,2] = {values}\ny = {step}\nreturn y"
                 )
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py")
+
+    def test_terms_that_overflow_may_cancel_but_one_product_may_not(self):
+        for step, code in (("torch::var(x)", 2), ("torch::mul(x, x)", 1)):
+            with self.subTest(step):
+                self.write(
+                    "a.case",
+                    f"lockstep 1\ninput x: f32[2] = [1e30, -3e30]\ny = {step}\n"
+                    "z = torch::div(y, 0)\nw = torch::neg(x)\nreturn y, z, w",
+                )
+                self.write(
+                    "nan.py",
+                    "backend = lambda g, _: lambda x: [v * 0 for v in g(x)[:2]] + [-x]",
+                )
+                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "nan.py")
+
+    def test_equal_values_may_have_a_variance_of_their_rounding(self):
+        self.write("a.case", "lockstep 1\ninput x: f32[7] = 4.125\ny = torch::var(x)\nreturn y")
+        for value, code in ((0.0, 0), (3e-15, 2), (1e-6, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.new_tensor({value})]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
     def test_rounding_follows_a_complex_tensor_into_its_real_part(self):
         self.write(

@@ -1,4 +1,4 @@
-"""Shows a call that eager accepts only because an operand is empty, so that it checks no dtypes."""
+"""Shows a call that eager accepts only because an operand is empty, so that it checks nothing."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from torch.utils._pytree import tree_map_only
 
 from .shadow import tensors_in
 
-ABOUT_DTYPES = re.compile("dtype|scalar type")
+# Checks that no size has a part in.
+CHECKS = [re.compile(x) for x in ("dtype|scalar type", "Dimension out of range")]
 
 
 def filled(tensor: torch.Tensor) -> torch.Tensor:
@@ -19,17 +20,21 @@ def filled(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class Strictness(TorchFunctionMode):
-    """Raises what eager says of the dtypes when no size is 0."""
+    """Raises if eager makes the compiler's complaint too, once no size is 0."""
+
+    def __init__(self, complaint: BaseException) -> None:
+        super().__init__()
+        self.checks = [check for check in CHECKS if check.search(str(complaint))]
 
     def __torch_function__(
         self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        operands, kwargs = tensors_in((args, kwargs)), kwargs or {}
-        if len({x.dtype for x in operands}) > 1 and not all(x.numel() for x in operands):
+        kwargs = kwargs or {}
+        if self.checks and not all(x.numel() for x in tensors_in((args, kwargs))):
             full_args, full_kwargs = tree_map_only(torch.Tensor, filled, (args, kwargs))
             try:
                 function(*full_args, **full_kwargs)
             except (RuntimeError, ValueError, IndexError) as error:
-                if ABOUT_DTYPES.search(str(error)):
+                if any(check.search(str(error)) for check in self.checks):
                     raise
         return function(*args, **kwargs)

@@ -136,8 +136,7 @@ class Spread:
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
         special &= self.tips.isfinite() | baseline.isfinite()
-        # Where the true result overflows, so do the terms on the way to it, and they may cancel.
-        special &= ~(baseline.isfinite() & compiled.isnan())
+        special &= self.tips.isfinite() | ~compiled.isnan()
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)
@@ -179,13 +178,16 @@ class Spread:
                 departure.note += f", and rounding explains {float(allowed[at]):.2g}"
         return departure, judged, judged > 0 or most < rms(baseline)
 
+    def luck(self) -> float:
+        """Where a few errors dominate, they do not average out."""
+        squares = (self.noise.double() / (self.norm or 1)).square()
+        spread_over = float(squares.sum().square() / squares.square().sum().clamp(min=1e-300))
+        return 16 / math.sqrt(max(spread_over, 1))
+
     def most_norm(
         self, baseline: torch.Tensor, own: torch.Tensor, tips: torch.Tensor, coarse: bool
     ) -> float:
-        # Where a few errors dominate, their norm says little.
-        squares = (self.noise.double() / (self.norm or 1)).square()
-        spread_over = float(squares.sum().square() / squares.square().sum().clamp(min=1e-300))
-        factor = PER_NORM[coarse] + 16 / math.sqrt(max(spread_over, 1))
+        factor = PER_NORM[coarse] + self.luck()
         last_bits = 2 * torch.finfo(self.dtype).eps * rms(baseline)
         return factor * max(self.norm, rms(own)) + PER_TIP * rms(tips) + last_bits
 
@@ -203,7 +205,7 @@ class Spread:
                 f"its root mean square error is {rms(error):.2g}, and rounding explains {most:.2g}"
             )
         elif size > most:
-            slack = 1.5 * max(self.norm, rms(own)) + PER_TIP * rms(tips)
+            slack = max(1.5, self.luck()) * max(self.norm, rms(own)) + PER_TIP * rms(tips)
             limit = PER_GAIN * max(self.gain, self.gain_of(own)) + slack / size
             limit += 2 * torch.finfo(self.dtype).eps + torch.finfo(self.dtype).tiny / size
             if (gain := self.gain_of(error)) > limit:

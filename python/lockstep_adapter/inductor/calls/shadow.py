@@ -32,6 +32,9 @@ UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile("max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median")
+# They go by way of a mean, which rounds even where the result does not.
+CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
+COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
 ERROR_OF_ERF = 1.5e-7
@@ -251,6 +254,7 @@ class Step:
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
             self.spoil_undefined(results[0])
+            self.spoil_overflows(results)
         return returned
 
     def spoil_undefined(self, result: torch.Tensor) -> None:
@@ -264,6 +268,21 @@ class Step:
             other = view.logical_not() if view.dtype == torch.bool else view + 1
             other = torch.where(view.isnan(), 0, math.nan) if is_inexact(view) else other
             view.copy_(torch.where(undefined, other, view))
+
+    def spoil_overflows(self, results: list[torch.Tensor]) -> None:
+        """If a result of many terms overflows, so may two of them, and they can cancel to NaN."""
+        is_single = self.is_pointwise() and not any(x.is_complex() for x in results)
+        if is_single or self.name in COPIES:
+            return
+        read = [x for x in self.operands if is_inexact(x) and all(x is not y for y in results)]
+        for result in filter(is_inexact, results):
+            if result.isinf().any() and all(x.isfinite().all() for x in read):
+                view = self.shadow.writable(result)
+                view.copy_(torch.where(result.isinf() & view.isfinite(), math.nan, view))
+
+    def is_pointwise(self) -> bool:
+        is_op = isinstance(self.op, torch._ops.OpOverload)
+        return is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
 
     def has_fixed_dtypes(self) -> bool:
         """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""
@@ -343,6 +362,8 @@ class Step:
             return False
         if not any(map(is_inexact, results)):
             return True
+        if CENTRING.search(self.name):
+            return False
 
         def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
             smaller = {torch.float64: torch.float32, torch.complex128: torch.complex64}
@@ -380,8 +401,7 @@ class Step:
         largest = max(floats, key=torch.Tensor.numel)
         inner = min(F32_ROUNDING, rounding_of(largest.dtype))
         is_op = isinstance(self.op, torch._ops.OpOverload)
-        is_pointwise = is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
-        if largest.dim() and not is_pointwise and self.name not in ("_to_copy", "copy_"):
+        if largest.dim() and not self.is_pointwise() and self.name not in COPIES:
             fewest = min(max(x.numel(), 1) for x in results)
             terms = max(largest.numel() // fewest, self.length_of_axis(largest))
             length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)

@@ -49,8 +49,15 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
+    # Only a GPU gets this far.
+    if name in ("remainder", "fmod", "div", "floor_divide") and is_integer:
+        return (torch.as_tensor(args[1], device=result.device) == 0).expand(result.shape)
+    is_interpolation = re.fullmatch(r"_?upsample_\w*(linear|cubic)\dd(_aa)?", name)
+    # Eager rounds weights and partial results to fixed point, in a way that it does not state.
+    if is_interpolation and is_integer:
+        return torch.ones_like(result).bool()
     # Whether a neighbour with the weight 0 is multiplied at all is not said.
-    if re.fullmatch(r"_?upsample_\w*(linear|cubic)\dd(_aa)?", name) and not is_integer:
+    if is_interpolation:
         spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
     # The masked forms are there to be given stray indices where the mask is false.

@@ -12,6 +12,7 @@ from lockstep_adapter.switches import did_you_mean
 
 from ..open.arguments import TORCH_DTYPES
 from .catalogue import Entry, entries
+from .devices import move, name_devices
 from .draft import Draft, Unsound
 from .growth import Grower
 from .inputs import Profile
@@ -59,8 +60,10 @@ def generate(request: Json) -> Json:
     draft, profile = Draft(rng), Profile.draw(rng, [TORCH_DTYPES[x] for x in request["dtypes"]])
     grower = Grower(draft, profile, entries_named(request["ops"]))
     wanted, scale = request["nodes"] or rng.randint(LEAST_STEPS, MOST_STEPS), 1.0
+    on_gpu = request["settings"].get("backend") == "cuda"
     if parent := request.get("parent"):
         try:
+            move(parent["open"], "cuda", "cpu")
             draft.load(parent["open"], parent["settings"])
         except (Exception, Unsound):
             return {}
@@ -77,9 +80,13 @@ def generate(request: Json) -> Json:
             grower.grow()
     if not draft.steps or not draft.graph()["inputs"]:
         return {}
+    if on_gpu:
+        name_devices(draft)
     if draft.chance(OF_ERRORS):
         grower.end_in_error()
     if not draft.raises:
         add_situations(draft, profile, scale)
+    if on_gpu:
+        move(draft.graph(), "cpu", "cuda")
     loaded = [i for i, entry in enumerate(entries()) if "samples" in vars(entry)]
     return draft.finish() | {"loaded": loaded}

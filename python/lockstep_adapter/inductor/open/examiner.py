@@ -49,6 +49,10 @@ CALLS_WITH_CAPTURE = 3
 Referee = Callable[[Turn, Outcome, bool], Verdict]
 
 
+class SpoiltGpu(Unsupported):
+    """A kernel's assertion has failed, after which the process cannot use the GPU again."""
+
+
 @dataclass
 class Finding:
     turn: int
@@ -105,7 +109,8 @@ class Examiner:
             try:
                 return getattr(self, f"on_{kind}")(request)  # type: ignore[no-any-return]
             except Unsupported as reason:
-                return {"unsupported": str(reason), "switches": self.bisector.switches([])}
+                reply = {"unsupported": str(reason), "switches": self.bisector.switches([])}
+                return reply | ({"retire": True} if isinstance(reason, SpoiltGpu) else {})
 
     def backend_of(self, settings: Settings) -> Any:
         return settings.get("compiler", self.options.compiler)
@@ -266,7 +271,7 @@ class Examiner:
                         raise Unavailable(f"the GPU is out of memory: {error}")
                 expected = turn.reference(of_gradients).eager
                 problem: Mismatch | Raised | None = judge_errors(expected.error, error)
-                if problem and error and (latent := turn.reference().run(Strictness()).error):
+                if problem and error and (latent := turn.reference().run(Strictness(error)).error):
                     raise refusal("eager, unless an operand is empty", str(latent))
                 if not (error or expected.error):
                     verdict = referee(turn, outcome, of_gradients)
@@ -287,7 +292,12 @@ class Examiner:
     def examine(self, subject: Subject, request: Json) -> Findings:
         expected, actual = (request[side]["settings"] for side in ("expected", "actual"))
         for turn in subject.turns:
-            error = turn.reference().eager.error if turn.judged else None
+            try:
+                error = turn.reference().eager.error if turn.judged else None
+            except RuntimeError as late:
+                if "device-side assert" not in str(late):
+                    raise
+                raise SpoiltGpu("eager: a kernel refuses its operands") from None
             # A reducer's candidate that makes no sense is not worth a compile. And a compiler may
             # drop an op that nothing needs, error and all.
             seeking = request.get("seeking")

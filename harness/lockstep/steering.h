@@ -1,0 +1,22 @@
+// Checks the two ways in which users steer Lockstep's compiler: gate patterns and custom passes.
+
+#ifndef LOCKSTEP_HARNESS_LOCKSTEP_STEERING_H_
+#define LOCKSTEP_HARNESS_LOCKSTEP_STEERING_H_
+
+#include <string>
+
+#include "compiler/compiler.h"
+
+namespace lockstep {
+
+// Each pattern that a bisection could make of this compile must be accepted and obeyed, and a
+// misspelt one refused. `name` is the graph's in sites. A breach is an Internal error.
+absl::Status CheckGateIsObeyed(const CompilerOptions& options, const Graph& graph,
+                               const std::string& name);
+
+// The same options, with a pass in each phase that changes the graph and none of its results.
+CompilerOptions WithIdlePasses(CompilerOptions options);
+
+}  // namespace lockstep
+
+#endif  // LOCKSTEP_HARNESS_LOCKSTEP_STEERING_H_
