@@ -135,9 +135,12 @@ Verdict ReadVerdict(const json& message) {
 absl::Status AskAndRead(Adapter& adapter, json request,
                         const std::function<void(const json&)>& read) {
   LS_RETURN_IF_ERROR(adapter.Prepare(request.value("settings", Settings())));
-  LS_ASSIGN_OR_RETURN(
-      const json reply,
-      adapter.connection().Ask(std::move(request), adapter.options().timeout_seconds, kGraphBytes));
+  // Each call may need a compile of its own.
+  const json::json_pointer calls("/open/calls");
+  const size_t compiles = std::max<size_t>(request.contains(calls) ? request[calls].size() : 0, 1);
+  const double seconds = adapter.options().timeout_seconds * static_cast<double>(compiles);
+  LS_ASSIGN_OR_RETURN(const json reply,
+                      adapter.connection().Ask(std::move(request), seconds, kGraphBytes));
   if (reply.contains("retire")) adapter.connection().Stop();
   LS_RETURN_IF_ERROR(Complaint(reply));
   try {

@@ -108,7 +108,16 @@ Names TraitsOf(const Case& c) {
   return {traits.begin(), traits.end()};
 }
 
-std::string SymptomOf(const Graph& graph, const Verdict& verdict) {
+std::string SymptomOf(const Case& c, const Verdict& verdict) {
+  const auto has_out = [](const OpenStep& step) {
+    return std::ranges::any_of(step.arguments, [](const OpenTerm& term) {
+      return term.key == "out" && term.kind != OpenTerm::Kind::kWord;
+    });
+  };
+  if (c.open && verdict.failure.kind == kWrongStrides &&
+      std::ranges::any_of(c.open->steps, has_out))
+    return "strides, where an op is given its output";
+  const Graph& graph = c.graph;
   if (!verdict.repro || !verdict.repro->mismatch || graph.nodes.empty()) return "";
   const size_t written = MutatedInputs(graph).size();
   const bool of_gradient =

@@ -43,6 +43,16 @@ TEST(Grouping, ANarrowCulpritIsOneDefectWhateverShowsIt) {
   EXPECT_FALSE(HasSameCause(sign, Found("error: no such op", {constant}, {"div"}), true));
 }
 
+TEST(Grouping, WrongStridesAfterAGivenOutputAreOneSymptom) {
+  const auto symptom = [](const std::string& out, Failure::Kind kind) {
+    const std::string text = "lockstep 1\ninput x: f32[2] = 1\ny = torch::exp(x, out=" + out + ")";
+    return SymptomOf(ParseCase(text + "\nreturn y").value(), {.failure = {kind}});
+  };
+  EXPECT_NE(symptom("x", Failure::Kind::kWrongStrides), "");
+  EXPECT_EQ(symptom("None", Failure::Kind::kWrongStrides), "");
+  EXPECT_EQ(symptom("x", Failure::Kind::kWrongValue), "");
+}
+
 TEST(Grouping, AnErrorIsTheSameForEachDtype) {
   const auto error = [](const std::string& text) {
     return Found("error: " + text, {{"kernels", "mandatory"}}, {"scatter"});

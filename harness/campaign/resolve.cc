@@ -46,7 +46,7 @@ Exhibit ExhibitOf(const Case& c, const Verdict& verdict) {
            .batch = conditions.batch.others(),
            .rate = conditions.rate},
           TraitsOf(c),
-          SymptomOf(c.graph, verdict)};
+          SymptomOf(c, verdict)};
 }
 
 class Resolver {

@@ -166,23 +166,42 @@ class OpenCaseTest(CommandTest):
                 )
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py")
 
-    def test_terms_that_overflow_may_cancel_but_one_product_may_not(self):
-        for step, code in (("torch::var(x)", 2), ("torch::mul(x, x)", 1)):
-            with self.subTest(step):
-                self.write(
-                    "a.case",
-                    f"lockstep 1\ninput x: f32[2] = [1e30, -3e30]\ny = {step}\n"
-                    "z = torch::div(y, 0)\nw = torch::neg(x)\nreturn y, z, w",
-                )
-                self.write(
-                    "nan.py",
-                    "backend = lambda g, _: lambda x: [v * 0 for v in g(x)[:2]] + [-x]",
-                )
-                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "nan.py")
+    def test_only_terms_that_overflow_both_ways_may_cancel(self):
+        nan = "[v * 0 + v for v in g(x)]"
+        for dtype, values, steps, result, code in (
+            ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::div(s, 0)", nan, 0),
+            ("f64", "1e200, -3e200", "y = torch::var(x)", nan, 0),
+            ("f32", "1e30, -3e30", "y = torch::mul(x, x)", nan, 1),
+            ("f16", "6e4, 6e4", "y = torch::sum(x)", nan, 1),
+            ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::tanh(s)", "[x.var()]", 1),
+        ):
+            with self.subTest(steps):
+                given = f"input x: {dtype}[2] = [{values}]"
+                self.write("a.case", f"lockstep 1\n{given}\n{steps}\nreturn y")
+                self.write("other.py", f"backend = lambda g, _: lambda x: {result}")
+                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_an_empty_vector_may_stand_in_a_cat(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput a: f32[0] = []\ninput b: f32[2,3] = 1\n"
+            "y = torch::cat([a, b], 1)\nreturn y",
+        )
+        self.write("wrong.py", "backend = lambda g, _: lambda a, b: [b[:, a.size(1) :]]")
+        self.lockstep(1, "check", "a.case", *ON_INDUCTOR, "--preload", "wrong.py")
+
+    def test_integer_interpolation_may_round_either_way(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: u8[1,1,2,4] = [0, 255, 3, 200, 7, 100, 50, 9]\n"
+            'y = torch::nn.functional.interpolate(x, size=(3, 7), mode="bilinear")\n'
+            "z = torch::ge(y, 105)\nreturn z",
+        )
+        self.lockstep(0, "check", "a.case", *ON_INDUCTOR)
 
     def test_equal_values_may_have_a_variance_of_their_rounding(self):
         self.write("a.case", "lockstep 1\ninput x: f32[7] = 4.125\ny = torch::var(x)\nreturn y")
-        for value, code in ((0.0, 0), (3e-15, 2), (1e-6, 1)):
+        for value, code in ((3e-15, 0), (1e-6, 1)):
             self.write("other.py", f"backend = lambda g, _: lambda x: [x.new_tensor({value})]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
@@ -247,6 +248,16 @@ class Reference:
                     run, factor, self.baseline.coarse
                 )
 
+    @functools.cached_property
+    def cancelled(self) -> dict[Key, torch.Tensor]:
+        """Where NaN is a right answer too, since terms on the way there overflow."""
+        values = self.shadowed(Shadow(self.baseline, cancels=True))
+        return {
+            key: values[key].isnan() & ~spread.baseline.isnan()
+            for key, spread in self.spreads.items()
+            if isinstance(values, dict) and len(values.get(key, ())) == len(spread.baseline)
+        }
+
     def judge_values(
         self, key: Key, right: torch.Tensor, got: torch.Tensor
     ) -> tuple[Departure | None, Share]:
@@ -260,6 +271,8 @@ class Reference:
         )
         if spread is None:
             return None, Share(count, 0, "its shape depends on rounding")
+        if (b.isnan() & ~a.isnan()).any() and key in self.cancelled:
+            b = torch.where(self.cancelled[key] & b.isnan(), a, b)
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
         # A derivative has many formulas, which differ in the signs of their zeros.
         is_open = key.role == GRADIENT or self.baseline.picks_zeros

@@ -30,7 +30,10 @@ class Strictness(TorchFunctionMode):
         self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if self.checks and not all(x.numel() for x in tensors_in((args, kwargs))):
+        operands = tensors_in((args, kwargs))
+        # Beside tensors of another rank, an empty vector stands for none at all, as in `cat`.
+        is_one_rank = len({x.dim() for x in operands}) == 1
+        if self.checks and any(not x.numel() and (x.dim() > 1 or is_one_rank) for x in operands):
             full_args, full_kwargs = tree_map_only(torch.Tensor, filled, (args, kwargs))
             try:
                 function(*full_args, **full_kwargs)

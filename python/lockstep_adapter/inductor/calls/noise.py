@@ -131,12 +131,11 @@ class Spread:
         ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()
         # As with the inverse of a singular matrix: no digit is right, and errors do not scale.
         is_chaotic = (
-            (2 * self.noise > baseline.abs()) & (self.tips > 8 * self.noise) & (self.noise > 0)
+            (2 * self.noise > baseline.abs()) & (self.tips > 8 * self.noise) & (baseline != 0)
         )
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
         special &= self.tips.isfinite() | baseline.isfinite()
-        special &= self.tips.isfinite() | ~compiled.isnan()
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)

@@ -38,6 +38,7 @@ COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
 ERROR_OF_ERF = 1.5e-7
+HUGE_IN_F64 = 1e77
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -111,10 +112,12 @@ class Shadow(TorchDispatchMode):
         seed: int = 0,
         loudness: float = 0,
         unlucky: bool = False,
+        cancels: bool = False,
     ) -> None:
-        """An `unlucky` run takes the terms of each sum to be alike."""
+        """An `unlucky` run takes the terms of each sum to be alike. In one that `cancels`, terms
+        that overflow in both directions give NaN."""
         super().__init__()
-        self.unlucky = unlucky
+        self.unlucky, self.cancels = unlucky, cancels
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
@@ -254,7 +257,8 @@ class Step:
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
             self.spoil_undefined(results[0])
-            self.spoil_overflows(results)
+        if shadow.cancels and self.may_cancel(results):
+            self.cancel_overflows(results)
         return returned
 
     def spoil_undefined(self, result: torch.Tensor) -> None:
@@ -265,20 +269,28 @@ class Step:
             return
         if undefined is not None and undefined.any():
             view = self.shadow.writable(result)
-            other = view.logical_not() if view.dtype == torch.bool else view + 1
+            step = 1 if self.shadow.loudness >= 0 else -1
+            other = view.logical_not() if view.dtype == torch.bool else view + step
             other = torch.where(view.isnan(), 0, math.nan) if is_inexact(view) else other
             view.copy_(torch.where(undefined, other, view))
 
-    def spoil_overflows(self, results: list[torch.Tensor]) -> None:
-        """If a result of many terms overflows, so may two of them, and they can cancel to NaN."""
-        is_single = self.is_pointwise() and not any(x.is_complex() for x in results)
-        if is_single or self.name in COPIES:
-            return
+    def may_cancel(self, results: list[torch.Tensor]) -> bool:
+        """Whether it adds terms of both signs, none of which was infinite to begin with."""
         read = [x for x in self.operands if is_inexact(x) and all(x is not y for y in results)]
+        if self.name in COPIES or not all(x.isfinite().all() for x in read):
+            return False
+        if any(x.is_complex() for x in read) or CENTRING.search(self.name):
+            return True
+        adds = not self.is_pointwise() and "prod" not in self.name
+        return adds and any((x < 0).any() for x in read)
+
+    def cancel_overflows(self, results: list[torch.Tensor]) -> None:
+        # Float64 has no wider dtype in which to tell an overflow from a pole.
+        is_huge = any(is_inexact(x) and (x.abs() > HUGE_IN_F64).any() for x in self.operands)
         for result in filter(is_inexact, results):
-            if result.isinf().any() and all(x.isfinite().all() for x in read):
+            if result.isinf().any():
                 view = self.shadow.writable(result)
-                view.copy_(torch.where(result.isinf() & view.isfinite(), math.nan, view))
+                view.masked_fill_(result.isinf() & (view.isfinite() | is_huge), math.nan)
 
     def is_pointwise(self) -> bool:
         is_op = isinstance(self.op, torch._ops.OpOverload)

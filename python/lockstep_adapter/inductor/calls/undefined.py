@@ -49,8 +49,8 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
-    # Only a GPU gets this far.
-    if name in ("remainder", "fmod", "div", "floor_divide") and is_integer:
+    # On a CPU it raises.
+    if name in ("remainder", "fmod", "div", "floor_divide") and is_integer and not result.is_cpu:
         return (torch.as_tensor(args[1], device=result.device) == 0).expand(result.shape)
     is_interpolation = re.fullmatch(r"_?upsample_\w*(linear|cubic)\dd(_aa)?", name)
     # Eager rounds weights and partial results to fixed point, in a way that it does not state.

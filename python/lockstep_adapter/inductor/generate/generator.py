@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import random
 
 import torch
@@ -40,12 +41,12 @@ def change_a_little(draft: Draft, profile: Profile) -> None:
     any(draft.attempt(functools.partial(edit, draft, profile)) for edit in edits)
 
 
-def add_near_misses(draft: Draft, profile: Profile, steps: int) -> None:
+def add_near_misses(draft: Draft, profile: Profile, steps: int, most_steps: float) -> None:
     """A rewrite goes wrong where it fires on something that its author did not think of."""
     patterns = []
     for _ in range(3):
         if len(draft.steps) < steps:
-            patterns += add_pattern(draft, profile)
+            patterns += add_pattern(draft, profile, most_steps)
 
     def change(edit: Edit) -> bool:
         return edit(draft, profile) is not False and all_fire(draft, patterns)
@@ -71,7 +72,7 @@ def generate(request: Json) -> Json:
             change_a_little(draft, profile)
         wanted, scale = min(len(draft.steps) + rng.randrange(3), MOST_STEPS), 0.5
     elif not request["ops"] and draft.chance(OF_PATTERNS):
-        add_near_misses(draft, profile, wanted)
+        add_near_misses(draft, profile, wanted, request["nodes"] or math.inf)
         wanted = request["nodes"] or len(draft.steps) + rng.randrange(3)
     elif not request["ops"] and wanted > 1 and draft.chance(OF_HAZARDS):
         grower.write_what_is_read()

@@ -30,7 +30,9 @@ class Original:
         rng, names, tensors = draft.rng, {}, []
         for example in self.examples:
             values = resampled(rng, torch.empty(0), tuple(example.shape))
-            values = varied(rng, converted(rng, values, example.dtype), profile.values)
+            is_taken = example.dtype in profile.dtypes or not example.is_floating_point()
+            values = converted(rng, values, example.dtype if is_taken else profile.dtype)
+            values = varied(rng, values, profile.values)
             names[id(values)] = add_tensor(draft, profile, values)
             tensors.append(values)
         with Recorder() as recorder:

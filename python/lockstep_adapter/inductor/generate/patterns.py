@@ -179,7 +179,7 @@ class Builder:
                 raise Unsound
 
 
-def add_pattern(draft: Draft, profile: Profile) -> list[Pattern]:
+def add_pattern(draft: Draft, profile: Profile, most_steps: float) -> list[Pattern]:
     """In sizes and dtypes with which it fires, if some are found. Only then is it returned."""
     family, values = draft.rng.choice(families()), draft.values
 
@@ -188,7 +188,7 @@ def add_pattern(draft: Draft, profile: Profile) -> list[Pattern]:
             pattern.original.replay(draft, profile)
         else:
             Builder(draft, profile).build(pattern.entry.pattern)
-        return not must_fire or all_fire(draft, [pattern])
+        return len(draft.steps) <= most_steps and (not must_fire or all_fire(draft, [pattern]))
 
     for must_fire in [True] * TRIES_TO_FIRE + [False] * 2:
         pattern = draft.rng.choice(family)
