@@ -32,7 +32,15 @@ std::string Like(const Failure& failure) { return absl::StrCat("like ", Gist(fai
 // So do a function, a method and an operator of one name.
 std::string TwinOf(absl::string_view op) {
   if (const size_t end = op.find("::"); end != op.npos) op.remove_prefix(end + 2);
-  return absl::StrReplaceAll(absl::StripSuffix(op, "_"), {{"min", "max"}, {"sub", "add"}});
+  return absl::StrReplaceAll(
+      absl::StripSuffix(op, "_"),
+      {{"min", "max"}, {"sub", "add"}, {"remainder", "mod"}, {"fmod", "rem"}});
+}
+
+bool Writes(const OpenStep& step) {
+  return step.op.ends_with("_") || std::ranges::any_of(step.arguments, [](const OpenTerm& term) {
+           return term.key == "out" && term.kind != OpenTerm::Kind::kWord;
+         });
 }
 
 // The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
@@ -109,14 +117,8 @@ Names TraitsOf(const Case& c) {
 }
 
 std::string SymptomOf(const Case& c, const Verdict& verdict) {
-  const auto has_out = [](const OpenStep& step) {
-    return std::ranges::any_of(step.arguments, [](const OpenTerm& term) {
-      return term.key == "out" && term.kind != OpenTerm::Kind::kWord;
-    });
-  };
-  if (c.open && verdict.failure.kind == kWrongStrides &&
-      std::ranges::any_of(c.open->steps, has_out))
-    return "strides, where an op is given its output";
+  if (c.open && verdict.failure.kind == kWrongStrides && std::ranges::any_of(c.open->steps, Writes))
+    return "strides, after a write";
   const Graph& graph = c.graph;
   if (!verdict.repro || !verdict.repro->mismatch || graph.nodes.empty()) return "";
   const size_t written = MutatedInputs(graph).size();

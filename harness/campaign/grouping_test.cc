@@ -22,6 +22,7 @@ TEST(Grouping, ABroadCulpritsDefectsDifferInTheirOps) {
   EXPECT_FALSE(HasSameCause(in({"add", "sum"}), in({"add", "argmax"}), false));
   EXPECT_FALSE(HasSameCause(in({"slice"}), in({"sum"}), false));
   EXPECT_TRUE(HasSameCause(in({"argmin"}), in({"argmax"}), false));
+  EXPECT_TRUE(HasSameCause(in({"mod"}), in({"Tensor::remainder_"}), false));
   EXPECT_TRUE(HasSameCause(in({"scatter"}), in({"scatter_"}), false));
   EXPECT_TRUE(HasSameCause(in({"slice", "sum"}), in({"permute", "sum"}), false));
   EXPECT_TRUE(HasSameCause(in({"add_", "scan"}), in({"mul", "scan"}), false));
@@ -43,7 +44,7 @@ TEST(Grouping, ANarrowCulpritIsOneDefectWhateverShowsIt) {
   EXPECT_FALSE(HasSameCause(sign, Found("error: no such op", {constant}, {"div"}), true));
 }
 
-TEST(Grouping, WrongStridesAfterAGivenOutputAreOneSymptom) {
+TEST(Grouping, WrongStridesAfterAWriteAreOneSymptom) {
   const auto symptom = [](const std::string& out, Failure::Kind kind) {
     const std::string text = "lockstep 1\ninput x: f32[2] = 1\ny = torch::exp(x, out=" + out + ")";
     return SymptomOf(ParseCase(text + "\nreturn y").value(), {.failure = {kind}});

@@ -147,8 +147,11 @@ class Resolver {
               std::tie(exhibit.finding.nodes, exhibit.finding.ops) =
                   std::pair(0, std::vector<std::string>());
             // A known bug's ops elsewhere in the graph explain nothing.
-            if (const auto& repro = checked.verdict.repro; repro && repro->mismatch)
-              exhibit.traits = TraitsOf(OnlyOutput(c, repro->mismatch->result).value_or(c));
+            if (const auto& repro = checked.verdict.repro; repro && repro->mismatch) {
+              const Case cone = OnlyOutput(c, repro->mismatch->result).value_or(c);
+              exhibit.traits = TraitsOf(cone);
+              if (cone.open) exhibit.symptom = SymptomOf(cone, checked.verdict);
+            }
             return exhibit;
           }
           return std::nullopt;

@@ -181,6 +181,22 @@ class OpenCaseTest(CommandTest):
                 self.write("other.py", f"backend = lambda g, _: lambda x: {result}")
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_the_mean_of_an_infinity_may_be_one(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[2,2] = [1, 2, inf, 3]\n"
+            "y, mean, scale = torch::native_layer_norm(x, (2,), None, None, 1e-05)\nreturn mean",
+        )
+        for shift, code in ((0, 0), (1, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.mean(1, True) + {shift}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_a_function_of_integers_rounds_as_one_of_floats(self):
+        self.write("a.case", "lockstep 1\ninput x: i64[1] = 100\ny = torch::sin(x)\nreturn y")
+        for error, code in ((5e-6, 0), (1e-3, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [g(x)[0] + {error}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_an_empty_vector_may_stand_in_a_cat(self):
         self.write(
             "a.case",

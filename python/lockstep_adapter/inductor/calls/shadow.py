@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .ambient import generator_states, same_states, set_generator_states
 from .tensors import Storage, is_plain
-from .undefined import undefined_in
+from .undefined import CENTRING, undefined_in
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
@@ -32,8 +32,6 @@ UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile("max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median")
-# They go by way of a mean, which rounds even where the result does not.
-CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
@@ -256,7 +254,8 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            self.spoil_undefined(results[0])
+            for result in results if CENTRING.search(self.name) else results[:1]:
+                self.spoil_undefined(result)
         if shadow.cancels and self.may_cancel(results):
             self.cancel_overflows(results)
         return returned
@@ -317,10 +316,13 @@ class Step:
         inner, extra = self.inner_roundings(results) if rounds else (0, 0)
         if rounds:
             shadow.coarse |= max([inner, *(rounding_of(x.dtype) for x in floats)]) > 1e-4
-        if rounds and shadow.noise:
-            for x in self.operands:
-                if is_inexact(x) and not any(x is y for y in self.written):
-                    wide[id(x)] = shadow.shaken(shadow.wide(x), inner)
+        # A function of integers first makes floats of them.
+        promotes = floats and self.is_pointwise() and not any(map(is_inexact, self.operands))
+        for x in self.operands if rounds else []:
+            if promotes and x.dtype != torch.bool:
+                wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
+            if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in self.written):
+                wide[id(x)] = shadow.shaken(wide[id(x)] if promotes else shadow.wide(x), inner)
         try:
             values = None if narrow else self.call(wide, widen=True, dtype=dtype)
         except (RuntimeError, TypeError, ValueError, IndexError) as error:

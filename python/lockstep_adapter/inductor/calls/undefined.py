@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 aten = torch.ops.aten
+# They go by way of a mean, which rounds even where the result does not.
+CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 
 
 def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
@@ -60,6 +62,9 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if is_interpolation:
         spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
+    # A running mean turns an infinity into NaN, and a sum does not.
+    if CENTRING.search(name) and args[0].isinf().any() and not args[0].isnan().any():
+        return result.isnan()
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
