@@ -43,6 +43,17 @@ bool Writes(const OpenStep& step) {
          });
 }
 
+std::string SymptomOfOpen(const OpenGraph& graph, Failure::Kind kind) {
+  size_t written = 0;
+  for (const OpenStep& step : graph.steps) written += Writes(step) ? step.results.size() : 0;
+  if (kind == kWrongStrides && written > 0) return "strides, after a write";
+  const bool trains = std::ranges::any_of(graph.calls[0], [](const auto& input) {
+    return std::ranges::count(input.second.attributes, "grad", &OpenTerm::key) > 0;
+  });
+  const bool is_mixed_up = kind == kWrongValue || kind == kWrongType;
+  return is_mixed_up && trains && written > 1 ? "a result, after several writes in training" : "";
+}
+
 // The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
 std::set<std::string> TellingOps(const Finding& finding) {
   std::set<std::string> all, telling;
@@ -117,8 +128,7 @@ Names TraitsOf(const Case& c) {
 }
 
 std::string SymptomOf(const Case& c, const Verdict& verdict) {
-  if (c.open && verdict.failure.kind == kWrongStrides && std::ranges::any_of(c.open->steps, Writes))
-    return "strides, after a write";
+  if (c.open) return SymptomOfOpen(*c.open, verdict.failure.kind);
   const Graph& graph = c.graph;
   if (!verdict.repro || !verdict.repro->mismatch || graph.nodes.empty()) return "";
   const size_t written = MutatedInputs(graph).size();

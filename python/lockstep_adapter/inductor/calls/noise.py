@@ -167,6 +167,8 @@ class Spread:
                 departure.element = int(excess.argmax()) if excess.any() else departure.element
                 is_few = departure.count * 100 <= len(error) or departure.count == 1
                 departure.may_be_tip = is_few and 0 < float(excess.max()) < 8
+                # As with the pivots of a singular matrix, the runs so far may have missed some.
+                departure.may_be_tip |= bool(10 * (tips > size / 2).sum() > len(tips))
             at = departure.element
             gap = abs(float(compiled[at] - eager[at]))
             departure.tolerance = min(

@@ -31,12 +31,14 @@ ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
 UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
-PICKS_ZEROS = re.compile("max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median")
+PICKS_ZEROS = re.compile(
+    "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
+)
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
 ERROR_OF_ERF = 1.5e-7
-HUGE_IN_F64 = 1e77
+HUGE_IN_F32, HUGE_IN_F64 = 1e18, 1e77
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -284,12 +286,16 @@ class Step:
         return adds and any((x < 0).any() for x in read)
 
     def cancel_overflows(self, results: list[torch.Tensor]) -> None:
-        # Float64 has no wider dtype in which to tell an overflow from a pole.
-        is_huge = any(is_inexact(x) and (x.abs() > HUGE_IN_F64).any() for x in self.operands)
+        floats = [x for x in self.operands if is_inexact(x) and x.numel()]
+        largest = max((float(x.abs().max()) for x in floats), default=0)
         for result in filter(is_inexact, results):
-            if result.isinf().any():
-                view = self.shadow.writable(result)
-                view.masked_fill_(result.isinf() & (view.isfinite() | is_huge), math.nan)
+            view = self.shadow.writable(result)
+            # Float64 has no wider dtype in which to tell an overflow from a pole.
+            lost = result.isinf() & (view.isfinite() | (largest > HUGE_IN_F64))
+            if CENTRING.search(self.name) and largest > HUGE_IN_F32:
+                # Eager's own squares have overflowed, and it has divided by that.
+                lost |= (result - view).abs() > view.abs() / 2
+            view.masked_fill_(lost, math.nan)
 
     def is_pointwise(self) -> bool:
         is_op = isinstance(self.op, torch._ops.OpOverload)

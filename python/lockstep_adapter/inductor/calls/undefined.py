@@ -62,9 +62,10 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if is_interpolation:
         spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
-    # A running mean turns an infinity into NaN, and a sum does not.
-    if CENTRING.search(name) and args[0].isinf().any() and not args[0].isnan().any():
-        return result.isnan()
+    # A running mean turns an infinity into NaN, and a sum does not. Scales may be joined too.
+    if CENTRING.search(name):
+        flat = torch.cat([x.flatten().double() for x in args if torch.is_tensor(x)])
+        return result.isnan() if flat.isinf().any() and not flat.isnan().any() else None
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
