@@ -199,6 +199,13 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [g(x)[0] + {error}]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_a_sum_that_cancels_has_the_rounding_of_its_terms(self):
+        graph = "lockstep 1\ninput x: f32[3] = [{}]\ny = torch::sum(x)\nreturn y"
+        self.write("other.py", "backend = lambda g, _: lambda x: [x.sum() + 2.0**-24]")
+        for values, code in (("1, 0.0010000002, -1", 0), ("1, 0.0009765625, -1", 1)):
+            self.write("a.case", graph.format(values))
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_an_empty_vector_may_stand_in_a_cat(self):
         self.write(
             "a.case",

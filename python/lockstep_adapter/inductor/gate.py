@@ -60,6 +60,9 @@ def pattern_name(entry: Any) -> str:
     while isinstance(function := inspect.unwrap(function), functools.partial):
         function = function.func
     path = getattr(function, "__qualname__", type(function).__name__).split(".<locals>.")
+    # Attention's wrappers take the name of what they wrap, but not its qualified name.
+    if path[-1] == "wrapper":
+        path[-1] = function.__name__
     return plain_name(".".join(path[-2:]) if NAMELESS.fullmatch(path[-1]) else path[-1])
 
 

@@ -12,6 +12,7 @@ import math
 import re
 import weakref
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -34,6 +35,7 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
+ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
@@ -394,18 +396,25 @@ class Step:
             self.name in PRODUCTS or "convolution" in self.name or "attention" in self.name
         ):
             return False
-        operands = {id(x): fitted(wide[id(x)], x) for x in self.operands}
-        try:
-            values = tensors_in(self.call(operands, widen=True, dtype=dtype))
-        except (RuntimeError, TypeError, ValueError, IndexError):
-            return False
-        pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
-        for value, result in pairs:
-            # From integers, it has been computed in the narrow dtype.
-            rounded = fitted(value, result) if value.dtype.itemsize >= 8 else value.double().round()
-            if is_inexact(result) and not ((rounded == value) | value.isnan()).all():
+
+        def fits(sign: Callable[[torch.Tensor], torch.Tensor]) -> bool:
+            operands = {id(x): fitted(wide[id(x)], x) for x in self.operands}
+            operands = {k: sign(x) if x.is_floating_point() else x for k, x in operands.items()}
+            try:
+                values = tensors_in(self.call(operands, widen=True, dtype=dtype))
+            except (RuntimeError, TypeError, ValueError, IndexError):
                 return False
-        return True
+            pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
+            for value, result in pairs:
+                # From integers, it has been computed in the narrow dtype.
+                is_wide = value.dtype.itemsize >= 8
+                rounded = fitted(value, result) if is_wide else value.double().round()
+                if is_inexact(result) and not ((rounded == value) | value.isnan()).all():
+                    return False
+            return True
+
+        # Terms that cancel may leave a result that fits, after partial sums that do not.
+        return fits(lambda x: x) and (not ADDING.search(self.name) or fits(torch.abs))
 
     def length_of_axis(self, operand: torch.Tensor) -> int:
         """A softmax or a scan goes along its axis, though its result is no smaller for that."""
