@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "compiler/base/names.h"
 #include "compiler/gate/pattern.h"
 #include "compiler/ir/effects.h"
@@ -29,12 +28,20 @@ std::string Gist(const Failure& failure) {
 std::string Like(const Failure& failure) { return absl::StrCat("like ", Gist(failure), "\n"); }
 
 // Mirror images and writes go through the same code as their twins: argmin as argmax, add_ as add.
-// So do a function, a method and an operator of one name.
+// So do a function, a method, an overload and an operator of one name.
 std::string TwinOf(absl::string_view op) {
-  if (const size_t end = op.find("::"); end != op.npos) op.remove_prefix(end + 2);
+  static const auto* form =
+      new std::regex(R"(^.*::(nn\.functional\.|__r(?=mod|sub|div|pow|add|mul)|__)?|_+$)");
+  if (op.starts_with("aten::") || op.starts_with("prims::")) op = op.substr(0, op.find('.'));
   return absl::StrReplaceAll(
-      absl::StripSuffix(op, "_"),
-      {{"min", "max"}, {"sub", "add"}, {"remainder", "mod"}, {"fmod", "rem"}});
+      std::regex_replace(std::string(op), *form, ""),
+      {{"min", "max"}, {"sub", "add"}, {"remainder", "mod"}, {"fmod", "rem"}, {"std", "var"}});
+}
+
+bool HasAttribute(const OpenGraph& graph, absl::string_view key) {
+  return std::ranges::any_of(graph.calls[0], [&](const auto& input) {
+    return std::ranges::count(input.second.attributes, key, &OpenTerm::key) > 0;
+  });
 }
 
 bool Writes(const OpenStep& step) {
@@ -47,11 +54,10 @@ std::string SymptomOfOpen(const OpenGraph& graph, Failure::Kind kind) {
   size_t written = 0;
   for (const OpenStep& step : graph.steps) written += Writes(step) ? step.results.size() : 0;
   if (kind == kWrongStrides && written > 0) return "strides, after a write";
-  const bool trains = std::ranges::any_of(graph.calls[0], [](const auto& input) {
-    return std::ranges::count(input.second.attributes, "grad", &OpenTerm::key) > 0;
-  });
-  const bool is_mixed_up = kind == kWrongValue || kind == kWrongType;
-  return is_mixed_up && trains && written > 1 ? "a result, after several writes in training" : "";
+  if (written > 0 && HasAttribute(graph, "memory")) return "a write, where inputs overlap";
+  const bool is_mixed_up = (kind == kWrongValue || kind == kWrongType) && written > 1;
+  return is_mixed_up && HasAttribute(graph, "grad") ? "a result, after several writes in training"
+                                                    : "";
 }
 
 // The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
@@ -61,7 +67,7 @@ std::set<std::string> TellingOps(const Finding& finding) {
     const std::string twin = TwinOf(name);
     const auto op = std::ranges::find(BuiltinOps(), twin, &OpDef::name);
     all.insert(twin);
-    if (twin != "add" && twin != "mul" && twin != "neg" &&
+    if (twin != "add" && twin != "mul" && twin != "neg" && !twin.ends_with("checkpoint") &&
         (op == BuiltinOps().end() || !op->is_view()))
       telling.insert(twin);
   }

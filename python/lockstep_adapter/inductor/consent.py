@@ -26,6 +26,7 @@ LISTED = {
     # The minifiers write scripts into the working folder, and others import further packages.
     "compiler": ["inductor", "eager", "aot_eager", "aot_eager_decomp_partition", "cudagraphs"],
     "cpp.enable_floating_point_contract_flag": ["off", "on", "fast"],
+    "functorch.backward_pass_autocast": ["same_as_forward", "off"],
 }
 
 

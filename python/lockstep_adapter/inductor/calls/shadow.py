@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from .ambient import generator_states, same_states, set_generator_states
 from .tensors import Storage, is_plain
-from .undefined import CENTRING, undefined_in
+from .undefined import CENTRING, is_open_in_all_results, undefined_in
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
@@ -258,7 +258,7 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            for result in results if CENTRING.search(self.name) else results[:1]:
+            for result in results if is_open_in_all_results(self.name) else results[:1]:
                 self.spoil_undefined(result)
         if shadow.cancels and self.may_cancel(results):
             self.cancel_overflows(results)

@@ -11,6 +11,8 @@ import torch
 aten = torch.ops.aten
 # They go by way of a mean, which rounds even where the result does not.
 CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
+# They divide by what elimination leaves, or pivot on it.
+FACTORING = re.compile("^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$")
 
 
 def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
@@ -32,6 +34,17 @@ def has_stray_index(op: Any, args: Any) -> bool:
     lists = [x for x in args if isinstance(x, list)] if op._opname.startswith("_unsafe") else []
     pairs = zip(lists[0], args[0].shape) if lists and torch.is_tensor(args[0]) else []
     return any(torch.is_tensor(x) and bool(((x < -n) | (x >= n)).any()) for x, n in pairs)
+
+
+def is_singular(matrices: torch.Tensor) -> bool:
+    """As far as their dtype can tell."""
+    if not matrices.numel() or not matrices.isfinite().all():
+        return False
+    return bool((torch.linalg.matrix_rank(matrices) < min(matrices.shape[-2:])).any())
+
+
+def is_open_in_all_results(name: str) -> bool:
+    return bool(CENTRING.search(name) or FACTORING.search(name))
 
 
 def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
@@ -66,6 +79,8 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if CENTRING.search(name):
         flat = torch.cat([x.flatten().double() for x in args if torch.is_tensor(x)])
         return result.isnan() if flat.isinf().any() and not flat.isnan().any() else None
+    if FACTORING.search(name) and is_singular(args[0]):
+        return torch.ones_like(result, dtype=torch.bool)
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"

@@ -111,6 +111,11 @@ class Entry:
         shapes = [x.shape for x in leaves if torch.is_tensor(x) and x.dtype == self.dtype]
         return len(shapes) > 1 and shapes[0] in shapes[1:]
 
+    @property
+    def is_simple(self) -> bool:
+        """Whether it takes one tensor and nothing else, which leaves little to get wrong."""
+        return all(len(x.args) + len(x.kwargs) == 1 for x in self.samples)
+
     def collect(self, make: Any, raises: bool) -> list[Sample]:
         """The same, whatever was drawn before."""
         usual = Draws()

@@ -30,7 +30,10 @@ class Grower:
         self.common = [entry for entry in entries if entry.name in COMMON] or entries
 
     def entry(self) -> Entry:
-        return self.rng.choice(self.common if self.draft.chance(0.4) else self.entries)
+        if self.draft.chance(0.4):
+            return self.rng.choice(self.common)
+        entry = self.rng.choice(self.entries)
+        return self.rng.choice(self.entries) if entry.is_simple else entry
 
     def recent(self) -> Name | None:
         names = [name for name, x in self.draft.tensors().items() if x.numel()]
@@ -49,6 +52,12 @@ class Grower:
             return {}
         return {n: self.profile.size(self.rng) for n in sizes if self.draft.chance(0.6)}
 
+    def in_another_precision(self, entry: Entry, name: Name) -> Name:
+        """As in a program of mixed precision, where the other operands stay as they are."""
+        taken = entry.dtypes - {self.draft.values[name].dtype}
+        others = [x for x in self.profile.dtypes if x in taken and x.is_floating_point]
+        return self.draft.add_step("Tensor::to", [name, draw_dtype(self.rng, others)], {})[0]
+
     def arguments(self, entry: Entry, sample: Sample, links: list[Name]) -> Any:
         """The links take the place of one tensor, and of others of its shape."""
         draft, rng = self.draft, self.rng
@@ -62,6 +71,8 @@ class Grower:
             sizes = dict(zip(like, shapes[like])) if len(like) == len(shapes[like]) else {}
             alike = [i for i in data if i != chosen and leaves[i].shape == like]
             linked = dict(zip([chosen, *alike], links))
+            if dtype.is_floating_point and draft.chance(self.profile.mixes / len(links) / 2):
+                linked[chosen] = self.in_another_precision(entry, links[0])
         in_literals = draft.chance(0.5)
         for i, leaf in enumerate(leaves):
             if i in linked:

@@ -191,7 +191,8 @@ def turn_on_a_setting(draft: Draft, profile: Profile) -> None:
 
 
 def autocast(draft: Draft, profile: Profile) -> None:
-    draft.settings["autocast"] = "bfloat16"
+    # Unless it is told, the compiler takes the backward pass to run under autocast too.
+    draft.settings |= {"autocast": "bfloat16", "functorch.backward_pass_autocast": "off"}
 
 
 def make_sizes_symbolic(draft: Draft, profile: Profile) -> None:

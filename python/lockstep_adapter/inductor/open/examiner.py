@@ -291,19 +291,18 @@ class Examiner:
 
     def examine(self, subject: Subject, request: Json) -> Findings:
         expected, actual = (request[side]["settings"] for side in ("expected", "actual"))
-        for turn in subject.turns:
-            try:
-                error = turn.reference().eager.error if turn.judged else None
-            except RuntimeError as late:
-                if "device-side assert" not in str(late):
-                    raise
-                raise SpoiltGpu("eager: a kernel refuses its operands") from None
-            # A reducer's candidate that makes no sense is not worth a compile. And a compiler may
-            # drop an op that nothing needs, error and all.
-            seeking = request.get("seeking")
-            is_other = seeking and "eager raises" not in seeking and "crash" not in seeking
-            if error and (is_other or has_dead_step(request["open"])):
-                raise refusal("eager", str(error) or repr(error))
+        try:
+            errors = [turn.reference().eager.error for turn in subject.turns if turn.judged]
+        except RuntimeError as late:
+            if "device-side assert" not in str(late):
+                raise
+            raise SpoiltGpu("eager: a kernel refuses its operands") from None
+        # A reducer's candidate that makes no sense is not worth a compile. And a compiler may drop
+        # an op that nothing needs, error and all.
+        seeking, error = request.get("seeking"), next(filter(None, errors), None)
+        is_other = seeking and "eager raises" not in seeking and "crash" not in seeking
+        if error and ((is_other and all(errors)) or has_dead_step(request["open"])):
+            raise refusal("eager", str(error) or repr(error))
         referee = self.against_eager(request.get("tolerance"))
         if actual.get("must_act") == "partition":
             patch = self.patch_for(subject, request["settings"], actual)
