@@ -86,6 +86,7 @@ std::string WhyNot(absl::string_view glob, const SiteNames& known) {
     for (std::string& word : Split(rule, '/')) words.push_back(std::move(word));
   }
   for (const CustomPass& pass : known.passes) words.push_back(EscapeSitePart(pass.name));
+  if (known.one_of_many) words.emplace_back(glob.substr(0, glob.find_first_of("/*@")));
   std::ranges::sort(words);
   const Names typed =
       absl::StrSplit(glob.substr(0, glob.find('@')), absl::ByAnyChar("/*"), absl::SkipEmpty());

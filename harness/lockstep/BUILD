@@ -27,6 +27,13 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "listing",
+    srcs = ["listing.cc"],
+    hdrs = ["listing.h"],
+    deps = ["//compiler/lowering:plan"],
+)
+
+lockstep_library(
     name = "manual_bisection",
     srcs = ["manual_bisection.cc"],
     hdrs = ["manual_bisection.h"],
@@ -35,7 +42,10 @@ lockstep_library(
 
 lockstep_library(
     name = "steering",
-    srcs = ["steering.cc"],
+    srcs = [
+        "custom_passes.cc",
+        "gate_checks.cc",
+    ],
     hdrs = ["steering.h"],
     deps = [
         ":anatomy",
@@ -51,6 +61,16 @@ lockstep_library(
     deps = [
         "//compiler/faults",
         "//harness/oracles",
+    ],
+)
+
+lockstep_test(
+    name = "listing_test",
+    srcs = ["listing_test.cc"],
+    deps = [
+        ":listing",
+        "//compiler",
+        "//harness/case",
     ],
 )
 

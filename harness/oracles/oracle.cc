@@ -97,11 +97,12 @@ std::vector<Oracle> AllOracles(const Target& target) {
          .help = "the value after each pass against the reference",
          .period = 32,
          .check = CheckStages});
-    add({.name = "steering",
-         .help = "idle custom passes change nothing, and gate patterns are obeyed",
-         .period = 128,
-         .checks_models = false,
-         .check = CheckSteering});
+    add(UnderRandomSettings(
+        can, {.name = "steering",
+              .help = "custom passes and gate patterns are obeyed, and the printed plan is true",
+              .period = 128,
+              .checks_models = false,
+              .check = CheckSteering}));
   }
   if (can.exact)
     add({.name = "gradients",

@@ -44,6 +44,7 @@ lockstep_library(
         "//compiler/passes:site_names",
         "//harness/lockstep:anatomy",
         "//harness/lockstep:description",
+        "//harness/lockstep:listing",
         "//harness/lockstep:steering",
     ],
 )

@@ -12,6 +12,7 @@
 #include "compiler/toolchain/library.h"
 #include "harness/lockstep/anatomy.h"
 #include "harness/lockstep/description.h"
+#include "harness/lockstep/listing.h"
 #include "harness/lockstep/steering.h"
 
 namespace lockstep {
@@ -237,9 +238,12 @@ class LockstepTarget : public Target {
     const CompilerOptions steered = WithIdlePasses(compiler_.options());
     LS_ASSIGN_OR_RETURN(const auto program,
                         Compiler(steered).MakePlans(request.graph, {.name = Name()}));
-    // The patterns of this check would replace one that is given.
-    if (steered.config.gate.empty())
+    for (const Plan& plan : program.plans) LS_RETURN_IF_ERROR(CheckListing(plan, PrintPlan(plan)));
+    // The patterns of these checks would replace one that is given.
+    if (steered.config.gate.empty()) {
       LS_RETURN_IF_ERROR(CheckGateIsObeyed(steered, request.graph, Name()));
+      LS_RETURN_IF_ERROR(CheckPassesMustAsk(steered, request.graph, Name()));
+    }
     return InterpretGraphs(program.graphs, request.calls[0], OpsUnder(request.settings));
   }
 

@@ -150,7 +150,7 @@ class Target {
     return std::nullopt;
   }
   // The results with custom passes that should change none. It also checks that gate patterns are
-  // obeyed.
+  // obeyed, and that the printed plan is true.
   virtual absl::StatusOr<std::vector<Tensor>> RunSteered(const RunRequest&) {
     return Unsupported("the target takes no custom passes");
   }

@@ -12,7 +12,9 @@ aten = torch.ops.aten
 # They go by way of a mean, which rounds even where the result does not.
 CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 # They divide by what elimination leaves, or pivot on it.
-FACTORING = re.compile("^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$")
+FACTORING = re.compile(
+    "^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$"
+)
 
 
 def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
