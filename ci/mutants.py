@@ -97,9 +97,11 @@ def outcome_in(tree: Path, seconds: int) -> str:
         return "does not build"
     flags = ["--time=24h", "--findings=1", "--jobs=1", "--no-triage"]
     with subprocess.Popen(["bazel-bin/tools/lockstep", "fuzz", *flags], **quiet) as fuzzer:
-        while fuzzer.poll() is None and cpu_seconds_of(fuzzer.pid) < seconds:
-            time.sleep(0.2)
-        fuzzer.send_signal(signal.SIGINT)
+        try:
+            while fuzzer.poll() is None and cpu_seconds_of(fuzzer.pid) < seconds:
+                time.sleep(0.2)
+        finally:
+            fuzzer.send_signal(signal.SIGINT)
     if fuzzer.returncode not in (0, 1):
         # With too much skipped, or with the generator itself broken, a user would know too.
         return f"caught by exit code {fuzzer.returncode}"
@@ -125,6 +127,7 @@ def main() -> int:
     parser.add_argument("--seed", default="0")
     parser.add_argument("--seconds", type=int, default=60, help="of CPU time, for each")
     given = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     tree, record = given.folder / "tree", given.folder / "outcomes.json"
     if not tree.exists():
         subprocess.run(["git", "clone", "-q", ROOT, tree], check=True)

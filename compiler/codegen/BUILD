@@ -73,9 +73,11 @@ lockstep_library(
         "prelude.cc",
         "prelude.h",
         "wgmma.cc",
+    ],
+    hdrs = [
+        "hip_text.h",
         "wgmma.h",
     ],
-    hdrs = ["hip_text.h"],
     deps = [
         "//compiler/base",
         "//compiler/kernel",

@@ -41,6 +41,16 @@ lockstep_library(
 )
 
 lockstep_library(
+    name = "promises",
+    srcs = ["promises.cc"],
+    hdrs = ["promises.h"],
+    deps = [
+        "//compiler",
+        "//compiler/lowering",
+    ],
+)
+
+lockstep_library(
     name = "steering",
     srcs = [
         "custom_passes.cc",
@@ -70,6 +80,15 @@ lockstep_test(
     deps = [
         ":listing",
         "//compiler",
+        "//harness/case",
+    ],
+)
+
+lockstep_test(
+    name = "promises_test",
+    srcs = ["promises_test.cc"],
+    deps = [
+        ":promises",
         "//harness/case",
     ],
 )

@@ -4,12 +4,14 @@
 namespace lockstep {
 namespace {
 
-absl::Status AddUnusedCopy(Graph& graph, Gate& gate, const Context& context) {
-  if (graph.outputs.empty() || !gate.Allow("copy", graph.name(graph.outputs[0])))
+absl::Status AddUnusedOp(Graph& graph, Gate& gate, const Context& context) {
+  if (graph.outputs.empty() || !gate.Allow("add", graph.name(graph.outputs[0])))
     return absl::OkStatus();
   Rewriter rewriter(graph, context.ops);
   for (int i = 0; i < graph.size(); ++i) rewriter.Keep(i);
-  Apply("clone", rewriter.Map(graph.outputs[0]));
+  // After the first phase, the pipeline must open a composite op again.
+  const Expr output = rewriter.Map(graph.outputs[0]);
+  Apply(IsFloat(output.dtype()) ? "square" : "clone", output);
   LS_ASSIGN_OR_RETURN(graph, rewriter.Finish());
   return absl::OkStatus();
 }
@@ -32,7 +34,7 @@ bool Tamper(const Graph& graph, Node& node) {
 
 CompilerOptions WithIdlePasses(CompilerOptions options) {
   for (const std::string phase : {"pre_grad_passes", "joint_graph_passes", "post_grad_passes"})
-    options.passes.push_back({phase, "idle_in_" + phase, AddUnusedCopy});
+    options.passes.push_back({phase, "idle_in_" + phase, AddUnusedOp});
   return options;
 }
 

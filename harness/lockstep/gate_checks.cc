@@ -55,6 +55,10 @@ absl::Status CheckGlobsOf(const Words& words, const Acceptor& accepts, bool is_s
     starred[i] = "*";
     fitting.push_back(Glob(starred));
   }
+  // The node's name up to its first suffix, with a `*` for its end.
+  const size_t stem = std::min(words[4].find('.', 1), words[4].size());
+  if (words[4].find_first_of(":_") > stem)
+    fitting.push_back("*@" + words[4].substr(0, stem - 1) + "*" + words[4].substr(stem));
   if (is_shared)
     fitting.insert(fitting.end(), {"other" + site, "other*" + site.substr(words[0].size())});
   for (const std::string& glob : fitting) {

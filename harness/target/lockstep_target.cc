@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/base/wire.h"
+#include "compiler/codegen/wgmma.h"
 #include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
 #include "compiler/passes/site_names.h"
@@ -13,6 +13,7 @@
 #include "harness/lockstep/anatomy.h"
 #include "harness/lockstep/description.h"
 #include "harness/lockstep/listing.h"
+#include "harness/lockstep/promises.h"
 #include "harness/lockstep/steering.h"
 
 namespace lockstep {
@@ -41,25 +42,6 @@ void CountRules(const Trace& trace, Counters& reached) {
     if (decision.allowed && std::ranges::count(rules, rule) == 0) rules.push_back(rule);
   }
   for (absl::string_view rule : rules) ++reached[absl::StrCat("rule/", rule)];
-}
-
-// An oracle that turns a pass off would otherwise compare a compile with itself, and pass.
-absl::Status CheckSwitchesHeld(const Config& config, bool training, const Trace& trace) {
-  const std::pair<bool, absl::string_view> switches[] = {
-      {config.reorder_for_locality && (!training || config.reorder_for_locality_in_training),
-       "/reorder_for_locality/"},
-      {config.graph_partition, "/graph_partition/cut@"},
-      {config.graph_partition, "/graph_partition/group@"},
-      {config.capture, "/graph_partition/capture@"},
-      {config.autotune, "/autotune/"}};
-  for (const auto& [on, part] : switches) {
-    const auto is_of = [&](const Decision& decision) {
-      return absl::StrContains(decision.site, part);
-    };
-    if (!on && std::ranges::any_of(trace.decisions.all(), is_of))
-      return Internal("settings: a pass that is turned off has run: ", part);
-  }
-  return absl::OkStatus();
 }
 
 bool ReducesAcrossWaves(const Kernel& kernel) {
@@ -239,6 +221,8 @@ class LockstepTarget : public Target {
     LS_ASSIGN_OR_RETURN(const auto program,
                         Compiler(steered).MakePlans(request.graph, {.name = Name()}));
     for (const Plan& plan : program.plans) LS_RETURN_IF_ERROR(CheckListing(plan, PrintPlan(plan)));
+    LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(program, Toolchain()));
+    LS_RETURN_IF_ERROR(CheckAsmOperands(WgmmaFunctions(module.kernels)));
     // The patterns of these checks would replace one that is given.
     if (steered.config.gate.empty()) {
       LS_RETURN_IF_ERROR(CheckGateIsObeyed(steered, request.graph, Name()));
@@ -265,6 +249,9 @@ class LockstepTarget : public Target {
   // The same in every compile, so that one gate pattern reaches all sides of a comparison.
   static std::string Name() { return "main"; }
 
+  // A user's own pass or backend may make any other graph of it.
+  bool KeepsGraph() { return passes_.empty() && !compiler_.options().custom_backend; }
+
   absl::StatusOr<Observation> RunOne(const RunRequest& request) {
     LS_RETURN_IF_ERROR(Configure(request.settings));
     // Code that is compared must not depend on timings.
@@ -282,19 +269,24 @@ class LockstepTarget : public Target {
       seen.artifact = Fingerprint(seen.artifact + Encode(module.kernels) + module.binary);
       seen.config = Fingerprint(seen.config + Encode(module.config));
     };
+    std::optional<absl::Status> promised;
+    const auto on_plan = [&](const Plan& plan) {
+      seen.plan = HashPlan(plan, seen.plan);
+      if (!promised && KeepsGraph())
+        promised = CheckForwardPlan(compiler_.options().config, request.graph, plan);
+    };
     const BuildCounts before = compiler_.module_builder().counts();
     LS_ASSIGN_OR_RETURN(
         const auto program,
-        compiler_.Compile(
-            request.graph,
-            {.name = Name(),
-             .trace = &trace,
-             .on_plan = [&](const Plan& plan) { seen.plan = HashPlan(plan, seen.plan); },
-             .on_module = on_module,
-             // A joint binary also holds the code of other graphs.
-             .joint = request.want_artifact ? nullptr : &joint_}));
+        compiler_.Compile(request.graph, {.name = Name(),
+                                          .trace = &trace,
+                                          .on_plan = on_plan,
+                                          .on_module = on_module,
+                                          // A joint binary also holds the code of other graphs.
+                                          .joint = request.want_artifact ? nullptr : &joint_}));
     LS_RETURN_IF_ERROR(CheckSwitchesHeld(compiler_.options().config,
                                          !request.graph.GradientInputs().empty(), trace));
+    LS_RETURN_IF_ERROR(promised.value_or(absl::OkStatus()));
     const BuildCounts after = compiler_.module_builder().counts();
     const bool jointly = after.jobs_from_joint > before.jobs_from_joint;
     seen.from_cache = !jointly && after.jobs_in_process + after.jobs_in_workers ==
