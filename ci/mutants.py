@@ -133,8 +133,11 @@ def main() -> int:
         subprocess.run(["git", "clone", "-q", ROOT, tree], check=True)
     subprocess.run(["git", "checkout", "-q", "."], cwd=tree, check=True)
     outcomes = json.loads(record.read_text()) if record.exists() else {}
-    if not outcomes and "survived" not in (unchanged := outcome_in(tree, given.seconds)):
-        sys.exit(f"the unchanged compiler must pass, but: {unchanged}")
+    # A false alarm that comes late would count for every mutant that lasts so long.
+    if outcomes.get("unchanged for", 0) < given.seconds:
+        if "survived" not in (unchanged := outcome_in(tree, given.seconds * 3 // 2)):
+            sys.exit(f"the unchanged compiler must pass, but: {unchanged}")
+        outcomes["unchanged for"] = given.seconds
     order = lambda mutant: hashlib.sha1(f"{given.seed} {mutant.name}".encode()).digest()
     listed = (ROOT / "ci/harmless_mutants.txt").read_text().splitlines()
     harmless = {line.split()[0] for line in listed if line.strip() and line[0] != "#"}

@@ -13,6 +13,8 @@ namespace {
 
 using nlohmann::json;
 
+constexpr int kMostLostInARow = 5;
+
 absl::StatusOr<Case> ReadModel(const json& reply) {
   OnnxOptions options = {.keep_unsupported = true, .keep_every_node = true};
   for (const auto& [name, tensor] : reply.at("inputs").items()) {
@@ -35,12 +37,19 @@ absl::StatusOr<Case> AskForCase(Adapter& adapter, const GenerateRequest& request
                   {"settings", request.settings}};
   if (request.parent != nullptr) message["parent"] = RequestAbout("", *request.parent);
   absl::StatusOr<Case> made = Unsupported("the adapter made no case");
-  const absl::Status status = AskAndRead(adapter, std::move(message), [&](const json& reply) {
+  absl::Status status = AskAndRead(adapter, message, [&](const json& reply) {
     if (reply.contains("open")) made = ReadOpenCase(reply);
     if (reply.contains("onnx")) made = ReadModel(reply);
   });
-  // It has run ops that it knows nothing of.
-  if (!VerdictOnLostProcess(status)) LS_RETURN_IF_ERROR(status);
+  // An op that it knows nothing of may end it. But if other cases do so too, the run would go on
+  // without the target's ops, and pass.
+  for (int others = 1; VerdictOnLostProcess(status); ++others) {
+    if (others > kMostLostInARow)
+      return Unavailable("the adapter is lost whenever it makes a case: ", status.message());
+    message["index"] = request.index + others;
+    status = AskAndRead(adapter, message, [](const json&) {});
+  }
+  LS_RETURN_IF_ERROR(status);
   return made;
 }
 

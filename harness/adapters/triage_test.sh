@@ -83,6 +83,10 @@ test_a_generated_case_that_is_past_a_limit_gives_way_to_another() {
   exits 0 lockstep fuzz --target "$faulty tall" --cases 8 && says 'reference 8'
 }
 
+test_an_adapter_that_can_generate_nothing_ends_the_run() {
+  exits 3 lockstep fuzz --target "$faulty barren" --cases 8 && says 'whenever it makes a case'
+}
+
 test_nan_from_one_stage_is_one_finding_whatever_its_ops() {
   exits 1 lockstep fuzz --target "$faulty middle" --ops abs,mul,sub --nodes 1 --cases 30
   says ' 2 findings' && says 'ops: +sub' && says 'culprit: +tracer/mandatory'

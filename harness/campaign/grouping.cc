@@ -50,14 +50,21 @@ bool Writes(const OpenStep& step) {
          });
 }
 
-std::string SymptomOfOpen(const OpenGraph& graph, Failure::Kind kind) {
+std::string SymptomOfOpen(const OpenGraph& graph, Failure::Kind kind, const Settings& own) {
   size_t written = 0;
   for (const OpenStep& step : graph.steps) written += Writes(step) ? step.results.size() : 0;
   if (kind == kWrongStrides && written > 0) return "strides, after a write";
   if (written > 0 && HasAttribute(graph, "memory")) return "a write, where inputs overlap";
-  const bool is_mixed_up = (kind == kWrongValue || kind == kWrongType) && written > 1;
-  return is_mixed_up && HasAttribute(graph, "grad") ? "a result, after several writes in training"
-                                                    : "";
+  if (!HasAttribute(graph, "grad") || (kind != kWrongValue && kind != kWrongType)) return "";
+  if (written > 1) return "a result, after several writes in training";
+  if (kind != kWrongValue || own.size() != 1) return "";
+  return absl::StrCat("a value in training, under ", own.begin()->first);
+}
+
+// As the lowerings of max_pool2d and max_pool3d are.
+bool AreTwins(const Culprit& a, const Culprit& b) {
+  static const auto* rank = new std::regex(R"([123]d)");
+  return std::regex_replace(Describe(a), *rank, "") == std::regex_replace(Describe(b), *rank, "");
 }
 
 // The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
@@ -133,8 +140,9 @@ Names TraitsOf(const Case& c) {
   return {traits.begin(), traits.end()};
 }
 
-std::string SymptomOf(const Case& c, const Verdict& verdict) {
-  if (c.open) return SymptomOfOpen(*c.open, verdict.failure.kind);
+std::string SymptomOf(const Case& c, const Verdict& verdict, const Settings& given) {
+  if (c.open)
+    return SymptomOfOpen(*c.open, verdict.failure.kind, Except(c.conditions.settings, given));
   const Graph& graph = c.graph;
   if (!verdict.repro || !verdict.repro->mismatch || graph.nodes.empty()) return "";
   const size_t written = MutatedInputs(graph).size();
@@ -173,6 +181,7 @@ bool HasSameCause(const Finding& a, const Finding& b, bool narrow) {
   if (narrow && !a.culprits.empty() && a.culprits[0] == b.culprits[0] &&
       a.failure.of_values() == b.failure.of_values())
     return true;
+  if (narrow && alike && !a.culprits.empty() && AreTwins(a.culprits[0], b.culprits[0])) return true;
   // Where several decisions are needed together, a longer way to the same ones adds nothing.
   if (a.culprits.size() > 1 && b.culprits.size() > 1) return OneHasTheOther(a.culprits, b.culprits);
   if (a.culprits != b.culprits) return false;

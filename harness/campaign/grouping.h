@@ -26,7 +26,8 @@ int FindGroup(const std::vector<Finding>& findings, const std::string& group);
 std::vector<std::string> TraitsOf(const Case& c);
 
 // What sets a wrong result apart whatever the ops, such as a NaN in a gradient. Mostly empty.
-std::string SymptomOf(const Case& c, const Verdict& verdict);
+// `given` are the settings that all cases of the run have.
+std::string SymptomOf(const Case& c, const Verdict& verdict, const Settings& given = {});
 // A stage between the first and the last treats all ops alike. So its failures with one symptom are
 // one group, whichever ops show it.
 std::string GroupOnRung(const Rung& rung, const std::string& symptom);

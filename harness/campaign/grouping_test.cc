@@ -54,6 +54,32 @@ TEST(Grouping, WrongStridesAfterAWriteAreOneSymptom) {
   EXPECT_EQ(symptom("x", Failure::Kind::kWrongValue), "");
 }
 
+TEST(Grouping, FormsOfOneOpAreTwins) {
+  const Culprit fold = {"joint_graph_passes", "fold"};
+  const auto same = [&](const std::vector<std::string>& a, const std::vector<std::string>& b) {
+    return HasSameCause(Found("wrong aliasing", {fold}, a), Found("wrong aliasing", {fold}, b),
+                        false);
+  };
+  EXPECT_TRUE(same({"torch::mul"}, {"aten::mul.Tensor", "torch::utils.checkpoint.checkpoint"}));
+  EXPECT_TRUE(same({"Tensor::__rmod__"}, {"Tensor::remainder_"}));
+  EXPECT_TRUE(same({"torch::nn.functional.relu"}, {"aten::relu.default"}));
+  EXPECT_FALSE(same({"torch::linalg.norm"}, {"torch::linalg.det"}));
+  const auto in = [](const std::string& op) {
+    return Found("wrong value", {{"lowerings", op}}, {op});
+  };
+  EXPECT_TRUE(HasSameCause(in("max_pool2d"), in("max_pool3d"), true));
+  EXPECT_FALSE(HasSameCause(in("max_pool2d"), in("avg_pool2d"), true));
+}
+
+TEST(Grouping, ASettingOfTheWholeRunIsNoSymptom) {
+  const Case c =
+      ParseCase("lockstep 1\nset budget=0\ninput x: f32[2] grad = 1\ny = torch::exp(x)\nreturn y")
+          .value();
+  const Verdict wrong = {.failure = {Failure::Kind::kWrongValue}};
+  EXPECT_NE(SymptomOf(c, wrong), "");
+  EXPECT_EQ(SymptomOf(c, wrong, {{"budget", "0"}}), "");
+}
+
 TEST(Grouping, AnErrorIsTheSameForEachDtype) {
   const auto error = [](const std::string& text) {
     return Found("error: " + text, {{"kernels", "mandatory"}}, {"scatter"});

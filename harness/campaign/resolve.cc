@@ -34,21 +34,6 @@ struct Exhibit {
   }
 };
 
-Exhibit ExhibitOf(const Case& c, const Verdict& verdict) {
-  const Conditions& conditions = c.conditions;
-  return {PrintCase(c),
-          {.oracle = conditions.oracle,
-           .failure = conditions.failure,
-           .nodes = c.CountOps(),
-           .culprits = conditions.culprits,
-           .detail = verdict.detail,
-           .ops = OpsIn(c),
-           .batch = conditions.batch.others(),
-           .rate = conditions.rate},
-          TraitsOf(c),
-          SymptomOf(c, verdict)};
-}
-
 class Resolver {
  public:
   Resolver(const Suspect& suspect, const std::vector<Finding>& findings, const CaseSource& source,
@@ -117,6 +102,21 @@ class Resolver {
     return std::exchange(drafts_, false);
   }
 
+  Exhibit ExhibitOf(const Case& c, const Verdict& verdict) const {
+    const Conditions& conditions = c.conditions;
+    return {PrintCase(c),
+            {.oracle = conditions.oracle,
+             .failure = conditions.failure,
+             .nodes = c.CountOps(),
+             .culprits = conditions.culprits,
+             .detail = verdict.detail,
+             .ops = OpsIn(c),
+             .batch = conditions.batch.others(),
+             .rate = conditions.rate},
+            TraitsOf(c),
+            SymptomOf(c, verdict, source_.spec().settings)};
+  }
+
   Case CaseOf(const Exhibit& exhibit) const {
     return ParseCase(exhibit.text, {.ops = prober_.target().ops()}).value();
   }
@@ -150,7 +150,8 @@ class Resolver {
             if (const auto& repro = checked.verdict.repro; repro && repro->mismatch) {
               const Case cone = OnlyOutput(c, repro->mismatch->result).value_or(c);
               exhibit.traits = TraitsOf(cone);
-              if (cone.open) exhibit.symptom = SymptomOf(cone, checked.verdict);
+              if (cone.open)
+                exhibit.symptom = SymptomOf(cone, checked.verdict, source_.spec().settings);
             }
             return exhibit;
           }

@@ -46,9 +46,11 @@ std::string Glob(const Words& x) {
 
 absl::Status CheckGlobsOf(const Words& words, const Acceptor& accepts, bool is_shared) {
   const std::string site = Glob(words);
-  // After a leading `*`, a piece of an unknown graph's name could not be told from a misspelling.
+  // After a leading `*`, a piece of an unknown graph's or rule's name could not be told from a
+  // misspelling.
   const size_t first = is_shared ? words[0].size() : 0;
-  const size_t cut = first + StableHash(site) % (site.find('@') - first);
+  const size_t end = FindPass(words[2]) == nullptr ? site.rfind('/') : site.find('@');
+  const size_t cut = first + StableHash(site) % (end - first);
   Words fitting = {site, site.substr(0, cut) + "*", "*" + site.substr(cut), "*@" + words[4]};
   for (size_t i = 0; i < words.size(); ++i) {
     Words starred = words;

@@ -146,6 +146,24 @@ class OpenCaseTest(CommandTest):
             self.write("a.case", graph.format(end))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_only_the_pivots_of_a_singular_matrix_are_open(self):
+        graph = "lockstep 1\ninput x: f32[2,2] = {}\np, l, u = torch::linalg.lu(x)\nreturn p"
+        self.write("other.py", "backend = lambda g, _: lambda x: [1 - g(x)[0]]")
+        for values, code in (("[1, 2, 3, 4]", 1), ("[1, 2, 3, 6]", 2)):
+            self.write("a.case", graph.format(values))
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_a_later_call_that_eager_refuses_hides_no_earlier_failure(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[2] = [1, 2]\ninput at: i64[1] = 0\n"
+            "y = torch::index_select(x, 0, at)\nreturn y\ncall\ninput at: i64[1] = 5\n",
+        )
+        self.write("other.py", "backend = lambda g, _: lambda *xs: [-g(*xs)[0]]")
+        words = "reduce", "a.case", "-o", "b.case", *ON_INDUCTOR, "--preload", "other.py"
+        self.lockstep(0, *words)
+        self.assertIn("signature wrong value", self.read("b.case"))
+
     def test_one_expanded_integer_is_judged(self):
         self.write(
             "a.case", "lockstep 1\ninput x: i32[] = -8\ny = Tensor::expand(x, (1, 1))\nreturn y"

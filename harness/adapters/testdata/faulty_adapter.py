@@ -94,6 +94,8 @@ for line in sys.stdin:
     reply: dict[str, Any]
     if request["request"] == "run" and "full" in FAULTS:
         reply = {"unavailable": "no space is left"}
+    elif request["request"] == "generate" and "barren" in FAULTS:
+        sys.exit(7)
     elif request["request"] == "generate":
         x = {"dtype": "u8", "shape": [1] * 65, "data": "AA==", "attributes": []}
         graph = {"inputs": ["x"], "steps": [], "outputs": [], "regions": [], "calls": [{"x": x}]}
@@ -111,7 +113,7 @@ for line in sys.stdin:
             "protocol": 2 if "future" in FAULTS else 1,
             "batch": 8,
             "slow": "hidden" in FAULTS,
-            "generates": int("tall" in FAULTS),
+            "generates": int("tall" in FAULTS or "barren" in FAULTS),
             "settings": [{"name": "level", "default": "1", "choices": ["0", "1"]}],
             "ladder": [{"name": "runtime", "settings": {"level": "0"}}, {"name": "optimiser"}],
         }

@@ -81,6 +81,9 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if CENTRING.search(name):
         flat = torch.cat([x.flatten().double() for x in args if torch.is_tensor(x)])
         return result.isnan() if flat.isinf().any() and not flat.isnan().any() else None
+    # A derivative has many formulas, and at an infinity one gives NaN where another does not.
+    if name.endswith("softmax_backward_data") and any(x.isinf().any() for x in args[:2]):
+        return ~result.isfinite()
     if FACTORING.search(name) and is_singular(args[0]):
         return torch.ones_like(result, dtype=torch.bool)
     # The masked forms are there to be given stray indices where the mask is false.
