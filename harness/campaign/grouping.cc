@@ -89,10 +89,12 @@ bool OneHasTheOther(const Range& a, const Range& b) {
   return has(a, b) || has(b, a);
 }
 
-// An error has its text. A switch changes roundings, and the signs of zeros, in any arithmetic.
+// An error has its text. A switch changes roundings, and the signs of zeros, in any arithmetic, and
+// which results share memory whatever computes them.
 bool IsToldByOps(const Finding& finding) {
   const Failure::Kind kind = finding.failure.kind;
-  const bool is_slight = kind == kRounding || kind == kWrongBits || kind == kSignOfZero;
+  const bool is_slight =
+      kind == kRounding || kind == kWrongBits || kind == kSignOfZero || kind == kWrongAliasing;
   return kind != kError && (!is_slight || finding.workaround.empty());
 }
 
@@ -186,6 +188,7 @@ bool HasSameCause(const Finding& a, const Finding& b, bool narrow) {
   if (a.culprits.size() > 1 && b.culprits.size() > 1) return OneHasTheOther(a.culprits, b.culprits);
   if (a.culprits != b.culprits) return false;
   if (alike && (a.failure.kind == kError || a.failure.kind == kRounding)) return true;
+  if (alike && a.failure.kind == kWrongAliasing && !IsToldByOps(a)) return true;
   return OneHasTheOther(TellingOps(a), TellingOps(b));
 }
 

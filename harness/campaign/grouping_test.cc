@@ -57,8 +57,7 @@ TEST(Grouping, WrongStridesAfterAWriteAreOneSymptom) {
 TEST(Grouping, FormsOfOneOpAreTwins) {
   const Culprit fold = {"joint_graph_passes", "fold"};
   const auto same = [&](const std::vector<std::string>& a, const std::vector<std::string>& b) {
-    return HasSameCause(Found("wrong aliasing", {fold}, a), Found("wrong aliasing", {fold}, b),
-                        false);
+    return HasSameCause(Found("wrong type", {fold}, a), Found("wrong type", {fold}, b), false);
   };
   EXPECT_TRUE(same({"torch::mul"}, {"aten::mul.Tensor", "torch::utils.checkpoint.checkpoint"}));
   EXPECT_TRUE(same({"Tensor::__rmod__"}, {"Tensor::remainder_"}));
@@ -69,6 +68,15 @@ TEST(Grouping, FormsOfOneOpAreTwins) {
   };
   EXPECT_TRUE(HasSameCause(in("max_pool2d"), in("max_pool3d"), true));
   EXPECT_FALSE(HasSameCause(in("max_pool2d"), in("avg_pool2d"), true));
+}
+
+TEST(Grouping, WrongAliasingByOneSwitchIsOneDefect) {
+  const auto same = [](const Culprit& culprit) {
+    return HasSameCause(Found("wrong aliasing", {culprit}, {"div"}),
+                        Found("wrong aliasing", {culprit}, {"pow"}), false);
+  };
+  EXPECT_TRUE(same({"joint_graph_passes", "fold"}));
+  EXPECT_FALSE(same({"tracer", "mandatory"}));
 }
 
 TEST(Grouping, ASettingOfTheWholeRunIsNoSymptom) {

@@ -15,7 +15,7 @@ namespace {
 using Kind = Term::Kind;
 using Lines = std::vector<std::string>;
 // What an expression comes to, where each name and each function stands for a hash. Sums and
-// quotients are worked out, so a lost bracket shows.
+// products are worked out, so their order does not matter, and a lost bracket shows.
 using Meaning = uint64_t;
 
 Meaning Call(absl::string_view function, const std::vector<Meaning>& args) {
@@ -42,7 +42,8 @@ Meaning MeaningOf(const Plan& plan, const Term& term, std::vector<Meaning> args)
     case Kind::kSum:
       return std::inner_product(args.begin(), args.end(), term.factors.begin(), a);
     case Kind::kDigit:
-      return b == 0 ? args[0] / a : args[0] / a % b;
+      if (a != 1) args[0] = Call("/", {args[0], a});
+      return b == 0 ? args[0] : Call("%", {args[0], b});
     case Kind::kClamp:
       return Call("clamp", {args[0], a, b});
     case Kind::kConstant:
@@ -91,9 +92,9 @@ class Reader {
       if (Take("*")) {
         product *= Atom();
       } else if (Take("/")) {
-        product /= std::max<Meaning>(Atom(), 1);
+        product = Call("/", {product, Atom()});
       } else if (Take("%")) {
-        product %= std::max<Meaning>(Atom(), 1);
+        product = Call("%", {product, Atom()});
       } else {
         return product;
       }

@@ -70,6 +70,11 @@ absl::Status CheckForwardPlan(const Config& config, const Graph& source, const P
     if (step++ == plan.steps.end())
       return Internal("effects: a host op is not called in its turn\n", node.name());
   }
+  const auto is_defined = [](const Node& x) { return x.kind() == OpKind::kCustom && !x.op->host; };
+  const auto is_host = [](const Step& x) { return x.host.has_value(); };
+  if (std::ranges::none_of(source.nodes, is_defined) &&
+      std::any_of(step, plan.steps.end(), is_host))
+    return Internal("effects: a host op of the backward pass is called in the forward one");
   int64_t bytes = 0;
   for (const Buffer& buffer : plan.buffers)
     bytes += buffer.temporary() ? buffer.bytes() + kMostPaddingBytes : 0;

@@ -153,6 +153,13 @@ class OpenCaseTest(CommandTest):
             self.write("a.case", graph.format(values))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_the_sign_of_a_nan_is_open(self):
+        graph = "lockstep 1\ninput x: f32[1] = {}\ns = torch::sqrt(x)\ny = torch::copysign(x, s)\nreturn y"
+        self.write("other.py", "backend = lambda g, _: lambda x: [-g(x)[0]]")
+        for value, code in ((4, 1), (-4, 2)):
+            self.write("a.case", graph.format(value))
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_a_later_call_that_eager_refuses_hides_no_earlier_failure(self):
         self.write(
             "a.case",

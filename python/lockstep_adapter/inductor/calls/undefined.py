@@ -66,6 +66,9 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
+    # Which sign a computed NaN has is not said.
+    if name in ("copysign", "signbit") and torch.is_tensor(signed := args[name == "copysign"]):
+        return signed.isnan().expand(result.shape)
     # On a CPU it raises.
     if name in ("remainder", "fmod", "div", "floor_divide") and is_integer and not result.is_cpu:
         return (torch.as_tensor(args[1], device=result.device) == 0).expand(result.shape)
