@@ -9,6 +9,7 @@ absl::Status AddUnusedOp(Graph& graph, Gate& gate, const Context& context) {
     return absl::OkStatus();
   Rewriter rewriter(graph, context.ops);
   for (int i = 0; i < graph.size(); ++i) rewriter.Keep(i);
+  rewriter.Begin(graph.outputs[0].node, "c");
   // After the first phase, the pipeline must open a composite op again.
   const Expr output = rewriter.Map(graph.outputs[0]);
   Apply(IsFloat(output.dtype()) ? "square" : "clone", output);
@@ -45,6 +46,8 @@ absl::Status CheckPassesMustAsk(CompilerOptions options, const Graph& graph,
     for (Node& node : own.nodes) changed = changed || Tamper(own, node);
     return absl::OkStatus();
   };
+  options.config.gate.clear();
+  options.config.site_log.clear();
   options.passes.push_back({"pre_grad_passes", "unruly", run});
   const absl::Status status = Compiler(options).MakePlans(graph, {.name = name}).status();
   if (!changed) return status;

@@ -81,7 +81,7 @@ absl::Status CheckMisspellingsOf(const Words& words, const Acceptor& accepts, bo
   for (size_t i = is_shared; i < words.size(); ++i) {
     for (const size_t star : {words.size(), (i + 1) % words.size()}) {
       Words typed = words;
-      typed[i] += star == words.size() ? "q" : "_q";
+      typed[i] += star == words.size() ? "qzq" : "_qzq";
       if (star < words.size()) typed[star] = "*";
       // There, a pass that is not known may be another compiler's custom one.
       if (is_shared && i == 2 && star == words.size()) continue;
@@ -106,7 +106,9 @@ absl::Status CheckNamesOf(const SiteParts& site, CompilerOptions options, const 
     if (FindPass(site.pass) == nullptr || graph.outputs.empty()) continue;
     Words plain = words;
     plain[4] = EscapeSitePart(graph.name(graph.outputs[0]));
-    if (plain[4].find_first_of(".:_") == std::string::npos)
+    const auto is_taken = [](const Node& node) { return absl::StrContains(node.name(), "qzq"); };
+    if (plain[4].find_first_of(".:_") == std::string::npos &&
+        std::ranges::none_of(graph.nodes, is_taken))
       LS_RETURN_IF_ERROR(CheckMisspellingsOf(plain, accepts, known.empty()));
   }
   for (const std::string& pass : {site.pass, site.pass + "q"}) {

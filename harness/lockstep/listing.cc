@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
+#include "compiler/lowering/print_plan.h"
 
 namespace lockstep {
 namespace {
@@ -193,6 +194,14 @@ absl::Status CheckListing(const Plan& plan, absl::string_view listing) {
       return Internal("listing: a line does not say what the plan does\n", line);
   }
   return next == expected.end() ? absl::OkStatus() : Internal("listing: a line is missing");
+}
+
+absl::Status CheckPrinted(Plan plan) {
+  for (int i = 0; Buffer & buffer : plan.buffers) buffer.name = absl::StrCat("b", i++);
+  for (int i = 0; Step & step : plan.steps) {
+    for (std::string& name : step.names) name = absl::StrCat("s", i++);
+  }
+  return CheckListing(plan, PrintPlan(plan));
 }
 
 }  // namespace lockstep

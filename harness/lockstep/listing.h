@@ -11,6 +11,8 @@ namespace lockstep {
 // An Internal error unless `listing` has the plan's partitions, loops, stores and arena. It may
 // name and order the parts of an expression in any way.
 absl::Status CheckListing(const Plan& plan, absl::string_view listing);
+// For what PrintPlan makes of it, under names that cannot be taken for arithmetic.
+absl::Status CheckPrinted(Plan plan);
 
 }  // namespace lockstep
 

@@ -220,14 +220,11 @@ class LockstepTarget : public Target {
     const CompilerOptions steered = WithIdlePasses(compiler_.options());
     LS_ASSIGN_OR_RETURN(const auto program,
                         Compiler(steered).MakePlans(request.graph, {.name = Name()}));
-    for (const Plan& plan : program.plans) LS_RETURN_IF_ERROR(CheckListing(plan, PrintPlan(plan)));
+    for (const Plan& plan : program.plans) LS_RETURN_IF_ERROR(CheckPrinted(plan));
     LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(program, Toolchain()));
     LS_RETURN_IF_ERROR(CheckAsmOperands(WgmmaFunctions(module.kernels)));
-    // The patterns of these checks would replace one that is given.
-    if (steered.config.gate.empty()) {
-      LS_RETURN_IF_ERROR(CheckGateIsObeyed(steered, request.graph, Name()));
-      LS_RETURN_IF_ERROR(CheckPassesMustAsk(steered, request.graph, Name()));
-    }
+    LS_RETURN_IF_ERROR(CheckGateIsObeyed(steered, request.graph, Name()));
+    LS_RETURN_IF_ERROR(CheckPassesMustAsk(steered, request.graph, Name()));
     return InterpretGraphs(program.graphs, request.calls[0], OpsUnder(request.settings));
   }
 

@@ -103,6 +103,15 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
   }
 }
 
+TEST_F(Harness, SteeringTakesAnyNames) {
+  const Case c = ParseCase(
+                     "lockstep 1\noracle steering\ninput \"/l1/Add (0)\": f32[2,3] = 1\n"
+                     "yq = exp(\"/l1/Add (0)\")\ny = softmax(yq)\nreturn y")
+                     .value();
+  const Verdict verdict = prober_->Check(c).value();
+  EXPECT_TRUE(verdict.passed()) << verdict.detail;
+}
+
 TEST_F(Harness, AMismatchSaysWhereAndByHowMuch) {
   const Case c = Failing(
       "inject add_zero\ninput x: f32[2,2] = [1, 2, -0, -0]\ns = add(x, 0)\ny = "

@@ -146,18 +146,21 @@ class OpenCaseTest(CommandTest):
             self.write("a.case", graph.format(end))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
-    def test_only_the_pivots_of_a_singular_matrix_are_open(self):
-        graph = "lockstep 1\ninput x: f32[2,2] = {}\np, l, u = torch::linalg.lu(x)\nreturn p"
+    def test_only_the_factors_of_a_singular_matrix_are_open(self):
+        graph = "lockstep 1\ninput x: f32[2,2,2] = {}\np, l, u = torch::linalg.lu(x)\nreturn p"
         self.write("other.py", "backend = lambda g, _: lambda x: [1 - g(x)[0]]")
-        for values, code in (("[1, 2, 3, 4]", 1), ("[1, 2, 3, 6]", 2)):
-            self.write("a.case", graph.format(values))
+        for first, code in (("1, 2, 3, 4", 1), ("10000, 0, 0, 0.0001", 1), ("1, 2, 3, 6", 2)):
+            self.write("a.case", graph.format(f"[{first}, 1, 2, 3, 6]"))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
-    def test_the_sign_of_a_nan_is_open(self):
-        graph = "lockstep 1\ninput x: f32[1] = {}\ns = torch::sqrt(x)\ny = torch::copysign(x, s)\nreturn y"
-        self.write("other.py", "backend = lambda g, _: lambda x: [-g(x)[0]]")
-        for value, code in ((4, 1), (-4, 2)):
-            self.write("a.case", graph.format(value))
+    def test_only_the_sign_that_a_nan_gives_is_open(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[2] = [-4, 4]\ns = torch::sqrt(x)\n"
+            "y = torch::copysign(x, s)\nreturn y",
+        )
+        for values, code in (([4, 4], 0), ([-4, 4], 0), ([77, 4], 1), ([4, -4], 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.new_tensor({values})]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
     def test_a_later_call_that_eager_refuses_hides_no_earlier_failure(self):

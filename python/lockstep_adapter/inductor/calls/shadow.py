@@ -275,6 +275,9 @@ class Step:
             step = 1 if self.shadow.loudness >= 0 else -1
             other = view.logical_not() if view.dtype == torch.bool else view + step
             other = torch.where(view.isnan(), 0, math.nan) if is_inexact(view) else other
+            if self.name.strip("_") == "copysign":
+                # Only the sign is open. In a quiet run, its change would pass for noise.
+                other = view if self.shadow.loudness == 1 else -view
             view.copy_(torch.where(undefined, other, view))
 
     def may_cancel(self, results: list[torch.Tensor]) -> bool:

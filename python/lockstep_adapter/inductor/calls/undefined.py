@@ -38,11 +38,14 @@ def has_stray_index(op: Any, args: Any) -> bool:
     return any(torch.is_tensor(x) and bool(((x < -n) | (x >= n)).any()) for x, n in pairs)
 
 
-def is_singular(matrices: torch.Tensor) -> bool:
-    """As far as their dtype can tell."""
-    if not matrices.numel() or not matrices.isfinite().all():
-        return False
-    return bool((torch.linalg.matrix_rank(matrices) < min(matrices.shape[-2:])).any())
+def singular_among(matrices: torch.Tensor) -> torch.Tensor:
+    """As far as their dtype can tell, whatever the scales of their rows and columns."""
+    finite, matrices = matrices.isfinite().all(-1).all(-1), matrices.nan_to_num(0, 0, 0)
+    for axis in (-1, -2):
+        largest = matrices.abs().amax(axis, keepdim=True)
+        matrices = matrices / torch.where(largest > 0, largest, 1)
+    singular: torch.Tensor = torch.linalg.matrix_rank(matrices) < min(matrices.shape[-2:])
+    return singular & finite
 
 
 def is_open_in_all_results(name: str) -> bool:
@@ -85,10 +88,11 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
         flat = torch.cat([x.flatten().double() for x in args if torch.is_tensor(x)])
         return result.isnan() if flat.isinf().any() and not flat.isnan().any() else None
     # A derivative has many formulas, and at an infinity one gives NaN where another does not.
-    if name.endswith("softmax_backward_data") and any(x.isinf().any() for x in args[:2]):
-        return ~result.isfinite()
-    if FACTORING.search(name) and is_singular(args[0]):
-        return torch.ones_like(result, dtype=torch.bool)
+    if name.endswith("softmax_backward_data"):
+        return (args[0].isinf() | args[1].isinf()).any(args[2], keepdim=True) & ~result.isfinite()
+    if FACTORING.search(name):
+        singular = singular_among(args[0])
+        return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
