@@ -41,7 +41,8 @@ Meaning MeaningOf(const Plan& plan, const Term& term, std::vector<Meaning> args)
     case Kind::kVariable:
       return Word(std::string(1, "ijk"[a]));
     case Kind::kSum:
-      return std::inner_product(args.begin(), args.end(), term.factors.begin(), a);
+      for (size_t i = 0; i < args.size(); ++i) args[i] *= static_cast<Meaning>(term.factors[i]);
+      return std::accumulate(args.begin(), args.end(), a);
     case Kind::kDigit:
       if (a != 1) args[0] = Call("/", {args[0], a});
       return b == 0 ? args[0] : Call("%", {args[0], b});
