@@ -21,6 +21,15 @@ TEST(Promises, AListedOpIsNotCaptured) {
   EXPECT_FALSE(CheckForwardPlan(listing, graph, PlanOf(graph, {})).ok());
 }
 
+TEST(Promises, HostOpsAreCalledAsOftenAsTheyAreWritten) {
+  const Graph once = GraphOf("y = demo::host_reverse.default(x)"),
+              twice =
+                  GraphOf("a = demo::host_reverse.default(x)\ny = demo::host_reverse.default(a)");
+  EXPECT_TRUE(CheckForwardPlan({}, twice, PlanOf(twice, {})).ok());
+  EXPECT_FALSE(CheckForwardPlan({}, twice, PlanOf(once, {})).ok());
+  EXPECT_FALSE(CheckForwardPlan({}, once, PlanOf(twice, {})).ok());
+}
+
 TEST(Promises, AnArenaHoldsOnlyTemporaries) {
   const Graph graph = GraphOf("y = neg(x)");
   Plan plan = PlanOf(graph, {});

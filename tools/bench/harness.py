@@ -21,9 +21,9 @@ import random
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +32,10 @@ OPS = 10
 ROUNDS = 7
 THREE_ORACLES = ["--oracle", "reference,reorder,partition"]
 
-ONE_BY_ONE = """\
-import lockstep_adapter.inductor.adapter as adapter
-describe = adapter.Inductor.describe
-adapter.Inductor.describe = lambda self: describe(self) | {"batch": 1}
+DESCRIBED_AS = """\
+from lockstep_adapter.{target}.adapter import {adapter} as Adapter
+describe = Adapter.describe
+Adapter.describe = lambda self: describe(self) | {changes}
 """
 
 
@@ -148,17 +148,27 @@ def on_sim(fuzzer: Fuzzer) -> None:
     against_bare_loop(fuzzer, "sim", *THREE_ORACLES)
 
 
+@contextmanager
+def with_our_ops(target: str, adapter: str, **changes: int) -> Iterator[list[str]]:
+    """Flags for a target that adds no graphs of its own ops, for which there is no yardstick."""
+    text = DESCRIBED_AS.format(target=target, adapter=adapter, changes=changes | {"generates": 0})
+    with tempfile.TemporaryDirectory() as folder:
+        (preload := Path(folder, "described.py")).write_text(text)
+        yield ["--target", target, "--python", sys.executable, "--preload", str(preload)]
+
+
 def on_onnxruntime(fuzzer: Fuzzer) -> None:
-    against_bare_loop(fuzzer, "onnxruntime", "--target", "onnxruntime", "--python", sys.executable)
+    with with_our_ops("onnxruntime", "OnnxRuntime") as flags:
+        against_bare_loop(fuzzer, "onnxruntime", *flags)
 
 
 def on_inductor(fuzzer: Fuzzer) -> None:
-    flags = ["--target", "inductor", "--python", sys.executable, "--oracle", "reference"]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "one_by_one.py").write_text(ONE_BY_ONE)
-        fuzzer.run(1, flags)  # Precompiles Inductor's header.
-        alone = fuzzer.rate(95, *flags, "--preload", folder + "/one_by_one.py")
-    compare("inductor", fuzzer.rate(95, *flags), alone, "the same graphs, one for each compile")
+    with with_our_ops("inductor", "Inductor", batch=1) as flags:
+        fuzzer.run(1, [*flags, "--oracle", "reference"])  # Precompiles Inductor's header.
+        alone = fuzzer.rate(95, *flags, "--oracle", "reference")
+    with with_our_ops("inductor", "Inductor") as flags:
+        together = fuzzer.rate(95, *flags, "--oracle", "reference")
+    compare("inductor", together, alone, "the same graphs, one for each compile")
     print(f"the largest process held {fuzzer.most_megabytes:.0f} MB")
 
 
