@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "compiler/base/names.h"
 #include "compiler/gate/pattern.h"
@@ -67,11 +68,20 @@ bool AreTwins(const Culprit& a, const Culprit& b) {
   return std::regex_replace(Describe(a), *rank, "") == std::regex_replace(Describe(b), *rank, "");
 }
 
+// The reducer tries floats, so a reduced case without any shows a defect in the code for integers.
+bool NeedsIntegers(const Finding& finding) {
+  return finding.groups.size() > 1 && !absl::StrContains(finding.groups[1], ":float") &&
+         absl::StrContains(finding.groups[1], ":integer");
+}
+
 // The ops by which to tell a defect. Views and plain arithmetic are mostly there to carry a value.
+// Reductions of integers differ only in the step that joins two values.
 std::set<std::string> TellingOps(const Finding& finding) {
+  static const auto* reduction = new std::regex("(a|arg)?max|sum|prod|any|all");
   std::set<std::string> all, telling;
   for (const std::string& name : finding.ops) {
-    const std::string twin = TwinOf(name);
+    std::string twin = TwinOf(name);
+    if (NeedsIntegers(finding) && std::regex_match(twin, *reduction)) twin = "sum";
     const auto op = std::ranges::find(BuiltinOps(), twin, &OpDef::name);
     all.insert(twin);
     if (twin != "add" && twin != "mul" && twin != "neg" && !twin.ends_with("checkpoint") &&
@@ -87,6 +97,13 @@ bool OneHasTheOther(const Range& a, const Range& b) {
     return std::ranges::all_of(part, [&](const auto& x) { return std::ranges::count(whole, x); });
   };
   return has(a, b) || has(b, a);
+}
+
+// The forms of one op, such as div and floor_divide, get their layout from one rule.
+bool AreFormsOfOneOp(const Finding& a, const Finding& b) {
+  if (a.ops.size() != 1 || b.ops.size() != 1) return false;
+  const std::string x = TwinOf(a.ops[0]), y = TwinOf(b.ops[0]);
+  return absl::StrContains(x, y) || absl::StrContains(y, x);
 }
 
 // An error has its text. A switch changes roundings, and the signs of zeros, in any arithmetic, and
@@ -130,6 +147,9 @@ Names TraitsOf(const Case& c) {
   const Graph& graph = c.graph;
   std::set<std::string> traits;
   for (const std::string& op : c.open ? c.open->Ops() : Names()) traits.insert(TwinOf(op));
+  for (const auto& [name, input] : c.open ? c.open->calls[0] : OpenCall()) {
+    if (!input.number) traits.insert(IsFloat(input.type.dtype) ? ":float" : ":integer");
+  }
   for (const Node& node : graph.nodes) {
     if (node.op->is_leaf()) continue;
     const DType dtype = node.operands.empty()
@@ -184,6 +204,10 @@ bool HasSameCause(const Finding& a, const Finding& b, bool narrow) {
       a.failure.of_values() == b.failure.of_values())
     return true;
   if (narrow && alike && !a.culprits.empty() && AreTwins(a.culprits[0], b.culprits[0])) return true;
+  if (alike && a.failure.kind == kWrongStrides && !a.culprits.empty() && !b.culprits.empty() &&
+      a.culprits[0].subsystem == b.culprits[0].subsystem && AreFormsOfOneOp(a, b))
+    return true;
+  if (a.failure.kind == kWrongValue && alike && NeedsIntegers(a) != NeedsIntegers(b)) return false;
   // Where several decisions are needed together, a longer way to the same ones adds nothing.
   if (a.culprits.size() > 1 && b.culprits.size() > 1) return OneHasTheOther(a.culprits, b.culprits);
   if (a.culprits != b.culprits) return false;

@@ -22,7 +22,8 @@ std::string GroupOf(const std::string& oracle, const Failure& failure,
 // The first finding that has the group, or -1.
 int FindGroup(const std::vector<Finding>& findings, const std::string& group);
 
-// The ops of a graph, each with the kind of its dtype. Sorted.
+// The ops of a graph, each with the kind of its dtype. An open graph has the kinds of its inputs
+// instead. Sorted.
 std::vector<std::string> TraitsOf(const Case& c);
 
 // What sets a wrong result apart whatever the ops, such as a NaN in a gradient. Mostly empty.

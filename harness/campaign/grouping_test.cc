@@ -29,6 +29,32 @@ TEST(Grouping, ABroadCulpritsDefectsDifferInTheirOps) {
   EXPECT_FALSE(HasSameCause(in({"add"}), in({"mul"}), false));
 }
 
+TEST(Grouping, ADefectInCodeForIntegersDoesNotHideOneForFloats) {
+  const auto of = [](const std::string& dtype, const std::string& op) {
+    const Case c =
+        ParseCase("lockstep 1\ninput x: " + dtype + "[2] = 1\ny = " + op + "(x)\nreturn y").value();
+    Finding finding = Found("wrong value", {{"codegen", "vectors"}}, {op});
+    finding.groups = BroadGroupsOf(finding, TraitsOf(c));
+    return std::pair(finding, TraitsOf(c));
+  };
+  const auto [known, traits] = of("i8", "torch::sum");
+  EXPECT_TRUE(Resembles(known.failure, traits, known));
+  EXPECT_FALSE(Resembles(known.failure, of("f32", "torch::sum").second, known));
+  EXPECT_FALSE(HasSameCause(known, of("f32", "torch::sum").first, false));
+  EXPECT_TRUE(HasSameCause(known, of("u8", "torch::amin").first, false));
+  EXPECT_FALSE(HasSameCause(known, of("i8", "torch::floor_divide").first, false));
+}
+
+TEST(Grouping, FormsOfOneOpShareTheirLayoutButNotTheirArithmetic) {
+  const auto same = [](const std::string& signature, const std::string& op) {
+    return HasSameCause(Found(signature, {{"inductor", "mandatory"}}, {"torch::div"}),
+                        Found(signature, {{"inductor", "mandatory"}}, {op}), false);
+  };
+  EXPECT_TRUE(same("wrong strides", "torch::floor_divide"));
+  EXPECT_FALSE(same("wrong strides", "torch::roll"));
+  EXPECT_FALSE(same("wrong value", "torch::floor_divide"));
+}
+
 TEST(Grouping, DecisionsThatAreNeededTogetherMayComeInAnyOrderAndWithOthers) {
   const Culprit a = {"lowerings", "a"}, b = {"lowerings", "b"}, c = {"lowerings", "c"};
   const Finding known = Found("wrong value", {a, b}, {"rem"});

@@ -78,6 +78,7 @@ std::array<double, 7> Structure(OpenGraph graph) {
     for (const auto& [name, argument] : call) {
       elements += static_cast<double>(argument.type.elements());
       attributes += static_cast<double>(argument.attributes.size());
+      attributes += argument.number || argument.type.dtype == DType::kF32 ? 0 : 1;
       bool plain = argument.held.empty();
       for (int64_t i = 0; plain && i < argument.data.elements(); ++i)
         plain = Intricacy(argument.data.dtype(), argument.data.bits(i)) < 3;

@@ -66,6 +66,7 @@ std::vector<Stage> OpenStages(const ReduceOptions& options) {
        {{bind_front(ReplaceSizes, 2, kInSteps)}, {bind_front(ReplaceSizes, 2, !kInSteps)}}},
       {kSimplifies, {{bind_front(HalveSizes, kInSteps)}, {bind_front(HalveSizes, !kInSteps)}}},
       {kSimplifies, {{CountUp}}},
+      {kSimplifies, {{InF32}}},
   };
 }
 

@@ -30,6 +30,7 @@ Moves ReplaceSizes(int64_t to, bool in_steps, const Subject& subject);
 Moves HalveSizes(bool in_steps, const Subject& subject);
 Moves DropAttributes(const Subject& subject);
 Moves CountUp(const Subject& subject);
+Moves InF32(const Subject& subject);
 
 }  // namespace lockstep
 

@@ -144,4 +144,29 @@ Moves CountUp(const Subject& subject) {
   });
 }
 
+// So any other dtype in a reduced case is one that the failure needs.
+Moves InF32(const Subject& subject) {
+  std::set<DType> dtypes;
+  for (const auto& [name, argument] : subject.whole().open->calls[0]) {
+    if (argument.data.has_value() && argument.type.dtype != DType::kF32)
+      dtypes.insert(argument.type.dtype);
+  }
+  return RangesOf(std::vector(dtypes.begin(), dtypes.end()), [&](const std::vector<DType>& some) {
+    Case c = subject.whole();
+    for (OpenStep& step : c.open->steps) step.declared.clear();
+    for (OpenCall& call : c.open->calls) {
+      for (auto& [name, argument] : call) {
+        if (!argument.data.has_value() || std::ranges::count(some, argument.type.dtype) == 0)
+          continue;
+        std::vector<double> numbers(argument.data.elements());
+        for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = argument.data.AsDouble(i);
+        argument.type.dtype = DType::kF32;
+        argument.data = Tensor::OfDoubles({DType::kF32, argument.data.shape()}, numbers);
+        argument.held.clear();
+      }
+    }
+    return c;
+  });
+}
+
 }  // namespace lockstep

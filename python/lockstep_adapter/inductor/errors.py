@@ -20,6 +20,8 @@ STATED_LIMIT = re.compile(
     r"GuardOnDataDependentSymNode|AssertionError .*does not yet handle"
     r"|TorchRuntimeError on fake tensors, _?native_\w+ raises"
 )
+# The arguments are valid, but eager lacks a kernel or a cast for their dtype, or an iteration gives up.
+LIMIT_OF_EAGER = re.compile("not implemented for '|in at::autocast::prioritize|failed to converge")
 
 
 def explain(error: BaseException) -> str:
@@ -74,8 +76,7 @@ def judge_errors(eager: BaseException | None, compiled: BaseException | None) ->
         return Raised(text, f"compiled: {text.rstrip()}")
     if eager is not None and compiled is None:
         said = str(eager).partition("\n")[0][:200]
-        # The arguments are valid, but eager has no kernel for their dtype.
-        if "not implemented for '" in said:
+        if LIMIT_OF_EAGER.search(said):
             raise refusal("eager", said)
         text = f"only eager raises {type(eager).__name__} {said}"
         return Raised(text, f"eager: {explain(eager).rstrip()}\ncompiled: no error")

@@ -112,6 +112,7 @@ class Draft:
         self.also_returned: list[str] = []
         self.settings: Settings = {}
         self.values: Json = {}  # As the first call leaves them.
+        self.settled = 0  # So many steps keep their arguments.
         self.raises = False  # Then no edit may follow.
 
     def load(self, graph: Json, settings: Settings) -> None:

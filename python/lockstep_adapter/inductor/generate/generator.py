@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import random
+from collections.abc import Sequence
 
 import torch
 
@@ -17,12 +18,12 @@ from .devices import move, name_devices
 from .draft import Draft, Unsound
 from .growth import Grower
 from .inputs import Profile
-from .patterns import add_pattern, all_fire
+from .patterns import Pattern, add_pattern, all_fire
 from .situations import SMALL_CHANGES, Edit, add_situations
 
-OF_PATTERNS, OF_ERRORS, OF_HAZARDS = 0.15, 0.05, 0.25
+OF_PATTERNS, OF_NESTS, OF_HAZARDS, OF_ERRORS = 0.15, 0.2, 0.3, 0.05
 # Much of a compile's cost is the same for any graph.
-LEAST_STEPS, MOST_STEPS = 3, 12
+LEAST_STEPS, MOST_STEPS = 4, 16
 
 
 def entries_named(ops: list[str]) -> list[Entry]:
@@ -36,23 +37,26 @@ def entries_named(ops: list[str]) -> list[Entry]:
     return [entry for entry in entries() if not ops or names_of(entry) & wanted.keys()]
 
 
-def change_a_little(draft: Draft, profile: Profile) -> None:
+def change_a_little(draft: Draft, profile: Profile, patterns: Sequence[Pattern] = ()) -> None:
+    """So that the patterns still fire."""
+
+    def change(edit: Edit) -> bool:
+        return edit(draft, profile) is not False and (not patterns or all_fire(draft, patterns))
+
     edits = (draft.rng.choice(SMALL_CHANGES) for _ in range(5))
-    any(draft.attempt(functools.partial(edit, draft, profile)) for edit in edits)
+    any(draft.attempt(functools.partial(change, edit)) for edit in edits)
 
 
 def add_near_misses(draft: Draft, profile: Profile, steps: int, most_steps: float) -> None:
     """A rewrite goes wrong where it fires on something that its author did not think of."""
-    patterns = []
-    for _ in range(3):
+    patterns: list[Pattern] = []
+    for _ in range(4):
         if len(draft.steps) < steps:
+            draft.settled = len(draft.steps)
             patterns += add_pattern(draft, profile, most_steps)
-
-    def change(edit: Edit) -> bool:
-        return edit(draft, profile) is not False and all_fire(draft, patterns)
-
-    for _ in range(draft.rng.randrange(8) if draft.steps else 0):
-        draft.attempt(functools.partial(change, draft.rng.choice(SMALL_CHANGES)))
+            for _ in range(draft.rng.randrange(3) if draft.steps[draft.settled :] else 0):
+                change_a_little(draft, profile, patterns)
+    draft.settled = 0
 
 
 def generate(request: Json) -> Json:
@@ -74,6 +78,8 @@ def generate(request: Json) -> Json:
     elif not request["ops"] and draft.chance(OF_PATTERNS):
         add_near_misses(draft, profile, wanted, request["nodes"] or math.inf)
         wanted = request["nodes"] or len(draft.steps) + rng.randrange(3)
+    elif not request["ops"] and wanted > 1 and draft.chance(OF_NESTS):
+        grower.begin_loop_nest()
     elif not request["ops"] and wanted > 1 and draft.chance(OF_HAZARDS):
         grower.write_what_is_read()
     for _ in range(4 * wanted):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from ..calls.noise import equal
 from .catalogue import Entry, Sample, forms_of
 from .draft import Draft, Name
 from .inputs import Profile, add_tensor, converted, draw_dtype, resampled, varied
-from .literals import NUMBERS, add_option, change_literal
+from .literals import NUMBERS, add_option, change_literal, drop_option
 
 # Most ops of a real model are of these, and they are what a rarer one gets fused with.
 COMMON = {
@@ -21,23 +22,33 @@ COMMON = {
     *"nn.functional.layer_norm permute transpose flip roll __getitem__ narrow".split(),
     *"reshape unsqueeze expand".split(),
 }
-TRIES_WITH_LINK = 5
+TRIES_WITH_LINK, MOST_IN_NEST = 5, 40_000
+
+
+def richness(things: Any) -> float:
+    """An index can go wrong only along an axis with several elements."""
+    tensors = [x for x in tree_leaves(things) if torch.is_tensor(x)]
+    axes = [sum(size > 1 for size in x.shape) * bool(x.numel()) for x in tensors]
+    return max(axes, default=1) + 0.3
 
 
 class Grower:
     def __init__(self, draft: Draft, profile: Profile, entries: list[Entry]) -> None:
         self.draft, self.rng, self.profile, self.entries = draft, draft.rng, profile, entries
         self.common = [entry for entry in entries if entry.name in COMMON] or entries
+        self.of_common = 0.3
 
     def entry(self) -> Entry:
-        if self.draft.chance(0.4):
+        if self.draft.chance(self.of_common):
             return self.rng.choice(self.common)
         entry = self.rng.choice(self.entries)
         return self.rng.choice(self.entries) if entry.is_simple else entry
 
     def recent(self) -> Name | None:
-        names = [name for name, x in self.draft.tensors().items() if x.numel()]
-        return names[max(self.rng.choices(range(len(names)), k=3))] if names else None
+        weights = {name: richness(x) for name, x in self.draft.tensors().items() if x.numel()}
+        if not weights:
+            return None
+        return [*weights][max(self.rng.choices(range(len(weights)), [*weights.values()], k=3))]
 
     def dtype_for(self, entry: Entry, wanted: torch.dtype) -> torch.dtype:
         taken = [dtype for dtype in self.profile.dtypes if dtype in entry.dtypes]
@@ -81,6 +92,8 @@ class Grower:
                 leaves[i] = rng.choice(NUMBERS)
             elif torch.is_tensor(leaf):
                 shape = shapes.get(leaf.shape, tuple(sizes.get(n, n) for n in leaf.shape))
+                if i in data and leaf.shape in shapes and draft.chance(0.3):
+                    shape = tuple(1 if draft.chance(0.4) else n for n in shape)
                 leaf = leaf if shape == leaf.shape else resampled(rng, leaf, shape)
                 if i in data:
                     is_alone = len(data) == 1 and dtype in entry.dtypes
@@ -105,7 +118,7 @@ class Grower:
         if op.startswith("Tensor::") and not (args and isinstance(args[0], Name)):
             op = sample.op
         results = draft.add_step(op, args, kwargs)
-        for change in (change_literal, add_option):
+        for change in (drop_option, change_literal, add_option):
             if draft.chance(0.25):
                 change(self.rng, draft.steps[-1], self.profile.dtypes)
         if form == "out" and len(results) == 1:
@@ -130,7 +143,7 @@ class Grower:
     def try_entry(self, entry: Entry, links: list[Name], form: str) -> bool:
         if not entry.samples:
             return False
-        sample = self.rng.choice(entry.samples)
+        (sample,) = self.rng.choices(entry.samples, [richness(x.args) for x in entry.samples])
         return self.draft.attempt(lambda: not self.is_dull(self.place(entry, sample, links, form)))
 
     def relatives_of(self, name: Name) -> list[Name]:
@@ -157,6 +170,24 @@ class Grower:
             )  # type: ignore[arg-type]
             if self.try_entry(entry, links, form if tries < TRIES_WITH_LINK + 2 else "plain"):
                 return
+
+    def begin_loop_nest(self) -> None:
+        """Common ops over a few awkward axes in any order, to be fused, reordered and tiled."""
+        draft, rng, profile = self.draft, self.rng, self.profile
+        self.of_common, profile.strays = 0.95, 0.7
+
+        def begin() -> bool:
+            shape = tuple(profile.size(rng) for _ in range(rng.choice([2, 3, 3, 4])))
+            if math.prod(shape) > MOST_IN_NEST:
+                return False
+            operands = []
+            for _ in range(2):
+                values = converted(rng, resampled(rng, torch.empty(0), shape), profile.dtype)
+                operands.append(add_tensor(draft, profile, varied(rng, values, profile.values)))
+            draft.add_step(rng.choice(["operator::add", "operator::mul"]), operands, {})
+            return True
+
+        any(draft.attempt(begin) for _ in range(10))
 
     def write_what_is_read(self) -> None:
         """Updates a tensor in place from its own elements at other places, as in `x += x.flip(0)`."""

@@ -9,7 +9,7 @@ import torch
 
 from lockstep_adapter import Json
 
-from ..open.terms import named, term_of, terms_in, value_of
+from ..open.terms import named, names_in, term_of, terms_in, value_of
 from .inputs import draw_dtype
 
 # Those at which a rewrite is tempting, and some at which it is not.
@@ -52,6 +52,15 @@ def change_literal(rng: random.Random, step: Json, dtypes: list[torch.dtype]) ->
     if literals := literals_in(step):
         one = rng.choice(literals)
         one |= term_of(other_than(rng, value_of(one), dtypes)) | {"key": one["key"]}
+
+
+def drop_option(rng: random.Random, step: Json, dtypes: list[torch.dtype]) -> None:
+    """A sample that gives all arguments leaves the code for their defaults untried."""
+    arguments = step["arguments"]
+    last = sum(not x["key"] for x in arguments) - 1
+    places = [i for i, x in enumerate(arguments) if i >= max(last, 1) and not names_in([x])]
+    if places:
+        del arguments[rng.choice(places)]
 
 
 def add_option(rng: random.Random, step: Json, dtypes: list[torch.dtype]) -> None:

@@ -6,14 +6,17 @@ import functools
 import json
 import math
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._guards import detect_fake_mode
 from torch._inductor import config
 from torch._inductor import pattern_matcher as matcher
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.fx_passes import joint_graph, post_grad, pre_grad, split_cat
+from torch._inductor.virtualized import V
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from ..open.ops import name_of
@@ -23,7 +26,8 @@ from .inputs import Profile, add_tensor, converted, resampled, varied
 from .literals import NUMBERS, drawn_for
 from .originals import Original, originals
 
-TRIES, TRIES_TO_FIRE = 12, 10
+TRIES, TRIES_TO_FIRE = 60, 10
+RANKS = [1, 2, 2, 2, 3, 3, 4]
 
 
 @dataclass
@@ -35,11 +39,26 @@ class Pattern:
     def fires_in(self, graph: torch.fx.Graph) -> bool:
         pattern = self.entry.pattern
         with config.patch(post_grad_fusion_options={self.option: {}} if self.option else {}):
-            matches = (pattern.match(node) for node in graph.nodes if node.target in pattern.fns)
-            return any(match and self.entry.extra_check(match) for match in matches)
+            nodes = [node for node in graph.nodes if node.target in pattern.fns]
+            matches = ((pattern.match(node), node) for node in nodes if not node._erased)
+            return any(x and self.entry.extra_check(x) and self.acts(x, at) for x, at in matches)
+
+    def acts(self, match: Any, node: torch.fx.Node) -> bool:
+        """A handler that edits the graph by itself may look at a match and leave it."""
+        if not isinstance(self.entry, matcher.GraphPatternEntry):
+            return True
+        before = str(node.graph)
+        mode = detect_fake_mode([x.meta.get("val") for x in node.graph.nodes])
+        try:
+            with V.set_fake_mode(mode), mode:
+                self.entry.apply(match, node.graph, node)
+        except Exception:
+            # It got further than a refusal does.
+            return True
+        return str(node.graph) != before
 
 
-def all_fire(draft: Draft, patterns: list[Pattern]) -> bool:
+def all_fire(draft: Draft, patterns: Sequence[Pattern]) -> bool:
     graph = draft.graph()
     function = Source(graph, "cpu").function()
     inputs = [draft.calls[0][name] for name in graph["inputs"]]
@@ -98,12 +117,14 @@ class Builder:
     def __init__(self, draft: Draft, profile: Profile) -> None:
         self.draft, self.rng, self.profile = draft, draft.rng, profile
         self.size = self.rng.choice([2, 4, 6, 8, 17])
+        self.rank = 0  # That most operands of the call at hand have.
         self.bound: dict[Any, Any] = {}  # By keyword, or by the id of a call.
 
     def tensor(self) -> Name:
         rng = self.rng
-        shape = tuple(rng.choices([self.size, 1], [5, 1], k=rng.choice([1, 2, 2, 2, 3, 4])))
-        dtype = rng.choices([self.profile.dtype, torch.bool, torch.int64], [10, 1, 1])[0]
+        rank = self.rank if self.draft.chance(0.8) else rng.choice(RANKS)
+        shape = tuple(rng.choices([self.size, 1], [3, 1], k=rank))
+        dtype = rng.choices([self.profile.dtype, torch.bool, torch.int64], [20, 1, 1])[0]
         values = converted(rng, resampled(rng, torch.empty(0), shape), dtype)
         return add_tensor(self.draft, self.profile, varied(rng, values, self.profile.values))
 
@@ -138,7 +159,7 @@ class Builder:
         return self.bound[key]
 
     def try_call(self, call: Any) -> None:
-        op = self.rng.choice(ops_of(call))
+        op, self.rank = self.rng.choice(ops_of(call)), self.rng.choice(RANKS)
         given, named = [*getattr(call, "args", ())], dict(getattr(call, "kwargs", {}))
         args: list[Any] = []
         kwargs = {}

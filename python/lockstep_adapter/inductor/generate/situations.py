@@ -17,7 +17,7 @@ from ..open.terms import names_in, value_of
 from ..samples import SAMPLES
 from .draft import Draft, Name, Unsound
 from .inputs import SIZES, Profile, converted, draw_dtype, resampled, strayed, varied
-from .literals import add_option, change_literal, literals_in, other_than
+from .literals import add_option, change_literal, drop_option, literals_in, other_than
 
 Edit = Callable[[Draft, Profile], bool | None]
 # What people turn on, beside the entries that any graph can take.
@@ -40,12 +40,14 @@ def tensor_inputs(draft: Draft) -> list[str]:
     return [name for name in draft.graph()["inputs"] if torch.is_tensor(draft.calls[0][name])]
 
 
-def change_a_literal(draft: Draft, profile: Profile) -> None:
-    change_literal(draft.rng, draft.rng.choice(draft.steps), profile.dtypes)
+def in_a_step(change: Callable[..., None]) -> Edit:
+    def edit(draft: Draft, profile: Profile) -> bool:
+        step = draft.rng.choice(draft.steps[draft.settled :])
+        before = repr(step)
+        change(draft.rng, step, profile.dtypes)
+        return repr(step) != before
 
-
-def add_an_option(draft: Draft, profile: Profile) -> None:
-    add_option(draft.rng, draft.rng.choice(draft.steps), profile.dtypes)
+    return edit
 
 
 def change_a_dtype(draft: Draft, profile: Profile) -> None:
@@ -201,9 +203,11 @@ def make_sizes_symbolic(draft: Draft, profile: Profile) -> None:
 
 # They make a near miss of a pattern, and a mutant of a case.
 SMALL_CHANGES: list[Edit] = [
-    change_a_literal,
-    change_a_literal,
-    add_an_option,
+    in_a_step(change_literal),
+    in_a_step(change_literal),
+    in_a_step(add_option),
+    in_a_step(add_option),
+    in_a_step(drop_option),
     change_a_dtype,
     change_a_layout,
     change_a_size,
