@@ -11,6 +11,12 @@ DType ModelDType(Draft& d) {
   return d.profile().Allows(half) && !d.choices().OneIn(4) ? half : UsualDType(d, Accepts::kFloats);
 }
 
+// Code for a layer is written with its usual sizes in mind.
+int64_t OrDegenerate(Draft& d, int64_t size) {
+  if (d.profile().empty_tensors && d.choices().OneIn(4)) return 0;
+  return d.choices().OneIn(12) ? 1 : size;
+}
+
 // Often it lies the other way round in memory, or is put together as a cache of keys, a padded
 // batch or an embedding is.
 Expr Operand(Draft& d, DType dtype, Shape shape) {
@@ -22,7 +28,7 @@ Expr Operand(Draft& d, DType dtype, Shape shape) {
   }
   const int axis = static_cast<int>(std::ssize(shape) - c.Between(1, 2));
   const int64_t size = shape[axis];
-  if (form == 0 || size == 1) return TakeExactly(d, {dtype, shape});
+  if (form == 0 || size <= 1) return TakeExactly(d, {dtype, shape});
   shape[axis] = size > 8 && c.OneIn(2) ? 8 : c.Between(1, size - 1);
   const Expr part = TakeExactly(d, {dtype, shape});
   if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);
@@ -40,7 +46,8 @@ void Projection(Draft& d) {
   // Any of the three may be the long one, and k the longest.
   std::swap(sizes[c.Below(3)], sizes[2]);
   if (sizes[1] > 64 && c.OneIn(2)) sizes = {c.Between(1, 8), c.Between(200, 550), c.Between(1, 8)};
-  for (int64_t& size : sizes) size = d.profile().large ? c.Pick({72, 64, 129, 136, 200}) : size;
+  for (int64_t& size : sizes)
+    size = OrDegenerate(d, d.profile().large ? c.Pick({72, 64, 129, 136, 200}) : size);
   const Expr x = Operand(d, dtype, {sizes[0], sizes[1]});
   Expr y = Matmul(x, Operand(d, dtype, {sizes[1], sizes[2]}));
   if (c.OneIn(2)) y = y + TakeWithin(d, y.type());
@@ -50,21 +57,26 @@ void Projection(Draft& d) {
 void AttentionHeads(Draft& d) {
   Choices& c = d.choices();
   const DType dtype = ModelDType(d);
-  const bool real = d.profile().large;
+  const bool real = d.profile().large || c.OneIn(24);
   const auto width = [&] {
-    return real ? c.Pick({64, 80, 128, 136, 256, 272}) : c.Pick({8, 4, 3, 16});
+    return OrDegenerate(d, real ? c.Pick({64, 80, 128, 136, 256, 272}) : c.Pick({8, 4, 3, 16}));
   };
-  const int64_t features = width(), keys = c.Pick({9, 16, 40, 66, 72, 131, 136});
+  const int64_t features = width(), keys = OrDegenerate(d, c.Pick({9, 16, 40, 66, 72, 131, 136}));
   const int64_t of_values = c.OneIn(real ? 2 : 4) ? real ? width() : c.Between(1, 24) : features;
-  const int64_t queries = c.OneIn(2) ? keys : RandomSize(c), heads = keys > 64 ? 1 : c.Pick({1, 2});
+  const int64_t queries = c.OneIn(real ? 4 : 2) ? keys : RandomSize(c), heads = keys > 64 ? 1 : c.Pick({1, 2});
   // An adapter need not know grouped heads.
   const int64_t group = d.profile().portable ? 1 : c.Pick({1, 2});
   Exprs operands = {Operand(d, dtype, {heads * group, queries, features}),
                     Operand(d, dtype, {heads, keys, features}),
                     Operand(d, dtype, {heads, keys, of_values})};
-  if (c.OneIn(3))
-    operands.push_back(c.OneIn(2) ? NewLeaf(d, {DType::kBool, {keys}}, Fill::kPositive)
-                                  : TakeExactly(d, {dtype, {keys}}));
+  if (c.OneIn(std::min(queries, keys) == 1 ? 1 : 3)) {
+    Shape mask = {c.OneIn(2) ? 1 : queries, keys};
+    // Our own op lets a mask broadcast the scores.
+    if (queries == 1 && !d.profile().portable) mask[0] = RandomSize(c);
+    if (keys == 1 && !d.profile().portable) mask[1] = RandomSize(c);
+    operands.push_back(c.OneIn(2) ? NewLeaf(d, {DType::kBool, mask}, Fill::kPositive)
+                                  : TakeExactly(d, {dtype, mask}));
+  }
   d.builder().Op("attention", operands, {{"causal", c.OneIn(2)}});
 }
 

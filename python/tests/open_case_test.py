@@ -2,7 +2,11 @@
 
 import sys
 
+import torch
 from command import CommandTest
+
+from lockstep_adapter.inductor.calls.call import Call
+from lockstep_adapter.inductor.calls.tensors import Copies
 
 ON_INDUCTOR = "--target", "inductor", "--python", sys.executable, "--oracle", "reference"
 CASE = """
@@ -117,6 +121,7 @@ class OpenCaseTest(CommandTest):
             "input b: f16[5,0,0] = []\ny = torch::matmul(a, b)",
             "unless an operand is empty: Dimension": "input x: i16[0,0,0] = []\n"
             "y = Tensor::roll(x, 0, 3)",
+            "autocast::prioritize": "set autocast=bfloat16\ninput x: f16[] = 1\ny = Tensor::roll(x, 3)",
             "not implemented for": "input x: i16[2,3] = 1\n"
             "y = torch::nn.functional.max_pool1d(x, (3,))",
         }
@@ -124,6 +129,19 @@ class OpenCaseTest(CommandTest):
             with self.subTest(why):
                 self.write("a.case", f"lockstep 1\n{graph}\nreturn y")
                 self.assertRegex(self.lockstep(2, "check", "a.case", *ON_INDUCTOR), why)
+
+    def test_an_error_that_is_kept_holds_no_context_open(self):
+        def hooked():
+            with torch.autograd.graph.saved_tensors_hooks(lambda x: x, lambda x: x):
+                yield
+
+        def fail():
+            next(_held := hooked())
+            raise ValueError
+
+        with Call(fail, (), {}, Copies(), []).running() as run:
+            self.assertIsInstance(run.outcome.error, ValueError)
+            self.assertIsNone(torch._C._autograd._top_saved_tensors_default_hooks(True))
 
     def test_an_infinity_of_no_weight_need_not_spread(self):
         self.write(

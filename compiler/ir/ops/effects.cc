@@ -83,7 +83,7 @@ std::vector<OpDef> EffectOps() {
        .kind = OpKind::kCustom,
        .infer = LikeFirstOperand,
        .host = ReverseOnHost,
-       .gradient = [](const Backprop& p) { return Exprs{Apply("flip", p.grad)}; }},
+       .gradient = [](const Backprop& p) { return Exprs{Apply("demo::host_reverse.default", p.grad)}; }},
   };
 }
 

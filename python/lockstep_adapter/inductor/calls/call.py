@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import inspect
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
@@ -71,6 +72,8 @@ class Run:
             with self.mode, watch:
                 self.returned = self.within(function, *args, **kwargs)
         except Exception as error:
+            # They may hold a context open, as a checkpoint's do with its hooks.
+            traceback.clear_frames(error.__traceback__)
             self.outcome = Outcome(error=error)
 
     def finish(self) -> Outcome:

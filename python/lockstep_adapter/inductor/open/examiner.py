@@ -107,10 +107,12 @@ class Examiner:
             if not held:
                 stack.enter_context(surroundings(request["settings"]))
             try:
-                return getattr(self, f"on_{kind}")(request)  # type: ignore[no-any-return]
+                reply: Json = getattr(self, f"on_{kind}")(request)
             except Unsupported as reason:
                 reply = {"unsupported": str(reason), "switches": self.bisector.switches([])}
                 return reply | ({"retire": True} if isinstance(reason, SpoiltGpu) else {})
+        # After a capture that has failed, for one, no later case could draw random numbers.
+        return reply | {"retire": True} if "CUDA error" in reply.get("detail", "") else reply
 
     def backend_of(self, settings: Settings) -> Any:
         return settings.get("compiler", self.options.compiler)
