@@ -58,8 +58,10 @@ std::string SymptomOfOpen(const OpenGraph& graph, Failure::Kind kind, const Sett
   if (written > 0 && HasAttribute(graph, "memory")) return "a write, where inputs overlap";
   if (!HasAttribute(graph, "grad")) return "";
   // Results that have changed places may not fit. In a longer graph, an error can be anything.
-  const bool is_misfit = kind == kWrongType || (kind == kError && graph.steps.size() <= 2 * written);
-  if (written > 1 && (kind == kWrongValue || is_misfit)) return "a result, after several writes in training";
+  const bool is_misfit =
+      kind == kWrongType || (kind == kError && graph.steps.size() <= 2 * written);
+  if (written > 1 && (kind == kWrongValue || is_misfit))
+    return "a result, after several writes in training";
   if (kind != kWrongValue || own.size() != 1) return "";
   return absl::StrCat("a value in training, under ", own.begin()->first);
 }

@@ -20,6 +20,8 @@ using enum Effort;
 constexpr int64_t kFrequent = 20;
 // Another bug may need a frequent one's rule to show, so one failure in so many is still bisected.
 constexpr uint64_t kAuditPeriod = 16;
+// The probes of a rare case stay as slow as a timeout, and all later failures wait for it.
+constexpr double kTimeoutsToReduce = 6;
 
 // A failing case as a step leaves it.
 struct Exhibit {
@@ -257,7 +259,10 @@ class Resolver {
     return Step<std::optional<Exhibit>>(
         attempt_ + "reduce", kTakeApart, [&]() -> absl::StatusOr<std::optional<Exhibit>> {
           const auto drafting = Drafting();
-          LS_ASSIGN_OR_RETURN(const Triaged triaged, Triage(CaseOf(exhibit), first, prober_));
+          const double most = kTimeoutsToReduce * std::max(60.0, prober_.options().timeout_seconds);
+          LS_ASSIGN_OR_RETURN(const Triaged triaged,
+                              Triage(CaseOf(exhibit), first, prober_,
+                                     can_.slow ? std::optional(most) : std::nullopt));
           if (triaged.bisection.verdict == Bisection::Verdict::kFlaky) return std::nullopt;
           Exhibit reduced = ExhibitOf(triaged.c, triaged.verdict);
           Finding& finding = reduced.finding;

@@ -63,7 +63,8 @@ void AttentionHeads(Draft& d) {
   };
   const int64_t features = width(), keys = OrDegenerate(d, c.Pick({9, 16, 40, 66, 72, 131, 136}));
   const int64_t of_values = c.OneIn(real ? 2 : 4) ? real ? width() : c.Between(1, 24) : features;
-  const int64_t queries = c.OneIn(real ? 4 : 2) ? keys : RandomSize(c), heads = keys > 64 ? 1 : c.Pick({1, 2});
+  const int64_t queries = c.OneIn(real ? 4 : 2) ? keys : RandomSize(c),
+                heads = keys > 64 ? 1 : c.Pick({1, 2});
   // An adapter need not know grouped heads.
   const int64_t group = d.profile().portable ? 1 : c.Pick({1, 2});
   Exprs operands = {Operand(d, dtype, {heads * group, queries, features}),

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "compiler/base/printable.h"
 #include "compiler/gate/pattern.h"
+#include "compiler/process/child.h"
 #include "harness/oracles/open_graphs.h"
 #include "harness/reduce/windows.h"
 
@@ -182,28 +183,34 @@ absl::StatusOr<Bisection> BisectBeforeReducing(const Case& failing, Prober& prob
   return BisectCase(failing, prober, {.assume_deterministic = true, .max_causes = 1});
 }
 
-absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober) {
+absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober,
+                               std::optional<double> most_seconds) {
   std::optional<int64_t> last_gain;
   int ops = failing.CountOps();
   ReduceOptions options;
   options.on_improved = [&](const Case& best, int) {
     if (std::exchange(ops, best.CountOps()) > best.CountOps()) last_gain = prober.calls();
   };
+  const auto is_late = [&, start = Now()] { return most_seconds && Now() > start + *most_seconds; };
   options.should_stop = [&] {
     if (!last_gain) last_gain = prober.calls();
     // Many of an open graph's candidates make no sense, and cost no compile.
     const int idle = (kIdleProbes + kIdleProbesPerOp * ops) * (failing.open ? 3 : 1);
-    return prober.stopped() ||
+    return prober.stopped() || is_late() ||
            (prober.target().Describe().slow && prober.calls() - *last_gain > idle);
   };
   ReduceResult reduced = ReduceFailure(failing, &bisection, prober, options);
   Triaged triaged = {.c = std::move(reduced.best),
                      .bisection = {Bisection::Verdict::kFlaky},
                      .reduce_probes = reduced.probes};
-  if (!reduced.input_fails) return triaged;
-  LS_ASSIGN_OR_RETURN(
-      triaged.bisection,
-      BisectCase(triaged.c, prober, {.assume_deterministic = true, .max_causes = 1}));
+  if (!reduced.input_fails && !is_late()) return triaged;
+  if (is_late()) {
+    triaged.bisection.verdict = Bisection::Verdict::kStopped;
+  } else {
+    LS_ASSIGN_OR_RETURN(
+        triaged.bisection,
+        BisectCase(triaged.c, prober, {.assume_deterministic = true, .max_causes = 1}));
+  }
   if (triaged.bisection.verdict == Bisection::Verdict::kDoesNotFail)
     triaged.bisection.verdict = Bisection::Verdict::kFlaky;
   triaged.c.conditions.culprits = triaged.bisection.culprits();

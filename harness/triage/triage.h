@@ -50,8 +50,10 @@ struct Triaged {
 };
 
 // Reduces a case, and bisects the result so that its sites are its own. Where a compile takes
-// seconds, reduction ends soon after the last op has gone.
-absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober);
+// seconds, reduction ends soon after the last op has gone. If it passes `most_seconds`, the case
+// stays as it is by then, and is not bisected.
+absl::StatusOr<Triaged> Triage(const Case& failing, const Bisection& bisection, Prober& prober,
+                               std::optional<double> most_seconds = {});
 
 // The names of its ops, sorted, each once. A foreign op goes by its own.
 std::vector<std::string> OpsIn(const Graph& graph);

@@ -186,6 +186,14 @@ TEST_F(Harness, ACrashIsBisectedAndReduced) {
   EXPECT_EQ(triaged.c.graph.CountOps(), 2);
 }
 
+TEST_F(Harness, TriageThatRunsOutOfTimeKeepsTheFailure) {
+  const Case c = FirstFailure("add_zero", {"reference"});
+  const Triaged late = Triage(c, {}, *prober_, -1).value();
+  EXPECT_EQ(late.bisection.verdict, kStopped);
+  EXPECT_TRUE(late.verdict.failed());
+  EXPECT_GT(late.c.CountOps(), Triage(c, {}, *prober_, 600)->c.CountOps());
+}
+
 TEST_F(Harness, AHangIsBisected) {
   Use(WithRule([](const Match& m) { return pause(), m["x"]; }), 1);
   const Case c = Failing(kTrapped);

@@ -12,6 +12,7 @@ import sys
 import traceback
 from typing import BinaryIO
 
+from . import patience
 from .messages import Case, Invalid, Json, Settings, Tensor, Unavailable, Unsupported
 from .space import raise_if_about_space, require_room
 
@@ -123,6 +124,8 @@ class Server:
             require_room(self.adapter.scratch)
         except Unavailable as error:
             return {"unavailable": str(error)}
+        if how == patience.ENDED_BY.name:
+            return {"unsupported": "the reference takes too long"}
         return {"crash": how}
 
     def serve_in_fork(self, request: Json) -> None:
@@ -132,6 +135,7 @@ class Server:
             while True:
                 self.pending[:] = request["id"].to_bytes(8, "little")
                 self.resumed[0] = request["request"] == "resume"
+                patience.IS_LIMITED.set("open" in request and request.get("draft", False))
                 self.reply(request["id"], self.answer(request))
                 is_done = self.resumed[0] or self.adapter.is_worn()
                 if is_done or not (line := self.requests.readline()):

@@ -14,6 +14,12 @@ def backend(graph, inputs):
     graph.recompile()
     return graph.forward
 """
+ENDLESS = """
+from lockstep_adapter import patience
+from lockstep_adapter.inductor.calls.call import Run
+patience.MOST_SECONDS = 0.1
+Run.forward = lambda *_: all(iter(lambda: 1, 0))
+"""
 
 
 class GenerateTest(CommandTest):
@@ -45,6 +51,15 @@ class GenerateTest(CommandTest):
             self.assertNotIn('"cpu"', json.dumps(case))
             for step in case["open"]["steps"]:
                 self.assertTrue(step["op"] != "torch::full" or '"cuda"' in json.dumps(step))
+
+    def test_a_reference_that_never_ends_is_no_hang_of_the_compiler(self):
+        self.write("endless.py", ENDLESS)
+        said = self.lockstep(
+            2,
+            *("fuzz", "--target", "inductor", "--python", sys.executable, "--cases", "2"),
+            *("--preload", "endless.py", "--oracle", "reference", "--ops", "aten::tanh"),
+        )
+        self.assertIn("the reference takes too long", said)
 
     def test_a_fault_in_a_rare_argument_is_found_and_reduced(self):
         self.write("forgetful.py", BACKEND)

@@ -239,6 +239,37 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [x.mean(1, True) + {shift}]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_only_the_mean_of_a_nan_must_be_one(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[2,3] = [1, inf, 2, nan, inf, 3]\n"
+            "deviation, mean = torch::std_mean(x, dim=1)\nreturn mean",
+        )
+        for mean, code in (("mean", 0), ("nanmean", 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x.{mean}(1)]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_float64_rounds_also_beyond_the_range_of_float32(self):
+        for scale in ("e150", "e-150"):
+            values = ", ".join(x + scale for x in ("0.1", "700.7", "-700.6", "-0.19"))
+            self.write(
+                "a.case", f"lockstep 1\ninput x: f64[4] = [{values}]\ny = torch::sum(x)\nreturn y"
+            )
+            for factor, code in ((1, 0), (1.000001, 1)):
+                total = f"(x[1] + x[2] + x[0] + x[3]) * {factor}"
+                self.write("other.py", f"backend = lambda g, _: lambda x: [{total}]")
+                self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_the_baseline_does_not_count_up_from_a_huge_fraction(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[3] = [-1.5e14, 0.7, 2.3]\ny = operator::mul(x, 0.77)\n"
+            "z = torch::polygamma(2, y)\nreturn z",
+        )
+        self.write("other.py", "backend = lambda g, _: lambda x: [g(x)[0] * 1.01]")
+        said = self.lockstep(1, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+        self.assertIn("wrong value", said)
+
     def test_a_function_of_integers_rounds_as_one_of_floats(self):
         self.write("a.case", "lockstep 1\ninput x: i64[1] = 100\ny = torch::sin(x)\nreturn y")
         for error, code in ((5e-6, 0), (1e-3, 1)):

@@ -83,7 +83,8 @@ std::vector<OpDef> EffectOps() {
        .kind = OpKind::kCustom,
        .infer = LikeFirstOperand,
        .host = ReverseOnHost,
-       .gradient = [](const Backprop& p) { return Exprs{Apply("demo::host_reverse.default", p.grad)}; }},
+       .gradient =
+           [](const Backprop& p) { return Exprs{Apply("demo::host_reverse.default", p.grad)}; }},
   };
 }
 

@@ -15,6 +15,8 @@ from torch._inductor import config
 
 from lockstep_adapter.program.status import clock
 
+from lockstep_adapter.patience import running_reference
+
 from .ambient import same_states
 from .call import Call
 from .fence import Fence
@@ -200,7 +202,7 @@ class Reference:
         pretence: AbstractContextManager[Any] = nullcontext()
         if self.pretend:
             pretence = mock.patch.object(torch.compiler, "_is_compiling_flag", True)
-        with pretence, self.call.running(mode=shadow) as run:
+        with running_reference(), pretence, self.call.running(mode=shadow) as run:
             outcome = run.outcome
             if self.tangents is not None and outcome.error is None:
                 outcome = run.backward(self.tangents, None if shadow else self.call.watch)

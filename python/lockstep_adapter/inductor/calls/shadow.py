@@ -59,6 +59,15 @@ def rounding_of(dtype: torch.dtype) -> float:
     return max(torch.finfo(dtype).eps / 2, 2.0**-51)
 
 
+def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """Float64 has nothing wider, so it keeps its range and only the digits of float32."""
+    if like.dtype not in (torch.float64, torch.complex128) or value.dtype != like.dtype:
+        return value.to(like.dtype).to(value.dtype, copy=True)
+    if value.is_complex():
+        return torch.complex(fitted(value.real, like.real), fitted(value.imag, like.real))
+    return (value.resolve_neg().view(torch.int64) & -(1 << 29)).view(torch.float64)
+
+
 def tensors_in(thing: Any) -> list[torch.Tensor]:
     return [x for x in tree_leaves(thing) if isinstance(x, torch.Tensor)]
 
@@ -258,16 +267,21 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            for result in results if is_open_in_all_results(self.name) else results[:1]:
-                self.spoil_undefined(result)
+            for i, result in enumerate(results[: None if is_open_in_all_results(self.name) else 1]):
+                self.spoil_undefined(result, i)
         if shadow.cancels and self.may_cancel(results):
             self.cancel_overflows(results)
         return returned
 
-    def spoil_undefined(self, result: torch.Tensor) -> None:
+    def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
         """So that whatever depends on those elements counts as a tipped comparison does."""
+
+        def again(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+            copies = {id(x): change(x) if is_inexact(x) else x.clone() for x in self.operands}
+            return tensors_in(self.call(copies, widen=False))[place]
+
         try:
-            undefined = undefined_in(self.op, self.arguments[0], result)
+            undefined = undefined_in(self.op, self.arguments[0], result, again)
         except (RuntimeError, IndexError):
             return
         if undefined is not None and undefined.any():
@@ -307,9 +321,10 @@ class Step:
         return is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
 
     def has_fixed_dtypes(self) -> bool:
-        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""
+        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass.
+        The zeta function counts up from any fraction, and float64 has fractions at -1e15."""
         is_fused = "attention" in self.name and not self.operands[0].is_cpu
-        return is_fused or "rnn" in self.name or "dnn_batch_norm" in self.name
+        return is_fused or bool(re.search("rnn|dnn_batch_norm|polygamma|zeta", self.name))
 
     def follow(
         self,
@@ -389,10 +404,6 @@ class Step:
             return True
         if CENTRING.search(self.name):
             return False
-
-        def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
-            smaller = {torch.float64: torch.float32, torch.complex128: torch.complex64}
-            return value.to(smaller.get(like.dtype, like.dtype)).to(value.dtype, copy=True)
 
         # To spare a second product of large matrices: one is exact only by chance.
         if max((x.numel() for x in self.operands), default=0) > 4096 and (

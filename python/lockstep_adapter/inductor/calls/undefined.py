@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 aten = torch.ops.aten
+# Gives the result that the op has once each of its floats has been through a function.
+Again = Callable[[Callable[[torch.Tensor], torch.Tensor]], torch.Tensor]
 # They go by way of a mean, which rounds even where the result does not.
 CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 # They divide by what elimination leaves, or pivot on it.
@@ -52,7 +55,7 @@ def is_open_in_all_results(name: str) -> bool:
     return bool(CENTRING.search(name) or FACTORING.search(name))
 
 
-def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
+def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torch.Tensor | None:
     name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
     is_integer = not (
         result.is_floating_point() or result.is_complex() or result.dtype == torch.bool
@@ -85,8 +88,9 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | Non
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
     # A running mean turns an infinity into NaN, and a sum does not. Scales may be joined too.
     if CENTRING.search(name):
-        flat = torch.cat([x.flatten().double() for x in args if torch.is_tensor(x)])
-        return result.isnan() if flat.isinf().any() and not flat.isnan().any() else None
+        if not any(torch.is_tensor(x) and x.isinf().any() for x in args):
+            return None
+        return result.isnan() & ~again(lambda x: x.masked_fill(x.isinf(), 1)).isnan()
     # A derivative has many formulas, and at an infinity one gives NaN where another does not.
     if name.endswith("softmax_backward_data"):
         return (args[0].isinf() | args[1].isinf()).any(args[2], keepdim=True) & ~result.isfinite()

@@ -21,7 +21,7 @@ from ..open.arguments import OUR_DTYPES, Arguments, Store, bytes_of
 from ..open.source import Source
 from ..open.terms import names_in, term_of
 
-MOST_ELEMENTS, SURELY_SMALL = 400_000, 600
+MOST_ELEMENTS, SURELY_SMALL, MOST_ATEN_OPS = 400_000, 600, 300
 
 
 class Unsound(BaseException):
@@ -45,6 +45,20 @@ def places_of(tensor: torch.Tensor) -> torch.Tensor:
     count, size = tensor.untyped_storage().nbytes(), tensor.element_size()
     layout = tensor.shape, tensor.stride(), tensor.storage_offset()
     return torch.arange(0, count, size).as_strided(*layout)
+
+
+class Budget(TorchDispatchMode):
+    """Some ops are a loop over others, which the compiler unrolls at the cost of many cases."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.left = MOST_ATEN_OPS
+
+    def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.left -= not op.is_view
+        if self.left < 0:
+            raise Unsound
+        return op(*args, **kwargs or {})
 
 
 class Guard(TorchDispatchMode):
@@ -182,7 +196,8 @@ class Draft:
         function = Source(graph, "cpu").function(results, values.__setitem__)
         torch.manual_seed(0)
         autocast = self.settings.get("autocast", "none")
-        with Guard(), torch.autocast("cpu", getattr(torch, autocast, None), autocast != "none"):
+        casting = torch.autocast("cpu", getattr(torch, autocast, None), autocast != "none")
+        with Guard(), Budget(), casting:
             function(*[values[name] for name in graph["inputs"]])
         return values
 

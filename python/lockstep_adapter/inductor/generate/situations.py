@@ -15,7 +15,7 @@ from lockstep_adapter.terms import term
 from ..calls.tensors import Saved
 from ..open.terms import names_in, value_of
 from ..samples import SAMPLES
-from .draft import Draft, Name, Unsound
+from .draft import Budget, Draft, Name, Unsound
 from .inputs import SIZES, Profile, converted, draw_dtype, resampled, strayed, varied
 from .literals import add_option, change_literal, drop_option, literals_in, other_than
 
@@ -157,7 +157,8 @@ def ask_for_gradient(draft: Draft, name: str) -> bool:
         return False
     outputs = [x for x in draft.run(draft.calls[0]).values() if torch.is_tensor(x) and x.grad_fn]
     # An op may have no derivative, or need a value that has been written over.
-    torch.autograd.backward(outputs, [torch.ones_like(x) for x in outputs])
+    with Budget():
+        torch.autograd.backward(outputs, [torch.ones_like(x) for x in outputs])
     return bool(outputs)
 
 
