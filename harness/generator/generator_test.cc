@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "e134d922603d92be8e14b1a0c9276ffc");
+  EXPECT_EQ(Fingerprint(text), "76868f7aaca0f1caed6dc3de4eec552a");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {
