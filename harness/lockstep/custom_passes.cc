@@ -48,7 +48,13 @@ absl::Status CheckPassesMustAsk(CompilerOptions options, const Graph& graph,
   };
   options.config.gate.clear();
   options.config.site_log.clear();
-  options.passes.push_back({"pre_grad_passes", "unruly", run});
+  options.passes.push_back({"pre_grad_passes", "unruly", [](Graph&, Gate& gate, const Context&) {
+                              gate.Allow("try", "it");
+                              return Internal("it gives up");
+                            }});
+  if (Compiler(options).MakePlans(graph, {.name = name}).ok())
+    return Internal("passes: the error of a pass goes unnoticed");
+  options.passes.back().run = run;
   const absl::Status status = Compiler(options).MakePlans(graph, {.name = name}).status();
   if (!changed) return status;
   return status.ok() ? Internal("passes: a change without the gate goes unnoticed")

@@ -78,6 +78,8 @@ absl::Status CheckGlobsOf(const Words& words, const Acceptor& accepts, bool is_s
 
 // Of a built-in pass, and with a node that the graph itself has.
 absl::Status CheckMisspellingsOf(const Words& words, const Acceptor& accepts, bool is_shared) {
+  if (accepts(Glob(words) + "qzq.d0").ok())
+    return Internal("gate: a suffix hides a misspelt node\n", Glob(words));
   for (size_t i = is_shared; i < words.size(); ++i) {
     for (const size_t star : {words.size(), (i + 1) % words.size()}) {
       Words typed = words;

@@ -18,7 +18,7 @@ absl::Status CheckGateIsObeyed(const CompilerOptions& options, const Graph& grap
 // The same options, with a pass in each phase that changes the graph and none of its results.
 CompilerOptions WithIdlePasses(CompilerOptions options);
 
-// A custom pass that changes the graph without asking the gate must end the compile.
+// A custom pass that fails, or changes the graph without asking the gate, must end the compile.
 absl::Status CheckPassesMustAsk(CompilerOptions options, const Graph& graph,
                                 const std::string& name);
 

@@ -270,6 +270,27 @@ class OpenCaseTest(CommandTest):
         said = self.lockstep(1, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
         self.assertIn("wrong value", said)
 
+    def test_an_infinite_weight_need_not_meet_the_padding(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[1,1,3] = [0, 2, 3]\ninput w: f32[1,1,3] = [inf, 1, 1]\n"
+            "y = torch::conv1d(x, w, padding=1)\nreturn y",
+        )
+        for second, code in (("nan", 0), ("5", 1)):
+            result = f"x.new_tensor([[[2, float('{second}'), float('inf')]]])"
+            self.write("other.py", f"backend = lambda g, _: lambda x, w: [{result}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_the_mean_of_equal_values_may_round(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[5] = -3.908905e+25\nm = torch::mean(x)\n"
+            "y = operator::sub(x, m)\nreturn y",
+        )
+        for error, code in ((4e18, 0), (4e22, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [x * 0 + {error}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_a_function_of_integers_rounds_as_one_of_floats(self):
         self.write("a.case", "lockstep 1\ninput x: i64[1] = 100\ny = torch::sin(x)\nreturn y")
         for error, code in ((5e-6, 0), (1e-3, 1)):

@@ -299,7 +299,8 @@ class Step:
         read = [x for x in self.operands if is_inexact(x) and all(x is not y for y in results)]
         if self.name in COPIES or not all(x.isfinite().all() for x in read):
             return False
-        if any(x.is_complex() for x in read) or CENTRING.search(self.name):
+        is_series = "polynomial" in self.name
+        if any(x.is_complex() for x in read) or CENTRING.search(self.name) or is_series:
             return True
         adds = not self.is_pointwise() and "prod" not in self.name
         return adds and any((x < 0).any() for x in read)
@@ -402,7 +403,8 @@ class Step:
             return False
         if not any(map(is_inexact, results)):
             return True
-        if CENTRING.search(self.name):
+        # A mean that fits may come from a sum that does not.
+        if CENTRING.search(self.name) or re.search("mean|avg_pool", self.name):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.

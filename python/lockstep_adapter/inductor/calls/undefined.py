@@ -86,6 +86,12 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
     if is_interpolation:
         spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
+    # Nor is it said whether padding is multiplied.
+    if name == "convolution" and not args[6] and (spoilt := ~args[1].isfinite()).any():
+        marks = {id(args[0]): torch.ones_like(args[0]), id(args[1]): spoilt.to(args[1].dtype)}
+        met = again(lambda x: marks.get(id(x), torch.zeros_like(x)))
+        counts = spoilt.flatten(1).sum(1).view(-1, *[1] * (result.dim() - 2))
+        return result.isnan() & (met < counts)
     # A running mean turns an infinity into NaN, and a sum does not. Scales may be joined too.
     if CENTRING.search(name):
         if not any(torch.is_tensor(x) and x.isinf().any() for x in args):
