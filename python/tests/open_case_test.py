@@ -291,6 +291,22 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [x * 0 + {error}]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_what_no_rounding_or_padding_explains_is_still_judged(self):
+        graphs = {
+            "mean": "input x: f32[4] = [1, 3, 1, 3]\nm = torch::mean(x)\ny = torch::floor(m)",
+            "zeta": "input x: i64[3] = [100, 200, 1000]\ny = torch::polygamma(1, x)",
+            "conv": "input x: f32[1,1,4] = [nan, 1, 2, 3]\ninput w: f32[1,1,3] = [inf, 1, 1]\n"
+            "y = torch::conv1d(x, w, padding=1, stride=3)",
+        }
+        for name, graph in graphs.items():
+            self.write(f"{name}.case", f"lockstep 1\n{graph}\nreturn y")
+        wrong = "g(*x)[0].nan_to_num(7, float('inf')) * 0.97"
+        self.write("other.py", f"backend = lambda g, _: lambda *x: [{wrong}]")
+        cases = [f"{name}.case" for name in graphs]
+        said = self.lockstep(1, "check", *cases, *ON_INDUCTOR, "--preload", "other.py")
+        for case in cases:
+            self.assertRegex(said, f"FAIL +{case}")
+
     def test_a_function_of_integers_rounds_as_one_of_floats(self):
         self.write("a.case", "lockstep 1\ninput x: i64[1] = 100\ny = torch::sin(x)\nreturn y")
         for error, code in ((5e-6, 0), (1e-3, 1)):

@@ -21,7 +21,9 @@ STATED_LIMIT = re.compile(
     r"|TorchRuntimeError on fake tensors, _?native_\w+ raises"
 )
 # The arguments are valid, but eager lacks a kernel or a cast for their dtype, or an iteration gives up.
-LIMIT_OF_EAGER = re.compile("not implemented for '|in at::autocast::prioritize|failed to converge")
+LIMIT_OF_EAGER = re.compile(
+    "not implemented for '|autocast::prioritize|converge .* ill-conditioned"
+)
 
 
 def explain(error: BaseException) -> str:

@@ -322,10 +322,9 @@ class Step:
         return is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
 
     def has_fixed_dtypes(self) -> bool:
-        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass.
-        The zeta function counts up from any fraction, and float64 has fractions at -1e15."""
+        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""
         is_fused = "attention" in self.name and not self.operands[0].is_cpu
-        return is_fused or bool(re.search("rnn|dnn_batch_norm|polygamma|zeta", self.name))
+        return is_fused or "rnn" in self.name or "dnn_batch_norm" in self.name
 
     def follow(
         self,
@@ -350,6 +349,8 @@ class Step:
                 wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
             if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in self.written):
                 wide[id(x)] = shadow.shaken(wide[id(x)] if promotes else shadow.wide(x), inner)
+        if "zeta" in self.name or "polygamma" in self.name:
+            self.drop_far_fractions(wide)
         try:
             values = None if narrow else self.call(wide, widen=True, dtype=dtype)
         except (RuntimeError, TypeError, ValueError, IndexError) as error:
@@ -367,6 +368,20 @@ class Step:
                 view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
                 if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
                     view.add_(shadow.shaken(torch.ones_like(view), ERROR_OF_ERF) - 1)
+
+    def drop_far_fractions(self, wide: dict[int, torch.Tensor]) -> None:
+        """The zeta function counts up from any fraction, and float64 has fractions at -1e15."""
+        for x in self.operands:
+            if (value := wide[id(x)]).dtype == torch.float64 != x.dtype:
+                whole = torch.where(value < -(2**23), value.round(), value)
+                wide[id(x)] = value.copy_(whole) if any(x is y for y in self.written) else whole
+
+    def divides_inexactly(self, result: torch.Tensor) -> bool:
+        """A mean that fits may come from a sum that does not, unless they differ by a power of 2."""
+        if re.fullmatch(r"avg_pool\dd", self.name):
+            return math.prod(self.arguments[0][1]).bit_count() != 1
+        count = self.operands[0].numel() // max(result.numel(), 1) if self.name == "mean" else 1
+        return count.bit_count() != 1
 
     def dtype_to_ask_for(self, floats: list[torch.Tensor]) -> torch.dtype | None:
         """A factory has no operand to take its dtype from."""
@@ -403,8 +418,7 @@ class Step:
             return False
         if not any(map(is_inexact, results)):
             return True
-        # A mean that fits may come from a sum that does not.
-        if CENTRING.search(self.name) or re.search("mean|avg_pool", self.name):
+        if CENTRING.search(self.name) or self.divides_inexactly(results[0]):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.

@@ -51,6 +51,19 @@ def singular_among(matrices: torch.Tensor) -> torch.Tensor:
     return singular & finite
 
 
+def spoilt_by_padding(data: torch.Tensor, weights: torch.Tensor, again: Again) -> torch.Tensor:
+    """Where a weight that is not finite meets the padding, and nothing else is NaN."""
+
+    def meeting_data(chosen: torch.Tensor) -> torch.Tensor:
+        marks = {id(data): torch.ones_like(data), id(weights): chosen.to(weights.dtype)}
+        return again(lambda x: marks.get(id(x), torch.zeros_like(x)))
+
+    spoilt = ~weights.isfinite()
+    counts = spoilt.flatten(1).sum(1).view(-1, *[1] * (data.dim() - 2))
+    anyway = again(lambda x: x.nan_to_num(1, 1, -1) if x is weights else x).isnan()
+    return (meeting_data(spoilt) < counts) & (meeting_data(weights.isnan()) == 0) & ~anyway
+
+
 def is_open_in_all_results(name: str) -> bool:
     return bool(CENTRING.search(name) or FACTORING.search(name))
 
@@ -87,11 +100,8 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
         spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
         return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
     # Nor is it said whether padding is multiplied.
-    if name == "convolution" and not args[6] and (spoilt := ~args[1].isfinite()).any():
-        marks = {id(args[0]): torch.ones_like(args[0]), id(args[1]): spoilt.to(args[1].dtype)}
-        met = again(lambda x: marks.get(id(x), torch.zeros_like(x)))
-        counts = spoilt.flatten(1).sum(1).view(-1, *[1] * (result.dim() - 2))
-        return result.isnan() & (met < counts)
+    if name == "convolution" and not args[6] and not args[1].isfinite().all():
+        return result.isnan() & spoilt_by_padding(args[0], args[1], again)
     # A running mean turns an infinity into NaN, and a sum does not. Scales may be joined too.
     if CENTRING.search(name):
         if not any(torch.is_tensor(x) and x.isinf().any() for x in args):
