@@ -55,12 +55,12 @@ def spoilt_by_padding(data: torch.Tensor, weights: torch.Tensor, again: Again) -
     """Where a weight that is not finite meets the padding, and nothing else is NaN."""
 
     def meeting_data(chosen: torch.Tensor) -> torch.Tensor:
-        marks = {id(data): torch.ones_like(data), id(weights): chosen.to(weights.dtype)}
-        return again(lambda x: marks.get(id(x), torch.zeros_like(x)))
+        marks = {id(data): torch.ones_like(data), id(weights): chosen}
+        return again(lambda x: marks.get(id(x), torch.zeros_like(x)).double())
 
     spoilt = ~weights.isfinite()
     counts = spoilt.flatten(1).sum(1).view(-1, *[1] * (data.dim() - 2))
-    anyway = again(lambda x: x.nan_to_num(1, 1, -1) if x is weights else x).isnan()
+    anyway = again(lambda x: (x.nan_to_num(1, 1, -1) if x is weights else x).double()).isnan()
     return (meeting_data(spoilt) < counts) & (meeting_data(weights.isnan()) == 0) & ~anyway
 
 
