@@ -57,7 +57,7 @@ void Projection(Draft& d) {
 void AttentionHeads(Draft& d) {
   Choices& c = d.choices();
   const DType dtype = ModelDType(d);
-  const bool real = d.profile().large || c.OneIn(24);
+  const bool real = d.profile().large || (!d.profile().portable && c.OneIn(24));
   const auto width = [&] {
     return OrDegenerate(d, real ? c.Pick({64, 80, 128, 136, 256, 272}) : c.Pick({8, 4, 3, 16}));
   };

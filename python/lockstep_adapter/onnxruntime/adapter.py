@@ -28,7 +28,7 @@ from .settings import (
     option_lines,
 )
 
-CASES_PER_FORK, FEATURES_PERIOD = 50_000, 32
+CASES_PER_FORK, FEATURES_PERIOD = 50_000, 4
 # What cannot be written as ONNX.
 LACKING_OPS = ["rand", "randn", "dropout", "demo::host_reverse"]
 PLAIN = {"level": "none"}
