@@ -13,9 +13,8 @@ from unittest import mock
 import torch
 from torch._inductor import config
 
-from lockstep_adapter.program.status import clock
-
 from lockstep_adapter.patience import running_reference
+from lockstep_adapter.program.status import clock
 
 from .ambient import same_states
 from .call import Call
