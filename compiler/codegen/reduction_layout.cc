@@ -126,7 +126,7 @@ class ReductionLayout {
         2 * count_ <= 3 * vectors_ * lanes_ && vectors_ * width_ < kMostElementsInThread)
       vectors_ *= 2;
     while (WavesNeeded() * lanes_ * least_rows > 2 * tuning.threads &&
-           vectors_ * width_ < kMostElementsInThread)
+           vectors_ * width_ < kMostElementsInThread && !e_.faults(Fault::kBlockTooLarge))
       vectors_ *= 2;
     waves_ = WavesNeeded();
     rows_ = std::max<int64_t>(1, std::min(tuning.threads / (waves_ * lanes_ * least_rows),

@@ -52,7 +52,8 @@ UnitBlock::UnitBlock(Emitter& e, int teams, int columns, const std::string& layo
     row_tile = terms_.MulAdd(digit[1], -1, terms_.Number(down - 1));
     column_tile = digit[2];
   } else {
-    const int64_t group = across > kMostInGroup ? GroupOf(down) : 1;
+    const bool is_wide = across > std::min(kMostInGroup, e.config.large_elements);
+    const int64_t group = is_wide ? GroupOf(down) : 1;
     const std::vector<TermId> digit =
         terms_.Unflatten(e.block, {batches, down / group, across, group});
     batch = digit[0];

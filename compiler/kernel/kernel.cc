@@ -76,6 +76,23 @@ std::vector<int64_t> Kernel::SharedOffsets() const {
   return offsets;
 }
 
+absl::Status CheckLaunchable(const Kernel& kernel) {
+  if (kernel.threads > 1024 || kernel.blocks > INT32_MAX)
+    return Internal("launch: no GPU runs such a grid\n", kernel.blocks, " blocks of ",
+                    kernel.threads, " threads, ", kernel.layout);
+  int64_t shared = 0, most = 48 << 10;
+  for (const KernelMemory& memory : kernel.memories)
+    shared += memory.shared ? memory.elements * ByteSize(memory.dtype) : 0;
+  // Only a kernel for a matrix unit asks for more.
+  if (kernel.unit != MatrixUnit::kNone) {
+    shared = kernel.SharedOffsets().back();
+    most = (kernel.unit == MatrixUnit::kCdna3 ? 64 : 227) << 10;
+  }
+  return shared <= most ? absl::OkStatus()
+                        : Internal("launch: too much shared memory\n", shared, " bytes of ", most,
+                                   ", for ", kernel.layout);
+}
+
 std::string PrintKernel(const Kernel& kernel) {
   using enum Instruction::Kind;
   std::string text = absl::StrCat("kernel ", kernel.name, ": ", kernel.blocks, " blocks of ",

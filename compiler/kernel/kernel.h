@@ -122,6 +122,9 @@ struct Kernel {
   }
 };
 
+// An Internal error if a GPU would refuse it.
+absl::Status CheckLaunchable(const Kernel& kernel);
+
 std::string PrintKernel(const Kernel& kernel);
 
 }  // namespace lockstep

@@ -14,23 +14,6 @@ namespace {
 
 using enum Instruction::Kind;
 
-// What a GPU refuses to launch. Only a kernel for a matrix unit asks for more shared memory.
-absl::Status CheckLimits(const Kernel& kernel) {
-  if (kernel.threads > 1024 || kernel.blocks > INT32_MAX)
-    return Internal("sim: out of bounds: no GPU runs ", kernel.blocks, " blocks of ",
-                    kernel.threads, " threads");
-  int64_t shared = 0, most = 48 << 10;
-  for (const KernelMemory& memory : kernel.memories)
-    shared += memory.shared ? memory.elements * ByteSize(memory.dtype) : 0;
-  if (kernel.unit != MatrixUnit::kNone) {
-    shared = kernel.SharedOffsets().back();
-    most = (kernel.unit == MatrixUnit::kCdna3 ? 64 : 227) << 10;
-  }
-  return shared <= most ? absl::OkStatus()
-                        : Internal("sim: out of bounds: it takes ", shared,
-                                   " bytes of shared memory, and a GPU has ", most);
-}
-
 class Launch {
  public:
   Launch(const Kernel& kernel, std::vector<Bits>& registers)
@@ -44,7 +27,7 @@ class Launch {
   }
 
   absl::Status Run(const std::vector<Span>& arguments) {
-    LS_RETURN_IF_ERROR(CheckLimits(kernel_));
+    LS_RETURN_IF_ERROR(CheckLaunchable(kernel_));
     for (size_t i = 0; i < regions_.size(); ++i) {
       const KernelMemory& memory = kernel_.memories[i];
       Region& region = regions_[i];

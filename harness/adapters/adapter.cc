@@ -37,11 +37,9 @@ Adapter::Adapter(Launch launch, TemporaryFolder scratch, AdapterOptions options)
 }
 
 absl::StatusOr<json> Adapter::Greet() {
-  json hello = {{"request", "hello"},
-                {"protocol", kAdapterProtocol},
-                {"preload", json::array()},
-                {"scratch", scratch_.path()},
-                {"settings", options_.settings}};
+  json hello = {
+      {"request", "hello"},         {"protocol", kAdapterProtocol},  {"preload", json::array()},
+      {"scratch", scratch_.path()}, {"settings", options_.settings}, {"guided", options_.guided}};
   for (const std::string& path : options_.preloads) hello["preload"].push_back(AbsolutePath(path));
   absl::StatusOr<json> reply = connection_.Ask(hello, is_program_ ? INFINITY : kStartSeconds);
   if (!reply.ok() && (is_program_ || absl::IsCancelled(reply.status()))) return reply;

@@ -18,7 +18,8 @@ struct AdapterOptions {
   double timeout_seconds = 600;       // For one case.
   int64_t memory_bytes = 0;  // Resident, for the adapter and its descendants. 0 is no limit.
   std::function<bool()> should_stop;
-  Settings settings;  // Those that are known already. They can spare the adapter some probing.
+  Settings settings;    // Those that are known already. They can spare the adapter some probing.
+  bool guided = false;  // Features steer the search, and are worth some time.
 };
 
 // `name` is "inductor", "onnxruntime", "xla" or "cmd:PROGRAM", with any arguments after spaces.

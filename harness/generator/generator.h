@@ -42,6 +42,10 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options = {});
 // The old outputs keep their places and types. Inputs without a value may stay so.
 Graph MutateGraph(const Graph& graph, Choices& choices, const GeneratorOptions& options = {});
 
+// The graph with most axes grown to thousands or millions, and with no values for its inputs. The
+// new size of an axis depends only on the old one, on the seed and on the highest rank.
+absl::StatusOr<Graph> Enlarged(const Graph& graph, uint64_t seed, const OpRegistry& ops = {});
+
 // Gives a value to each input that has none: small finite numbers that suit its use, such as
 // indices in range, positive variances, and weights scaled to their fan-in. A value depends on the
 // seed and on its input's name, type and use. Fails if the values would not fit in memory.

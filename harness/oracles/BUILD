@@ -41,6 +41,7 @@ lockstep_library(
         "//compiler/onnx:import",
         "//compiler/process",
         "//compiler/reference",
+        "//compiler/text",
         "//harness/bounds",
         "//harness/generator",
         "//harness/generator:choices",

@@ -3,6 +3,7 @@
 #include "harness/oracles/checks.h"
 
 #include "compiler/base/files.h"
+#include "compiler/text/printer.h"
 #include "harness/generator/generator.h"
 #include "harness/oracles/open_graphs.h"
 
@@ -10,6 +11,8 @@ namespace lockstep {
 namespace {
 
 using Side = Comparison::Side;
+
+constexpr uint64_t kEnlargements = 4;
 
 absl::StatusOr<Observation> Build(Trial& trial, const Graph& graph, const Side& side,
                                   const Settings& changes = {}) {
@@ -102,6 +105,19 @@ absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
 absl::StatusOr<Verdict> CheckEmitted(Trial& trial) {
   LS_RETURN_IF_ERROR(trial.target.CrossCompile(trial.Request()));
   return CheckBackends(trial);
+}
+
+absl::StatusOr<Verdict> CheckSizes(Trial& trial) {
+  // The same seeds for every case, so that a reduced one grows as its original did.
+  for (uint64_t seed = 0; seed < kEnlargements; ++seed) {
+    const absl::StatusOr<Graph> large = Enlarged(trial.graph, seed, trial.target.ops());
+    if (!large.ok()) return Verdict::Skip("the graph cannot be enlarged");
+    const absl::Status status = trial.target.CheckKernels({*large, trial.settings});
+    if (absl::IsInternal(status))
+      return Internal(status.message(), "\nat these sizes:\n", PrintGraph(*large));
+    LS_RETURN_IF_ERROR(status);
+  }
+  return trial.Compare(trial.target.Describe().Primary());
 }
 
 void DrawConfig(const Description& description, const Graph& graph, Choices& choices,

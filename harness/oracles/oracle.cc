@@ -103,6 +103,11 @@ std::vector<Oracle> AllOracles(const Target& target) {
               .period = 128,
               .checks_models = false,
               .check = CheckSteering}));
+    add(UnderRandomSettings(can, {.name = "sizes",
+                                  .help = "also at real sizes, a GPU could launch every kernel",
+                                  .period = 256,
+                                  .checks_models = false,
+                                  .check = CheckSizes}));
   }
   if (can.exact)
     add({.name = "gradients",

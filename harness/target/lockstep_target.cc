@@ -189,6 +189,14 @@ class LockstepTarget : public Target {
     return absl::OkStatus();
   }
 
+  absl::Status CheckKernels(const RunRequest& request) override {
+    LS_RETURN_IF_ERROR(Configure(With({{"autotune", "true"}}, request.settings)));
+    LS_ASSIGN_OR_RETURN(const auto program, compiler_.MakePlans(request.graph, {.name = Name()}));
+    LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(program, Toolchain()));
+    for (const Kernel& kernel : module.kernels) LS_RETURN_IF_ERROR(CheckLaunchable(kernel));
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest& request,
                                                          const RunResult& expected) override {
     LS_RETURN_IF_ERROR(Configure(request.settings));

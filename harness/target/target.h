@@ -144,6 +144,9 @@ class Target {
   virtual std::vector<std::string> Backends(const Settings&) { return {}; }
   // Builds the code for each GPU whose compiler is here, and runs none of it.
   virtual absl::Status CrossCompile(const RunRequest&) { return absl::OkStatus(); }
+  // Generates every kernel that autotuning could pick, and checks it against a GPU's limits. The
+  // graph's inputs need no values.
+  virtual absl::Status CheckKernels(const RunRequest&) { return absl::OkStatus(); }
   // The first stage after which the program no longer computes `expected` in its first call.
   virtual absl::StatusOr<std::optional<Culprit>> FirstWrongStage(const RunRequest&,
                                                                  const RunResult& /*expected*/) {

@@ -89,6 +89,7 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
                                                      {"determinism", "tuner_keeps_inexact"},
                                                      {"stages", "cast_chain"},
                                                      {"steering", "add_zero"},
+                                                     {"sizes", "block_too_large"},
                                                      {"subprocess", "worker_drops_deterministic"},
                                                      {"cache", "cache_key_omits_wave_size"},
                                                      {"gradients", "gradient_overwritten"},

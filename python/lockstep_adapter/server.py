@@ -26,6 +26,7 @@ class Adapter:
     # The server sets these before it calls `describe`.
     scratch: str  # A folder that Lockstep removes. Other processes use it too.
     given: Settings  # The settings on the command line. A case may bring others.
+    guided: bool  # Whether features steer the search. Otherwise they are only reported.
     preloads: list[str]
     preloaded: Json  # What those files defined.
     # Whether the present run only guides a search, and may take the short cuts of a batch.
@@ -206,6 +207,7 @@ class Server:
         adapter = self.adapter
         adapter.scratch, adapter.preloads = request["scratch"], request["preload"]
         adapter.given, adapter.preloaded = request["settings"], {}
+        adapter.guided = request.get("guided", False)
         adapter.load()
         for path in adapter.preloads:
             sys.path.insert(0, os.path.dirname(path))

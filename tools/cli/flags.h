@@ -44,6 +44,10 @@ struct Flags {
   int seeds = 3;
 };
 
+inline bool IsGuided(const Flags& flags) {
+  return flags.guidance.empty() ? !flags.corpus.empty() : flags.guidance == "on";
+}
+
 }  // namespace lockstep
 
 #endif  // LOCKSTEP_TOOLS_CLI_FLAGS_H_

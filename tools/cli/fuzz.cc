@@ -108,7 +108,7 @@ absl::StatusOr<int> FuzzCommand(const Flags& flags) {
     spec.mutated.push_back(Fingerprint(PrintCase({.graph = seed.graph, .open = seed.open})));
     options.seeds.push_back(std::move(seed));
   }
-  spec.guided = flags.guidance.empty() ? !flags.corpus.empty() : flags.guidance == "on";
+  spec.guided = IsGuided(flags);
   if (!flags.corpus.empty() && !spec.guided) return Invalid("--corpus needs --guidance on");
   if (spec.guided && !flags.mutate.empty())
     return Invalid("with --mutate only those models are mutated, so there is no corpus");

@@ -270,8 +270,9 @@ absl::StatusOr<std::unique_ptr<Target>> OpenTarget(const Flags& flags,
   std::unique_ptr<Target> target = BuiltInTarget(flags.target);
   if (target == nullptr) {
     LS_ASSIGN_OR_RETURN(const Settings settings, SettingsInFlags(flags));
-    return OpenAdapter(flags.target, {flags.python, flags.preloads, limits.timeout_seconds,
-                                      limits.memory_bytes, limits.should_stop, settings});
+    return OpenAdapter(flags.target,
+                       {flags.python, flags.preloads, limits.timeout_seconds, limits.memory_bytes,
+                        limits.should_stop, settings, IsGuided(flags)});
   }
   if (!flags.preloads.empty())
     return Invalid("--preload is for an outside target, such as --target inductor");

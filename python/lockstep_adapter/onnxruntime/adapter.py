@@ -28,7 +28,8 @@ from .settings import (
     option_lines,
 )
 
-CASES_PER_FORK, FEATURES_PERIOD = 50_000, 4
+CASES_PER_FORK = 50_000
+FEATURES_PERIOD, FEATURES_PERIOD_IF_GUIDED = 64, 4
 # What cannot be written as ONNX.
 LACKING_OPS = ["rand", "randn", "dropout", "demo::host_reverse"]
 PLAIN = {"level": "none"}
@@ -162,7 +163,8 @@ class OnnxRuntime(Adapter):
 
     def reached(self, case: Case, settings: Settings) -> list[str]:
         """The ops that the optimisers have added and removed. That takes a session of its own."""
-        if not self.has_onnx or settings or zlib.crc32(case.onnx) % FEATURES_PERIOD:
+        period = FEATURES_PERIOD_IF_GUIDED if self.guided else FEATURES_PERIOD
+        if not self.has_onnx or settings or zlib.crc32(case.onnx) % period:
             return []
         import onnx
 
