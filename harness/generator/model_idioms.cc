@@ -48,8 +48,13 @@ void Projection(Draft& d) {
   if (sizes[1] > 64 && c.OneIn(2)) sizes = {c.Between(1, 8), c.Between(200, 550), c.Between(1, 8)};
   for (int64_t& size : sizes)
     size = OrDegenerate(d, d.profile().large ? c.Pick({72, 64, 129, 136, 200}) : size);
-  const Expr x = Operand(d, dtype, {sizes[0], sizes[1]});
-  Expr y = Matmul(x, Operand(d, dtype, {sizes[1], sizes[2]}));
+  Shape left = {sizes[0], sizes[1]}, right = {sizes[1], sizes[2]};
+  // As with a mixture of experts, each has a weight of its own.
+  if (c.OneIn(4) && 2 * sizes[1] * std::max(sizes[0], sizes[2]) <= d.profile().most_elements()) {
+    for (Shape* shape : {&left, &right}) shape->insert(shape->begin(), 2);
+  }
+  const Expr x = Operand(d, dtype, left);
+  Expr y = Matmul(x, Operand(d, dtype, right));
   if (c.OneIn(2)) y = y + TakeWithin(d, y.type());
   if (c.OneIn(2)) ExtendByAny(d, {"gelu", "silu", "relu"}, y);
 }

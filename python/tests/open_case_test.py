@@ -229,6 +229,35 @@ class OpenCaseTest(CommandTest):
                 self.write("other.py", f"backend = lambda g, _: lambda x: {result}")
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_only_an_op_of_many_formulas_may_swap_nan_and_infinity(self):
+        steps = {
+            "norm": ("torch::linalg.vector_norm(x, 3)", "ok"),
+            "loss": ("torch::nn.functional.mse_loss(x, one)", "ok"),
+            "fft": ("torch::fft.irfft(x)", "ok"),
+            "in_place": ("torch::neg(one)\nw = Tensor::lerp_(y, x, 0.25)", "ok"),
+            "scalar": ("torch::addr(one, one, one, alpha=huge)", "ok"),
+            "sum": ("torch::sum(x)", "FAIL"),
+            "logsumexp": ("torch::logsumexp(x, 0)", "FAIL"),
+            "logaddexp": ("torch::logaddexp(x, one)", "FAIL"),
+            "pad": ("torch::nn.functional.pad(x, (1, 1), value=0.5)", "FAIL"),
+            "largest": ("torch::amax(x)", "FAIL"),
+        }
+        given = (
+            "lockstep 1\ninput x: f32[3] = [{}, 2, 3]\ninput one: f32[3] = 1\ninput huge = inf\n"
+            "y = {}\nreturn y"
+        )
+        for name, (step, _) in steps.items():
+            self.write(f"{name}.case", given.format("inf", step))
+        self.write("nan.case", given.format("nan", steps["norm"][0]))
+        swapped = "g(*x)[0].nan_to_num(float('inf'), float('nan'))"
+        self.write("other.py", f"backend = lambda g, _: lambda *x: [{swapped}]")
+        cases = [f"{name}.case" for name in (*steps, "nan")]
+        said = self.lockstep(1, "check", *cases, *ON_INDUCTOR, "--preload", "other.py")
+        for name, (_, verdict) in (steps | {"nan": ("", "FAIL")}).items():
+            self.assertRegex(said, f"{verdict} +{name}.case")
+        self.write("other.py", "backend = lambda g, _: lambda *x: [g(*x)[0].nan_to_num()]")
+        self.lockstep(1, "check", "norm.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_the_mean_of_an_infinity_may_be_one(self):
         self.write(
             "a.case",

@@ -250,14 +250,20 @@ class Reference:
                 )
 
     @functools.cached_property
-    def cancelled(self) -> dict[Key, torch.Tensor]:
-        """Where NaN is a right answer too, since terms on the way there overflow."""
-        values = self.shadowed(Shadow(self.baseline, cancels=True))
-        return {
-            key: values[key].isnan() & ~spread.baseline.isnan()
-            for key, spread in self.spreads.items()
-            if isinstance(values, dict) and len(values.get(key, ())) == len(spread.baseline)
-        }
+    def alternatives(self) -> list[dict[Key, torch.Tensor]]:
+        """The results if NaN and the infinities take each other's place wherever they may."""
+        runs = [Shadow(self.baseline, instead=x) for x in (math.nan, math.inf, -math.inf)]
+        return [values for values in map(self.shadowed, runs) if isinstance(values, dict)]
+
+    def has_other_special(self, key: Key, got: torch.Tensor) -> torch.Tensor:
+        """Where the result is what some other formula gives."""
+        baseline, got = self.spreads[key].baseline.double(), got.double()
+        explained = torch.zeros_like(got, dtype=torch.bool)
+        for values in self.alternatives:
+            if len(other := values.get(key, got[:0]).double()) == len(got):
+                matches = torch.isclose(got, other, rtol=1e-2, atol=0, equal_nan=True)
+                explained |= matches & ~equal(other, baseline) & ~(got + baseline).isfinite()
+        return explained
 
     def judge_values(
         self, key: Key, right: torch.Tensor, got: torch.Tensor
@@ -272,8 +278,8 @@ class Reference:
         )
         if spread is None:
             return None, Share(count, 0, "its shape depends on rounding")
-        if (b.isnan() & ~a.isnan()).any() and key in self.cancelled:
-            b = torch.where(self.cancelled[key] & b.isnan(), a, b)
+        if key in self.spreads and (~equal(a, b) & ~(a.isfinite() & b.isfinite())).any():
+            b = torch.where(self.has_other_special(key, b), a, b)
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
         # A derivative has many formulas, which differ in the signs of their zeros.
         is_open = key.role == GRADIENT or self.baseline.picks_zeros

@@ -13,6 +13,7 @@ import re
 import weakref
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,8 +21,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from .ambient import generator_states, same_states, set_generator_states
+from .formulas import has_many_formulas
+from .noise import real
 from .tensors import Storage, is_plain
-from .undefined import CENTRING, is_open_in_all_results, undefined_in
+from .undefined import CENTRING, FACTORING, Again, undefined_in
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
@@ -36,6 +39,8 @@ PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
 ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
+# They may round each partial sum to their dtype.
+ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
@@ -98,6 +103,16 @@ def noise_from(seed: int) -> torch.Tensor:
     return numbers * 2 - 1
 
 
+@dataclass
+class Specials:
+    """What is among an op's operands."""
+
+    has_nan: bool = False
+    has_infinity: bool = False
+    has_negative: bool = False
+    largest: float = 0
+
+
 class Noise:
     """Numbers between -1 and 1 that are the same for the same seed."""
 
@@ -123,12 +138,12 @@ class Shadow(TorchDispatchMode):
         seed: int = 0,
         loudness: float = 0,
         unlucky: bool = False,
-        cancels: bool = False,
+        instead: float | None = None,
     ) -> None:
-        """An `unlucky` run takes the terms of each sum to be alike. In one that `cancels`, terms
-        that overflow in both directions give NaN."""
+        """An `unlucky` run takes the terms of each sum to be alike. `instead` is NaN or an infinity,
+        and stands wherever another formula or order could give it."""
         super().__init__()
-        self.unlucky, self.cancels = unlucky, cancels
+        self.unlucky, self.instead = unlucky, instead
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
@@ -246,6 +261,7 @@ class Step:
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
+        specials = self.specials() if shadow.instead is not None else Specials()
         returned = self.op(*args, **kwargs)
         drew = seeded and not same_states(before, self.states())
         results = tensors_in(returned)
@@ -267,21 +283,33 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            for i, result in enumerate(results[: None if is_open_in_all_results(self.name) else 1]):
+            for i, result in enumerate(results[: None if FACTORING.search(self.name) else 1]):
                 self.spoil_undefined(result, i)
-        if shadow.cancels and self.may_cancel(results):
-            self.cancel_overflows(results)
+        if shadow.instead is not None and is_op and not drew and self.name not in COPIES:
+            for i, result in enumerate(results):
+                if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:
+                    self.replace_specials(result, i, specials)
         return returned
+
+    def again(self, place: int) -> Again:
+        def convert(copies: dict[int, torch.Tensor], x: Any) -> Any:
+            if isinstance(x, torch.Tensor):
+                return copies[id(x)]
+            return 1.0 if isinstance(x, float) and math.isinf(x) else x
+
+        def run(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+            copies = {id(x): change(x) if is_inexact(x) else x.clone() for x in self.operands}
+            args, kwargs = tree_map(functools.partial(convert, copies), self.arguments)
+            results = tensors_in(self.op(*args, **kwargs))
+            written = [copies[id(x)] for x in self.written]
+            return [*results, *(x for x in written if all(x is not y for y in results))][place]
+
+        return run
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
         """So that whatever depends on those elements counts as a tipped comparison does."""
-
-        def again(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-            copies = {id(x): change(x) if is_inexact(x) else x.clone() for x in self.operands}
-            return tensors_in(self.call(copies, widen=False))[place]
-
         try:
-            undefined = undefined_in(self.op, self.arguments[0], result, again)
+            undefined = undefined_in(self.op, self.arguments[0], result, self.again(place))
         except (RuntimeError, IndexError):
             return
         if undefined is not None and undefined.any():
@@ -294,28 +322,47 @@ class Step:
                 other = view if self.shadow.loudness == 1 else -view
             view.copy_(torch.where(undefined, other, view))
 
-    def may_cancel(self, results: list[torch.Tensor]) -> bool:
-        """Whether it adds terms of both signs, none of which was infinite to begin with."""
-        read = [x for x in self.operands if is_inexact(x) and all(x is not y for y in results)]
-        if self.name in COPIES or not all(x.isfinite().all() for x in read):
-            return False
-        is_series = "polynomial" in self.name
-        if any(x.is_complex() for x in read) or CENTRING.search(self.name) or is_series:
-            return True
-        adds = not self.is_pointwise() and "prod" not in self.name
-        return adds and any((x < 0).any() for x in read)
+    def specials(self) -> Specials:
+        """Call it before the op has written to an operand."""
+        numbers = [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
+        out = tensors_in(self.arguments[1].get("out"))
+        floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
+        parts = [real(x).double() for x in (*floats, *map(torch.tensor, numbers)) if x.numel()]
+        return Specials(
+            any(x.isnan().any() for x in parts),
+            any(x.isinf().any() for x in parts),
+            any((x < 0).any() for x in parts),
+            max((float(x.nan_to_num(0, 0, 0).abs().max()) for x in parts), default=0),
+        )
 
-    def cancel_overflows(self, results: list[torch.Tensor]) -> None:
-        floats = [x for x in self.operands if is_inexact(x) and x.numel()]
-        largest = max((float(x.abs().max()) for x in floats), default=0)
-        for result in filter(is_inexact, results):
-            view = self.shadow.writable(result)
+    def replace_specials(self, result: torch.Tensor, place: int, given: Specials) -> None:
+        instead, view = self.shadow.instead, self.shadow.writable(result)
+        assert instead is not None
+        open_ones = ~result.isfinite()
+        if CENTRING.search(self.name) and given.largest > HUGE_IN_F32:
+            # Eager's own squares have overflowed, and it has divided by that.
+            open_ones |= (result - view).abs() > view.abs() / 2
+        if not open_ones.any():
+            return
+        try:
+            if given.has_nan:
+                # A NaN that comes in must come out.
+                tamed = self.again(place)(lambda x: torch.where(x.isnan(), x, torch.ones_like(x)))
+                open_ones &= ~tamed.isnan()
+            is_complex = any(x.is_complex() for x in (result, *self.operands))
+            is_open = has_many_formulas(
+                self.name, self.is_pointwise(), is_complex, self.again(place)
+            )
+        except (RuntimeError, IndexError):
+            return
+        if not is_open:
+            # Terms of both signs may overflow in both directions.
+            adds = not self.is_pointwise() and "prod" not in self.name and given.has_negative
+            if not adds or given.has_nan or given.has_infinity or not math.isnan(instead):
+                return
             # Float64 has no wider dtype in which to tell an overflow from a pole.
-            lost = result.isinf() & (view.isfinite() | (largest > HUGE_IN_F64))
-            if CENTRING.search(self.name) and largest > HUGE_IN_F32:
-                # Eager's own squares have overflowed, and it has divided by that.
-                lost |= (result - view).abs() > view.abs() / 2
-            view.masked_fill_(lost, math.nan)
+            open_ones &= view.isfinite() | (given.largest > HUGE_IN_F64)
+        view.masked_fill_(open_ones, complex(instead, instead) if view.is_complex() else instead)
 
     def is_pointwise(self) -> bool:
         is_op = isinstance(self.op, torch._ops.OpOverload)
@@ -469,7 +516,7 @@ class Step:
                 1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
             )
         extra = inner
-        if "attention" in self.name or not is_op:
+        if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
             inner = max(inner, TF32_ROUNDING)

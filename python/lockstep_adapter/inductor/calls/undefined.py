@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 aten = torch.ops.aten
-# Gives the result that the op has once each of its floats has been through a function.
+# Gives the result that the op has once each of its tensors of floats has been through a function,
+# and with 1 for an infinite scalar.
 Again = Callable[[Callable[[torch.Tensor], torch.Tensor]], torch.Tensor]
 # They go by way of a mean, which rounds even where the result does not.
 CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
@@ -64,10 +65,6 @@ def spoilt_by_padding(data: torch.Tensor, weights: torch.Tensor, again: Again) -
     return (meeting_data(spoilt) < counts) & (meeting_data(weights.isnan()) == 0) & ~anyway
 
 
-def is_open_in_all_results(name: str) -> bool:
-    return bool(CENTRING.search(name) or FACTORING.search(name))
-
-
 def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torch.Tensor | None:
     name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
     is_integer = not (
@@ -102,14 +99,6 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
     # Nor is it said whether padding is multiplied.
     if name == "convolution" and not args[6] and not args[1].isfinite().all():
         return result.isnan() & spoilt_by_padding(args[0], args[1], again)
-    # A running mean turns an infinity into NaN, and a sum does not. Scales may be joined too.
-    if CENTRING.search(name):
-        if not any(torch.is_tensor(x) and x.isinf().any() for x in args):
-            return None
-        return result.isnan() & ~again(lambda x: x.masked_fill(x.isinf(), 1)).isnan()
-    # A derivative has many formulas, and at an infinity one gives NaN where another does not.
-    if name.endswith("softmax_backward_data"):
-        return (args[0].isinf() | args[1].isinf()).any(args[2], keepdim=True) & ~result.isfinite()
     if FACTORING.search(name):
         singular = singular_among(args[0])
         return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
