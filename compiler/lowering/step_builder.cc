@@ -15,6 +15,8 @@ constexpr int64_t kRowChunk = 4096;
 constexpr int64_t kEnoughRows = 128;
 constexpr int64_t kMostInFewRows = 32768;
 constexpr int64_t kWidestVector = 8;
+// For one node. A lowering in levels needs a few for each bit of a size, unless it never ends.
+constexpr int kMostScratchBuffers = 4096;
 
 }  // namespace
 
@@ -53,6 +55,7 @@ int StepBuilder::AddBuffer(std::string name, TensorType type, Buffer::Role role)
 }
 
 int StepBuilder::AddScratch(TensorType type) {
+  LS_CHECK(scratch_ < kMostScratchBuffers);
   return AddBuffer(absl::StrCat(name_, ":t", scratch_++), std::move(type));
 }
 
