@@ -191,6 +191,7 @@ class LockstepTarget : public Target {
 
   absl::Status CheckKernels(const RunRequest& request) override {
     LS_RETURN_IF_ERROR(Configure(With({{"autotune", "true"}}, request.settings)));
+    if (compiler_.options().config.backend == "reference") return absl::OkStatus();
     LS_ASSIGN_OR_RETURN(const auto program, compiler_.MakePlans(request.graph, {.name = Name()}));
     LS_ASSIGN_OR_RETURN(const Module module, compiler_.BuildModule(program, Toolchain()));
     for (const Kernel& kernel : module.kernels) LS_RETURN_IF_ERROR(CheckLaunchable(kernel));

@@ -236,7 +236,10 @@ class OpenCaseTest(CommandTest):
             "fft": ("torch::fft.irfft(x)", "ok"),
             "in_place": ("torch::neg(one)\nw = Tensor::lerp_(y, x, 0.25)", "ok"),
             "scalar": ("torch::addr(one, one, one, alpha=huge)", "ok"),
+            "foreach": ("torch::_foreach_norm([x], 3)", "ok"),
             "sum": ("torch::sum(x)", "FAIL"),
+            "rsub": ("torch::rsub(x, one)", "FAIL"),
+            "max_norm": ("torch::linalg.vector_norm(x, huge)", "FAIL"),
             "logsumexp": ("torch::logsumexp(x, 0)", "FAIL"),
             "logaddexp": ("torch::logaddexp(x, one)", "FAIL"),
             "pad": ("torch::nn.functional.pad(x, (1, 1), value=0.5)", "FAIL"),
@@ -255,8 +258,18 @@ class OpenCaseTest(CommandTest):
         said = self.lockstep(1, "check", *cases, *ON_INDUCTOR, "--preload", "other.py")
         for name, (_, verdict) in (steps | {"nan": ("", "FAIL")}).items():
             self.assertRegex(said, f"{verdict} +{name}.case")
-        self.write("other.py", "backend = lambda g, _: lambda *x: [g(*x)[0].nan_to_num()]")
-        self.lockstep(1, "check", "norm.case", *ON_INDUCTOR, "--preload", "other.py")
+        for wrong in ("g(*x)[0].nan_to_num()", "-g(*x)[0]"):
+            self.write("other.py", f"backend = lambda g, _: lambda *x: [{wrong}]")
+            self.lockstep(1, "check", "norm.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_what_follows_from_a_nan_of_another_formula_is_right_too(self):
+        graph = (
+            "lockstep 1\ninput x: f32[2] = [inf, 2]\ns = torch::{}\ny = torch::gt(s, 1)\nreturn y"
+        )
+        self.write("other.py", "backend = lambda g, _: lambda x: [~g(x)[0]]")
+        for step, code in (("linalg.vector_norm(x, 3)", 0), ("sum(x)", 1)):
+            self.write("a.case", graph.format(step))
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
     def test_the_mean_of_an_infinity_may_be_one(self):
         self.write(

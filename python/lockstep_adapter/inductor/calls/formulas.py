@@ -1,4 +1,7 @@
-"""Ops that have many formulas, of which one may give NaN where another gives an infinity."""
+"""Ops that have many formulas, of which one may give NaN where another gives an infinity.
+
+For any other op, IEEE 754 or C says which it is, whatever the order of the terms.
+"""
 
 from __future__ import annotations
 
@@ -9,26 +12,25 @@ import torch
 from .noise import real
 from .undefined import Again
 
-# Whatever the order of their terms, IEEE 754 says what they give.
-PLAIN = re.compile(
-    r"^_?(nan|cum|logcum|log)?(sum|mean|prod)|softmax$|mm_?$|mv_?$|dot$|^convolution$"
-    r"|pool\dd|^trace$|(index|scatter)_(add|reduce)|^_?(unsafe_)?index_put|^put"
+COMPOUND = re.compile(
+    "norm($|_)|dist$|dist_|^(var|std)|loss|entropy|linalg|solve|inverse|cholesky|geqrf|ormqr"
+    "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial"
 )
-# They are pointwise, and yet have several terms.
-COMPOUND = re.compile("backward|polynomial|gamma|zeta|lerp")
 
 
 def only_moves(again: Again) -> bool:
-    """Whether no new number comes of numbers that have nothing in common."""
+    """Whether its result holds no number but those of its operands."""
     generator = torch.Generator().manual_seed(0)
 
     def new_numbers() -> torch.Tensor:
         given = [torch.zeros(0, dtype=torch.float64, device="cpu")]
 
         def made_up(x: torch.Tensor) -> torch.Tensor:
-            values = torch.rand(x.shape, generator=generator, dtype=x.dtype, device="cpu") / 4 + 0.5
-            given.append(real(values).to(torch.float64, copy=True))
-            return values.to(x.device)
+            # Many would leave a narrow dtype no new ones.
+            few = torch.rand(2, generator=generator, dtype=x.dtype, device="cpu") / 2 + 0.25
+            given.append(real(few).double())
+            picks = torch.randint(2, x.shape, generator=generator, device="cpu")
+            return few[picks].to(x.device, copy=True)
 
         result = real(again(made_up)).to("cpu", torch.float64).nan_to_num()
         return result[~torch.isin(result.abs(), torch.cat(given))].unique()
@@ -37,7 +39,10 @@ def only_moves(again: Again) -> bool:
     return torch.equal(new_numbers(), new_numbers())
 
 
-def has_many_formulas(name: str, is_pointwise: bool, is_complex: bool, again: Again) -> bool:
-    if not is_complex and (not COMPOUND.search(name) if is_pointwise else PLAIN.search(name)):
+def has_many_formulas(name: str, numbers: list[complex], is_complex: bool, again: Again) -> bool:
+    """`numbers` are its scalar arguments."""
+    if ("norm" in name or "dist" in name) and torch.inf in map(abs, numbers) and not is_complex:
         return False
-    return not only_moves(again)
+    if COMPOUND.search(name.strip("_")):
+        return True
+    return (is_complex or "backward" in name) and not only_moves(again)

@@ -252,17 +252,21 @@ class Reference:
     @functools.cached_property
     def alternatives(self) -> list[dict[Key, torch.Tensor]]:
         """The results if NaN and the infinities take each other's place wherever they may."""
-        runs = [Shadow(self.baseline, instead=x) for x in (math.nan, math.inf, -math.inf)]
-        return [values for values in map(self.shadowed, runs) if isinstance(values, dict)]
+        runs = [self.shadowed(first := Shadow(self.baseline, instead=math.nan))]
+        if not first.has_replaced:
+            return []
+        runs += [self.shadowed(Shadow(self.baseline, instead=x)) for x in (math.inf, -math.inf)]
+        return [values for values in runs if isinstance(values, dict)]
 
-    def has_other_special(self, key: Key, got: torch.Tensor) -> torch.Tensor:
-        """Where the result is what some other formula gives."""
+    def by_other_formulas(self, key: Key, got: torch.Tensor) -> torch.Tensor:
+        """Where the result is that of an alternative, and far from the baseline."""
         baseline, got = self.spreads[key].baseline.double(), got.double()
         explained = torch.zeros_like(got, dtype=torch.bool)
+        rtol = 1e-2 * self.spreads[key].baseline.is_floating_point()
+        near = functools.partial(torch.isclose, atol=0, equal_nan=True)
         for values in self.alternatives:
             if len(other := values.get(key, got[:0]).double()) == len(got):
-                matches = torch.isclose(got, other, rtol=1e-2, atol=0, equal_nan=True)
-                explained |= matches & ~equal(other, baseline) & ~(got + baseline).isfinite()
+                explained |= near(got, other, rtol) & ~near(other, baseline, 10 * rtol)
         return explained
 
     def judge_values(
@@ -278,9 +282,11 @@ class Reference:
         )
         if spread is None:
             return None, Share(count, 0, "its shape depends on rounding")
-        if key in self.spreads and (~equal(a, b) & ~(a.isfinite() & b.isfinite())).any():
-            b = torch.where(self.has_other_special(key, b), a, b)
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
+        if departure and key in self.spreads and (other := self.by_other_formulas(key, b)).any():
+            departure, judged, seen = spread.judge(
+                a, torch.where(other, a, b), self.baseline.coarse
+            )
         # A derivative has many formulas, which differ in the signs of their zeros.
         is_open = key.role == GRADIENT or self.baseline.picks_zeros
         if departure and departure.signature == "sign of zero" and is_open:

@@ -144,6 +144,7 @@ class Shadow(TorchDispatchMode):
         and stands wherever another formula or order could give it."""
         super().__init__()
         self.unlucky, self.instead = unlucky, instead
+        self.has_replaced = False
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
@@ -322,12 +323,16 @@ class Step:
                 other = view if self.shadow.loudness == 1 else -view
             view.copy_(torch.where(undefined, other, view))
 
+    def numbers(self) -> list[complex]:
+        return [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
+
     def specials(self) -> Specials:
         """Call it before the op has written to an operand."""
-        numbers = [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
-        parts = [real(x).double() for x in (*floats, *map(torch.tensor, numbers)) if x.numel()]
+        parts = [
+            real(x).double() for x in (*floats, *map(torch.tensor, self.numbers())) if x.numel()
+        ]
         return Specials(
             any(x.isnan().any() for x in parts),
             any(x.isinf().any() for x in parts),
@@ -347,12 +352,10 @@ class Step:
         try:
             if given.has_nan:
                 # A NaN that comes in must come out.
-                tamed = self.again(place)(lambda x: torch.where(x.isnan(), x, torch.ones_like(x)))
+                tamed = self.again(place)(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1))
                 open_ones &= ~tamed.isnan()
             is_complex = any(x.is_complex() for x in (result, *self.operands))
-            is_open = has_many_formulas(
-                self.name, self.is_pointwise(), is_complex, self.again(place)
-            )
+            is_open = has_many_formulas(self.name, self.numbers(), is_complex, self.again(place))
         except (RuntimeError, IndexError):
             return
         if not is_open:
@@ -362,6 +365,10 @@ class Step:
                 return
             # Float64 has no wider dtype in which to tell an overflow from a pole.
             open_ones &= view.isfinite() | (given.largest > HUGE_IN_F64)
+        self.shadow.has_replaced |= bool(open_ones.any())
+        if math.isinf(instead):
+            # No formula gives an infinity the other sign.
+            open_ones &= result.isnan()
         view.masked_fill_(open_ones, complex(instead, instead) if view.is_complex() else instead)
 
     def is_pointwise(self) -> bool:
