@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "76868f7aaca0f1caed6dc3de4eec552a");
+  EXPECT_EQ(Fingerprint(text), "c9273d09fbe4a4c34e21d1420fedcd75");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -61,6 +61,7 @@ lockstep_library(
         ":anatomy",
         "//compiler",
         "//compiler/passes:site_names",
+        "//compiler/text",
     ],
 )
 

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
 #include "compiler/gate/pattern.h"
+#include "compiler/passes/rules.h"
 #include "compiler/passes/site_names.h"
+#include "compiler/text/printer.h"
 #include "harness/lockstep/anatomy.h"
 #include "harness/lockstep/steering.h"
 
@@ -121,6 +124,34 @@ absl::Status CheckNamesOf(const SiteParts& site, CompilerOptions options, const 
   return absl::OkStatus();
 }
 
+// A bisection would otherwise spend probes on sites that do nothing, and could blame one.
+absl::Status CheckSitesAct(CompilerOptions options, const Graph& graph, const std::string& name) {
+  options.config.site_log.clear();
+  std::string last = PrintGraph(graph), idle;
+  // It is told of an optional pass only if that was allowed something.
+  const auto on_stage = [&](const PassInfo& pass, const Graphs& graphs) {
+    std::string text = PrintGraph(graphs.forward) + PrintGraph(graphs.backward.value_or(Graph()));
+    // A node that may sink can be needed where it is.
+    if (text == last && FindPass(pass.name) != nullptr && !RuleNames(pass).empty() &&
+        pass.name != "reorder_for_locality")
+      idle = pass.name;
+    last = std::move(text);
+  };
+  LS_ASSIGN_OR_RETURN(
+      const PlannedProgram program,
+      Compiler(std::move(options)).MakePlans(graph, {.name = name, .on_stage = on_stage}));
+  if (!idle.empty()) return Internal("gate: a pass was allowed a change, and made none\n", idle);
+  for (const Plan& plan : program.plans) {
+    std::set<std::string> names;
+    for (const Step& step : plan.steps) {
+      for (const std::string& part : step.names) {
+        if (!names.insert(part).second) return Internal("gate: two steps share a name\n", part);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckGateIsObeyed(const CompilerOptions& options, const Graph& graph,
@@ -132,6 +163,7 @@ absl::Status CheckGateIsObeyed(const CompilerOptions& options, const Graph& grap
   };
   LS_ASSIGN_OR_RETURN(const Sites all, under(""));
   if (all.empty()) return absl::OkStatus();
+  LS_RETURN_IF_ERROR(CheckSitesAct(options, graph, name));
   const GateAnatomy anatomy;
   const std::string& site = all[StableHash(all.back(), all.size()) % all.size()];
   const SiteParts parts = SplitSite(site);

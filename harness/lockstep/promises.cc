@@ -36,6 +36,19 @@ absl::Status CheckListedOps(const Config& config, const Graph& source, const Pla
   return absl::OkStatus();
 }
 
+// A plan that captures too little is only slower, so no result shows it.
+absl::Status CheckCutsAreTight(const Config& config, const Plan& plan) {
+  if (!config.graph_partition || !config.capture || !config.gate.empty()) return absl::OkStatus();
+  for (const Partition& partition : plan.partitions) {
+    for (int i = partition.begin; i < partition.end && !partition.captured; ++i) {
+      const Step& step = plan.steps[i];
+      if (!step.host && (step.region == nullptr || !IsListed(config, *step.region)))
+        return Internal("partition: a kernel is left out of the capture\n", step.name());
+    }
+  }
+  return absl::OkStatus();
+}
+
 std::vector<std::string> Matches(const std::string& text, const std::regex& pattern) {
   return {std::sregex_token_iterator(text.begin(), text.end(), pattern, 1), {}};
 }
@@ -79,6 +92,7 @@ absl::Status CheckForwardPlan(const Config& config, const Graph& source, const P
   for (const Buffer& buffer : plan.buffers)
     bytes += buffer.temporary() ? buffer.bytes() + kMostPaddingBytes : 0;
   if (plan.arena_bytes > bytes) return Internal("memory: the arena is larger than what it holds");
+  LS_RETURN_IF_ERROR(CheckCutsAreTight(config, plan));
   return CheckListedOps(config, source, plan);
 }
 

@@ -10,7 +10,7 @@ namespace lockstep {
 // An oracle that turns a pass off would otherwise compare a compile with itself, and pass.
 absl::Status CheckSwitchesHeld(const Config& config, bool training, const Trace& trace);
 
-// The forward plan calls the source's host ops, in its order, and captures no op that is listed in
+// The forward plan calls the source's host ops, in its order, and captures all else but the ops in
 // custom_should_partition_ops. Its arena is no larger than its temporaries side by side.
 absl::Status CheckForwardPlan(const Config& config, const Graph& source, const Plan& plan);
 

@@ -11,7 +11,8 @@
 namespace lockstep {
 
 // Each pattern that a bisection could make of this compile must be accepted and obeyed. So must any
-// glob that matches a site, and a misspelt one must be refused with the word that is wrong.
+// glob that matches a site, and a misspelt one must be refused with the word that is wrong. A
+// pass that is allowed a change must make one, and no two steps of a plan may share a name.
 absl::Status CheckGateIsObeyed(const CompilerOptions& options, const Graph& graph,
                                const std::string& name);
 
