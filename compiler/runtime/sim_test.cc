@@ -59,7 +59,7 @@ TEST(Sim, RefusesWhatAGpuWouldNotLaunch) {
   };
   EXPECT_EQ(launch(1024, 12288), "OK");
   EXPECT_THAT(launch(1056, 1), HasSubstr("1056 threads"));
-  EXPECT_THAT(launch(32, 12289), HasSubstr("49156 bytes of shared memory"));
+  EXPECT_THAT(launch(32, 12289), HasSubstr("too much shared memory\n49156 bytes"));
 }
 
 // Every 16-bit pattern, and the floats at and beside each point where rounding changes.

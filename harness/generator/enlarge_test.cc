@@ -1,9 +1,10 @@
-#include <gtest/gtest.h>
+// What a graph keeps when it grows.
 
 #include <algorithm>
 
 #include "compiler/ir/verifier.h"
 #include "compiler/text/parser.h"
+#include "gtest/gtest.h"
 #include "harness/generator/generator.h"
 
 namespace lockstep {
