@@ -214,10 +214,12 @@ class OpenCaseTest(CommandTest):
 
     def test_only_terms_that_overflow_both_ways_may_cancel(self):
         nan = "[v * 0 + v for v in g(x)]"
+        shifted = "b = torch::full_like(x, 9)\ny = torch::layer_norm(x, (2,), None, b)"
         for dtype, values, steps, result, code in (
             ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::div(s, 0)", nan, 0),
             ("f64", "1e200, -3e200", "y = torch::var(x)", nan, 0),
             ("f32", "1e30, -3e30", "y = torch::layer_norm(x, (2,))", "[x * x - x * x]", 0),
+            ("f32", "1e30, -3e30", shifted, "[x * x - x * x]", 0),
             ("f32", "1e10, -3e10", "y = torch::layer_norm(x, (2,))", "[x * 0 / 0]", 1),
             ("f32", "1e30, -3e30", "y = torch::mul(x, x)", nan, 1),
             ("f16", "6e4, 6e4", "y = torch::sum(x)", nan, 1),

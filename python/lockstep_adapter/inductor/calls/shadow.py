@@ -346,7 +346,7 @@ class Step:
         open_ones = ~result.isfinite()
         if CENTRING.search(self.name) and given.largest > HUGE_IN_F32:
             # Eager's own squares have overflowed, and it has divided by that.
-            open_ones |= (result - view).abs() > view.abs() / 2
+            open_ones |= (result - view).abs() > view.abs() * (64 * rounding_of(result.dtype))
         if not open_ones.any():
             return
         try:
