@@ -357,6 +357,16 @@ class OpenCaseTest(CommandTest):
             self.write("other.py", f"backend = lambda g, _: lambda x: [g(x)[0] + {error}]")
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_a_polynomial_rounds_at_each_degree(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[1] = 0.01\ny = torch::special.laguerre_polynomial_l(x, 9)\n"
+            "return y",
+        )
+        for error, code in ((2e-6, 0), (1e-4, 1)):
+            self.write("other.py", f"backend = lambda g, _: lambda x: [g(x)[0] + {error}]")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_a_sum_that_cancels_has_the_rounding_of_its_terms(self):
         graph = "lockstep 1\ninput x: f32[3] = [{}]\ny = torch::sum(x)\nreturn y"
         self.write("other.py", "backend = lambda g, _: lambda x: [x.sum() + 2.0**-24]")

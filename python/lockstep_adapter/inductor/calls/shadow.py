@@ -45,6 +45,8 @@ COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
 ERROR_OF_ERF = 1.5e-7
+# A polynomial's recurrence rounds several terms at each degree.
+ERROR_OF_RECURRENCE = 8
 HUGE_IN_F32, HUGE_IN_F64 = 1e18, 1e77
 NOISE_ELEMENTS = 1_000_003
 
@@ -522,6 +524,8 @@ class Step:
             inner *= max(
                 1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
             )
+        if "polynomial" in self.name:
+            inner *= ERROR_OF_RECURRENCE
         extra = inner
         if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
