@@ -164,6 +164,15 @@ class OpenCaseTest(CommandTest):
             self.write("a.case", graph.format(end))
             self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
+    def test_a_write_through_an_undeclared_view_is_judged(self):
+        self.write(
+            "a.case",
+            "lockstep 1\ninput x: f32[2] = [1, 2]\na, b = torch::unsafe_chunk(x, 2)\n"
+            "c = Tensor::exp_(a)\ny = torch::neg(x)\nreturn y",
+        )
+        self.write("other.py", "backend = lambda g, _: lambda x: [-x]")
+        self.lockstep(1, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
     def test_only_the_factors_of_a_singular_matrix_are_open(self):
         graph = "lockstep 1\ninput x: f32[2,2,2] = {}\np, l, u = torch::linalg.lu(x)\nreturn p"
         self.write("other.py", "backend = lambda g, _: lambda x: [1 - g(x)[0]]")

@@ -13,6 +13,8 @@ from .tensors import is_plain
 
 # The filling is a large, finite number in every dtype.
 FENCE_BYTES, FILLING = 4096, 0x7A
+# Their schemas do not say that they share their operand's memory.
+HIDDEN_VIEWS = ("_unsafe_view", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes")
 
 
 def fenced(tensor: torch.Tensor) -> torch.Tensor:
@@ -28,6 +30,6 @@ class Fence(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload)
-        if is_op and not (op.is_view or op._opname == "_unsafe_view" or written_arguments(op)):
+        if is_op and not (op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op)):
             args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
         return op(*args, **kwargs or {})
