@@ -127,7 +127,7 @@ class OpenCaseTest(CommandTest):
         }
         for why, graph in graphs.items():
             with self.subTest(why):
-                self.write("a.case", f"lockstep 1\ntarget inductor\n{graph}\nreturn y")
+                self.write("a.case", f"lockstep 1\n{graph}\nreturn y")
                 self.assertRegex(self.lockstep(2, "check", "a.case", *ON_INDUCTOR), why)
 
     def test_an_error_that_is_kept_holds_no_context_open(self):

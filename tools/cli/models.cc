@@ -318,7 +318,9 @@ absl::StatusOr<Case> LoadModel(const std::string& path, const Flags& flags,
           : BuiltInTarget(flags.target.empty() ? c.conditions.target : flags.target);
   const Target* target = options.target != nullptr ? options.target : built_in.get();
   // What was recorded for one compiler means nothing to another, but a tolerance is the model's.
-  if (!flags.target.empty() && kind(flags.target) != kind(c.conditions.target)) {
+  // An open graph that names no target was not recorded for Lockstep's, which cannot run it.
+  const bool is_for_any = c.open && c.conditions.target.empty();
+  if (!flags.target.empty() && !is_for_any && kind(flags.target) != kind(c.conditions.target)) {
     const bool exact = target != nullptr && target->Describe().exact;
     c.conditions = {.tolerance = exact ? std::nullopt : c.conditions.tolerance};
   }
