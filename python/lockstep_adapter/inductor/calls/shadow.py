@@ -332,9 +332,8 @@ class Step:
         """Call it before the op has written to an operand."""
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
-        parts = [
-            real(x).double() for x in (*floats, *map(torch.tensor, self.numbers())) if x.numel()
-        ]
+        numbers = torch.tensor(self.numbers(), dtype=torch.complex128)
+        parts = [real(x).double() for x in (*floats, numbers) if x.numel()]
         return Specials(
             any(x.isnan().any() for x in parts),
             any(x.isinf().any() for x in parts),
