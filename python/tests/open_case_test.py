@@ -224,10 +224,16 @@ class OpenCaseTest(CommandTest):
     def test_only_terms_that_overflow_both_ways_may_cancel(self):
         nan = "[v * 0 + v for v in g(x)]"
         shifted = "b = torch::full_like(x, 9)\ny = torch::layer_norm(x, (2,), None, b)"
+        batch = (
+            "b = torch::unsqueeze(x, 1)\n"
+            "y = torch::nn.functional.batch_norm(b, None, None, training=True)"
+        )
         for dtype, values, steps, result, code in (
             ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::div(s, 0)", nan, 0),
             ("f64", "1e200, -3e200", "y = torch::var(x)", nan, 0),
             ("f32", "1e30, -3e30", "y = torch::layer_norm(x, (2,))", "[x * x - x * x]", 0),
+            ("f64", "1e200, -3e200", batch, "[(x * x - x * x)[:, None]]", 0),
+            ("f64", "1e100, -3e100", batch, "[(x * 0 / 0)[:, None]]", 1),
             ("f32", "1e30, -3e30", shifted, "[x * x - x * x]", 0),
             ("f32", "1e10, -3e10", "y = torch::layer_norm(x, (2,))", "[x * 0 / 0]", 1),
             ("f32", "1e30, -3e30", "y = torch::mul(x, x)", nan, 1),

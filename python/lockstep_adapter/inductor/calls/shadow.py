@@ -48,6 +48,7 @@ ERROR_OF_ERF = 1.5e-7
 # A polynomial's recurrence rounds several terms at each degree.
 ERROR_OF_RECURRENCE = 8
 HUGE_IN_F32, HUGE_IN_F64 = 1e18, 1e77
+LARGEST_TO_SQUARE = 1e150
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -348,6 +349,12 @@ class Step:
         if CENTRING.search(self.name) and given.largest > HUGE_IN_F32:
             # Eager's own squares have overflowed, and it has divided by that.
             open_ones |= (result - view).abs() > view.abs() * (64 * rounding_of(result.dtype))
+        if CENTRING.search(self.name) and given.largest > LARGEST_TO_SQUARE:
+            # So have those of the baseline.
+            most = LARGEST_TO_SQUARE
+            open_ones |= result != self.again(place)(
+                lambda x: x.where(x.abs() < most, x.sgn() * most)
+            )
         if not open_ones.any():
             return
         try:
