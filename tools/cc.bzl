@@ -13,6 +13,8 @@ COPTS = [
     # Exact results: a*b+c must round twice.
     "-ffp-contract=off",
     "-fno-math-errno",
+    # An index past a container's end is a crash that repeats, and not whatever lay there.
+    "-D_GLIBCXX_ASSERTIONS",
 ]
 
 # A test's own code is not optimised, which halves the time to compile it.
