@@ -10,9 +10,22 @@ void CheckFailed(const char* file, int line, const char* condition) {
   std::abort();
 }
 
+constexpr char kPastLimit[] = "lockstep/past_limit";
+
+absl::Status PastLimit(absl::string_view message) {
+  absl::Status status = Invalid(message);
+  status.SetPayload(kPastLimit, {});
+  return status;
+}
+
+bool IsPastLimit(const absl::Status& status) { return status.GetPayload(kPastLimit).has_value(); }
+
 absl::Status Annotate(const absl::Status& status, absl::string_view context) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+  absl::Status annotated(status.code(), absl::StrCat(context, ": ", status.message()));
+  status.ForEachPayload(
+      [&](absl::string_view key, const absl::Cord& value) { annotated.SetPayload(key, value); });
+  return annotated;
 }
 
 }  // namespace lockstep

@@ -53,6 +53,10 @@ absl::Status Internal(const Parts&... parts) {
   return absl::InternalError(absl::StrCat(parts...));
 }
 
+// Invalid in a user's own graph. A pass may also reach a limit from a valid one, through no fault.
+absl::Status PastLimit(absl::string_view message);
+bool IsPastLimit(const absl::Status& status);
+
 // Puts "context: " before the message of an error.
 absl::Status Annotate(const absl::Status& status, absl::string_view context);
 

@@ -66,6 +66,7 @@ absl::Status Context::Run(const PassInfo& pass, const std::function<std::string(
   trace.passes.push_back(std::move(record));
   if (pattern.logs_ir() && status.ok())
     return AppendToIrLog(IrLogBeside(config.site_log), graph, pass.name, print());
+  if (IsPastLimit(status)) return Unsupported(pass.name, ": ", status.message());
   return absl::IsInternal(status) ? Annotate(status, pass.name) : status;
 }
 

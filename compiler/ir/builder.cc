@@ -280,10 +280,10 @@ Exprs Builder::Append(Node node, const Exprs& operands, const Types& results) {
 
 Exprs Builder::Push(Node node, const Exprs& operands) {
   if (size() >= kMaxNodes)
-    Fail(lockstep::Invalid("the graph is past the limit of ", kMaxNodes, " nodes"));
+    Fail(PastLimit(absl::StrCat("the graph is past the limit of ", kMaxNodes, " nodes")));
   const int depth = ok() && node.op->aliases() ? view_depths_[operands[0].value().node] + 1 : 0;
   if (depth > kMaxViewDepth)
-    Fail(lockstep::Invalid("views are nested past the limit of ", kMaxViewDepth));
+    Fail(PastLimit(absl::StrCat("views are nested past the limit of ", kMaxViewDepth)));
   Exprs results(node.results.size(), Invalid());
   if (!ok()) return results;
   for (Result& result : node.results) {

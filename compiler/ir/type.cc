@@ -69,15 +69,15 @@ std::string ToString(const TensorType& type) { return NameOf(type.dtype) + ToStr
 
 absl::Status CheckLimits(const TensorType& type) {
   if (type.rank() > kMaxRank)
-    return Invalid("rank ", type.rank(), " is past the limit of ", kMaxRank);
+    return PastLimit(absl::StrCat("rank ", type.rank(), " is past the limit of ", kMaxRank));
   int64_t bytes = ByteSize(type.dtype);
   for (int64_t dim : type.shape) {
     if (dim < 0) return Invalid(ToString(type), " has a negative dimension");
     bytes = SaturatingMul(bytes, std::max<int64_t>(dim, 1));
   }
   if (bytes > kMaxTensorBytes) {
-    return Invalid(ToString(type), " is past the limit of ", kMaxTensorBytes,
-                   " bytes for a tensor");
+    return PastLimit(absl::StrCat(ToString(type), " is past the limit of ", kMaxTensorBytes,
+                                  " bytes for a tensor"));
   }
   return absl::OkStatus();
 }

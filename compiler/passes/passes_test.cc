@@ -183,6 +183,19 @@ TEST(Split, SavesWhatItMayNotRecompute) {
               HasSubstr("input s: f32[4]"));
 }
 
+TEST(Pipeline, ALimitThatOnlyAPassReachesIsNoFault) {
+  const Graph graph = ParseGraph(R"(
+    input x: f32[1024,1,32768]
+    input w: f32[32768,32768] grad
+    y = matmul(x, w)
+    backward(y)
+    return y)")
+                          .value();
+  const absl::Status status = Compiler().MakePlans(graph).status();
+  EXPECT_EQ(status.code(), absl::StatusCode::kUnimplemented) << status;
+  EXPECT_THAT(std::string(status.message()), HasSubstr("past the limit"));
+}
+
 absl::StatusOr<PlannedProgram> WithPass(CustomPass pass) {
   return Compiler({.passes = {std::move(pass)}})
       .MakePlans(TestGraph("input x: f32[2]\na = neg(x)\ny = exp(a)\nreturn y"));

@@ -158,7 +158,8 @@ class Pipeline {
           if (status.ok() && changed)
             status = Annotate(Verify(graph, context.ops), "broke the graph");
           // The source was valid, so an invalid graph is this pass's fault.
-          return absl::IsInvalidArgument(status) ? Internal(status.message()) : status;
+          const bool broke = absl::IsInvalidArgument(status) && !IsPastLimit(status);
+          return broke ? Internal(status.message()) : status;
         });
     if (status_.ok() && changed && observer_) observer_(pass, graphs_);
   }

@@ -115,7 +115,8 @@ absl::StatusOr<Verdict> CheckSizes(Trial& trial) {
     const absl::Status status = trial.target.CheckKernels({*large, trial.settings});
     if (absl::IsInternal(status))
       return Internal(status.message(), "\nat these sizes:\n", PrintGraph(*large));
-    LS_RETURN_IF_ERROR(status);
+    // A gradient or a definition may need a tensor that is past the limits.
+    if (!absl::IsUnimplemented(status)) LS_RETURN_IF_ERROR(status);
   }
   return trial.Compare(trial.target.Describe().Primary());
 }
