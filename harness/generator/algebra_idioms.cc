@@ -234,6 +234,21 @@ Expr AddNoOp(Draft& d, Expr x) {
   }
 }
 
+void AddOpsSideBySide(Draft& d) {
+  Choices& c = d.choices();
+  const DType dtype = UsualDType(d, c.OneIn(2) ? Accepts::kFloats : Accepts::kIntegers);
+  const TensorType type = {dtype, {c.Pick({128, 127})}};
+  const Expr x = NewLeaf(d, type, Fill::kEdges), y = NewLeaf(d, type, Fill::kEdges);
+  const Shape order = RandomPermutation(c, static_cast<int>(BuiltinOps().size()));
+  for (int64_t number : order) {
+    const OpDef& op = BuiltinOps()[number];
+    if (op.kind != OpKind::kPointwise || !d.profile().Allows(op) || !Accepted(op.accepts, dtype))
+      continue;
+    const Expr other = c.OneIn(4) ? d.builder().ScalarBits(dtype, EdgeValue(c, dtype)) : y;
+    d.Return(op.min_operands == 2 ? Apply(op.name, x, other) : Extend(d, op.name, x));
+  }
+}
+
 std::vector<Idiom> AlgebraIdioms() {
   using enum Family;
   return {

@@ -105,8 +105,13 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
   Grower grower(draft);
   const int seeds = profile.training ? std::min(aim / 2, choices.Pick({1, 1, 2}) + aim / 50) : 0;
   const auto room = [&] { return limit - seeds - draft.ops(); };
-  if (!options.large && choices.OneIn(3)) grower.TryStep(AddLongReduction, room());
-  if (options.large && choices.OneIn(3)) grower.TryStep(AddModelLayer, room());
+  if (choices.OneIn(options.large ? 3 : 12)) {
+    grower.TryStep(AddModelLayer, room());
+  } else if (!options.large && choices.OneIn(4)) {
+    grower.TryStep(AddLongReduction, room());
+  } else if (!options.large && !options.portable && choices.OneIn(128)) {
+    grower.TryStep(AddOpsSideBySide, room());
+  }
   while (draft.ops() < aim - seeds) grower.Step(room());
   for (int i = 0; i < seeds; ++i) grower.TryStep(SeedGradient, 1);
   while (draft.ops() < aim) grower.Step(limit - draft.ops());

@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "c9273d09fbe4a4c34e21d1420fedcd75");
+  EXPECT_EQ(Fingerprint(text), "70e8c634e8b445bf7dbd500b9efe7e38");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

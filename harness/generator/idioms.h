@@ -27,8 +27,12 @@ std::vector<Idiom> ModelIdioms();
 // Stacked no-ops, laws of arithmetic, repeated updates and webs of reductions.
 std::vector<Idiom> RewriteIdioms();
 
-// One of the layers that have real sizes in a large case.
+// A layer of a model, which has real sizes in a large case.
 void AddModelLayer(Draft& d);
+
+// Many pointwise ops on the same edge values, each an output. A chain loses most of those on its
+// way.
+void AddOpsSideBySide(Draft& d);
 
 // A reduction over 130 to 1100 elements: of rows, of columns or of a whole tensor.
 void AddLongReduction(Draft& d);
@@ -37,6 +41,8 @@ void AddLongReduction(Draft& d);
 Expr AddNoOp(Draft& d, Expr x);
 // The elements of `x` at other places in the same shape: flipped, transposed or rotated.
 Expr AddShuffle(Draft& d, Expr x);
+// A table's entries at places that are computed from `x`, and may lie outside the table.
+Expr AddLookup(Draft& d, Expr x);
 
 }  // namespace lockstep
 

@@ -21,7 +21,8 @@ int64_t OrDegenerate(Draft& d, int64_t size) {
 // batch or an embedding is.
 Expr Operand(Draft& d, DType dtype, Shape shape) {
   Choices& c = d.choices();
-  const int form = c.Weighted({4, 4, 1, 1, 1});
+  const int form = c.Weighted({4, 4, 1, 1, 1, 1});
+  if (form == 5) return Tweak(d, Operand(d, dtype, shape));
   if (form == 1) {
     std::swap(shape.end()[-2], shape.back());
     return SwapAxes(TakeExactly(d, {dtype, shape}), -1, -2);
@@ -30,12 +31,36 @@ Expr Operand(Draft& d, DType dtype, Shape shape) {
   const int64_t size = shape[axis];
   if (form == 0 || size <= 1) return TakeExactly(d, {dtype, shape});
   shape[axis] = size > 8 && c.OneIn(2) ? 8 : c.Between(1, size - 1);
-  const Expr part = TakeExactly(d, {dtype, shape});
+  const Expr part = c.OneIn(4) ? Operand(d, dtype, shape) : TakeExactly(d, {dtype, shape});
   if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);
   shape[axis] = size - shape[axis];
-  if (form == 3)
-    return PadAxis(part, ScalarLike(part, c.Pick({0.0, 0.0, 1.0})), axis, 0, shape[axis]);
+  if (form == 3) {
+    const Expr fill = c.OneIn(4) ? Tweak(d, NewScalar(d, dtype)) : ScalarLike(part, c.OneIn(3));
+    return PadAxis(part, fill, axis, 0, shape[axis]);
+  }
   return d.builder().Op("concat", {part, TakeExactly(d, {dtype, shape})}, {{"axis", axis}});
+}
+
+// What follows a layer, and a compiler fuses into it.
+void Epilogue(Draft& d, Expr y) {
+  Choices& c = d.choices();
+  if (c.OneIn(2)) y = y + TakeWithin(d, y.type());
+  if (!y.valid()) return;
+  switch (c.Below(8)) {
+    case 0:
+    case 1:
+    case 2:
+      return;
+    case 3:
+      return d.Return(Apply("add_", NewLeaf(d, y.type(), Fill::kOrdinary, true), y));
+    case 4:
+      return d.Return(Combine(d, y, Operand(d, y.dtype(), y.shape())));
+    case 5:
+      if (!d.profile().portable) return d.Return(AddLookup(d, y));
+      [[fallthrough]];
+    default:
+      ExtendByAny(d, {"gelu", "silu", "relu"}, y);
+  }
 }
 
 void Projection(Draft& d) {
@@ -54,36 +79,53 @@ void Projection(Draft& d) {
     for (Shape* shape : {&left, &right}) shape->insert(shape->begin(), 2);
   }
   const Expr x = Operand(d, dtype, left);
-  Expr y = Matmul(x, Operand(d, dtype, right));
-  if (c.OneIn(2)) y = y + TakeWithin(d, y.type());
-  if (c.OneIn(2)) ExtendByAny(d, {"gelu", "silu", "relu"}, y);
+  Epilogue(d, Matmul(x, Operand(d, dtype, right)));
+}
+
+struct AttentionSizes {
+  int64_t queries, keys, features, of_values;
+};
+
+AttentionSizes DrawAttentionSizes(Draft& d) {
+  Choices& c = d.choices();
+  const auto wide = [&] { return c.Pick({64, 80, 128, 136, 256, 272}); };
+  const auto tiny = [&](int64_t least) { return c.Pick<int64_t>({2, 1, 1, 3, 8, least}); };
+  const int kind = d.profile().large || d.profile().portable ? 0 : c.Weighted({8, 3, 2, 1});
+  if (kind == 1) return {tiny(0), tiny(1), tiny(0), tiny(0)};
+  if (kind == 2) {
+    const int64_t features = wide(), keys = c.Between(1, 16);
+    return {c.Between(1, 8), keys, features, c.OneIn(2) ? features : c.OneIn(2) ? wide() : 8};
+  }
+  // One step of decoding.
+  if (kind == 3) return {c.Pick({1, 2, 8, 9}), c.Between(254, 300), 8, c.Pick({8, 4})};
+  const auto width = [&] {
+    return OrDegenerate(d, d.profile().large ? wide() : c.Pick({8, 4, 3, 16}));
+  };
+  const int64_t features = width(), keys = OrDegenerate(d, c.Pick({9, 16, 40, 66, 72, 131, 136}));
+  const int64_t of_values = !c.OneIn(3) ? features : c.OneIn(2) ? width() : c.Between(1, 24);
+  return {c.OneIn(d.profile().large ? 4 : 2) ? keys : RandomSize(c), keys, features, of_values};
 }
 
 void AttentionHeads(Draft& d) {
   Choices& c = d.choices();
   const DType dtype = ModelDType(d);
-  const bool real = d.profile().large || (!d.profile().portable && c.OneIn(24));
-  const auto width = [&] {
-    return OrDegenerate(d, real ? c.Pick({64, 80, 128, 136, 256, 272}) : c.Pick({8, 4, 3, 16}));
-  };
-  const int64_t features = width(), keys = OrDegenerate(d, c.Pick({9, 16, 40, 66, 72, 131, 136}));
-  const int64_t of_values = c.OneIn(real ? 2 : 4) ? real ? width() : c.Between(1, 24) : features;
-  const int64_t queries = c.OneIn(real ? 4 : 2) ? keys : RandomSize(c),
-                heads = keys > 64 ? 1 : c.Pick({1, 2});
+  const auto [queries, keys, features, of_values] = DrawAttentionSizes(d);
+  const int64_t heads = std::max({keys, features, of_values}) > 64 ? 1 : c.Pick({1, 2});
   // An adapter need not know grouped heads.
   const int64_t group = d.profile().portable ? 1 : c.Pick({1, 2});
+  const bool is_masked = c.OneIn(std::min(queries, keys) == 1 ? 1 : 3);
+  Shape mask = {c.OneIn(2) ? 1 : queries, keys};
+  // Our own op lets a mask broadcast the scores.
+  if (queries == 1 && !d.profile().portable && !c.OneIn(3)) mask[0] = RandomSize(c);
+  if (keys == 1 && !d.profile().portable && !c.OneIn(3)) mask[1] = RandomSize(c);
   Exprs operands = {Operand(d, dtype, {heads * group, queries, features}),
                     Operand(d, dtype, {heads, keys, features}),
-                    Operand(d, dtype, {heads, keys, of_values})};
-  if (c.OneIn(std::min(queries, keys) == 1 ? 1 : 3)) {
-    Shape mask = {c.OneIn(2) ? 1 : queries, keys};
-    // Our own op lets a mask broadcast the scores.
-    if (queries == 1 && !d.profile().portable) mask[0] = RandomSize(c);
-    if (keys == 1 && !d.profile().portable) mask[1] = RandomSize(c);
+                    Operand(d, dtype, {heads, mask[1], of_values})};
+  if (is_masked)
     operands.push_back(c.OneIn(2) ? NewLeaf(d, {DType::kBool, mask}, Fill::kPositive)
                                   : TakeExactly(d, {dtype, mask}));
-  }
-  d.builder().Op("attention", operands, {{"causal", c.OneIn(2)}});
+  const Expr y = d.builder().Op("attention", operands, {{"causal", c.OneIn(2)}});
+  if (c.OneIn(3)) Epilogue(d, y);
 }
 
 void ResidualBlock(Draft& d) {
@@ -97,12 +139,17 @@ void ResidualBlock(Draft& d) {
                           {x, TakeExactly(d, {dtype, {channels, channels / groups, size, size}})},
                           {{"groups", groups}, {"low", half}, {"high", half}});
   };
-  const Expr x =
-      Apply("relu",
-            TakeExactly(d, {dtype, {c.Between(1, 2), channels, c.Between(1, 7), c.Between(3, 8)}}));
+  const Shape shape = {c.Between(1, 2), channels, c.Between(1, 7), c.Between(3, 8)};
+  // An input that is channels-last already needs no copy.
+  const Expr input =
+      c.OneIn(4)
+          ? MoveAxis(TakeExactly(d, {dtype, {shape[0], shape[2], shape[3], channels}}), -1, 1)
+          : TakeExactly(d, {dtype, shape});
+  const Expr x = c.OneIn(4) ? input : Apply("relu", input);
   Expr y = convolve(x);
   if (c.OneIn(2)) y = Extend(d, "batch_norm", y);
   if (c.OneIn(2)) y = convolve(Apply("relu", y));
+  if (c.OneIn(4)) Apply("add_", x, y);
   Combine(d, y, x);
 }
 
@@ -113,16 +160,23 @@ void RowsAndColumns(Draft& d) {
   const int64_t columns = d.profile().large
                               ? c.Pick({768, 1024, 1000, 2050})
                               : std::min<int64_t>(c.Pick({33, 8, 64, 130, 260, 520}), 4096 / rows);
-  const TensorType type = {UsualDType(d, Accepts::kFloats), {rows, columns}};
-  const Expr x = TakeExactly(d, type), y = c.OneIn(2) ? x : x * TakeExactly(d, type);
-  const auto reduce = [&](Expr v, int64_t axis) {
-    return Reduce(c.Pick({"sum", "sum", "mean", "max"}), v, {axis}, true);
+  TensorType type = {UsualDType(d, Accepts::kFloats), {rows, columns}};
+  // Each of a batch has columns of its own.
+  if (rows % 4 == 0 && c.OneIn(4)) type.shape = {2, rows / 2, columns};
+  const Expr x = TakeExactly(d, type), y = c.OneIn(2) ? x : x * TakeWithin(d, type);
+  const auto reduce = [&](Expr v, Shape axes) {
+    return Reduce(c.Pick({"sum", "sum", "mean", "max"}), v, axes, true);
   };
-  Expr along = reduce(y, 1);
-  if (c.OneIn(2)) along = reduce(x - along, 1);
-  d.Return(c.OneIn(2) ? along : x - along);
-  d.Return(reduce(y, 0));
-  if (c.OneIn(3)) d.Return(reduce(x, 0));
+  const auto down = [&](Expr v) {
+    d.Return(reduce(v, type.rank() == 2 ? Shape{0} : c.OneIn(2) ? Shape{1} : Shape{0, 1}));
+  };
+  Expr along = reduce(y, {type.rank() - 1});
+  if (c.OneIn(2)) along = reduce(x - along, {type.rank() - 1});
+  if (!d.profile().portable && c.OneIn(6)) along = AddLookup(d, along);
+  const Expr centred = c.OneIn(2) ? along : x - along;
+  d.Return(centred);
+  down(y);
+  if (c.OneIn(2)) down(c.OneIn(2) ? x : x * centred);
 }
 
 // What an embedding's gradient is: many rows added to a few.
@@ -146,7 +200,10 @@ void SampleTop(Draft& d) {
 
 }  // namespace
 
-void AddModelLayer(Draft& d) { d.choices().Pick({AttentionHeads, Projection, RowsAndColumns})(d); }
+void AddModelLayer(Draft& d) {
+  if (!d.profile().large && d.choices().OneIn(6)) return ResidualBlock(d);
+  d.choices().Pick({AttentionHeads, Projection, RowsAndColumns})(d);
+}
 
 std::vector<Idiom> ModelIdioms() {
   using enum Family;

@@ -206,6 +206,13 @@ Expr AddShuffle(Draft& d, Expr x) {
                         {{"axis", axis}});
 }
 
+Expr AddLookup(Draft& d, Expr x) {
+  const DType dtype =
+      d.profile().Allows(DType::kI32) && d.choices().OneIn(2) ? DType::kI32 : DType::kI64;
+  const Expr table = NewLeaf(d, {x.dtype(), {RandomSize(d.choices())}}, Fill::kOrdinary);
+  return IndexSelect(table, Cast(x, dtype), 0);
+}
+
 std::vector<Idiom> StructureIdioms() {
   using enum Family;
   return {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <set>
 
 #include "compiler/base/hash.h"
 #include "compiler/base/names.h"
@@ -37,6 +38,15 @@ bool HasSeveralSums(const Graph& graph) {
            return IsFloat(node.type().dtype) &&
                   (node.is("sum") || node.is("mean") || node.is("var"));
          }) > 1;
+}
+
+// Backends differ in how each spells an op, which shows best where no later op hides the result.
+bool ReturnsManyOps(const Graph& graph) {
+  std::set<const OpDef*> ops;
+  for (Value output : graph.outputs) {
+    if (graph.producer(output).kind() == OpKind::kPointwise) ops.insert(graph.producer(output).op);
+  }
+  return ops.size() >= 10;
 }
 
 Oracle UnderRandomSettings(const Description& can, Oracle oracle) {
@@ -105,7 +115,7 @@ std::vector<Oracle> AllOracles(const Target& target) {
               .check = CheckSteering}));
     add(UnderRandomSettings(can, {.name = "sizes",
                                   .help = "also at real sizes, a GPU could launch every kernel",
-                                  .period = 256,
+                                  .period = 128,
                                   .checks_models = false,
                                   .check = CheckSizes}));
   }
@@ -117,11 +127,13 @@ std::vector<Oracle> AllOracles(const Target& target) {
          .checks_models = false,
          .check = CheckGradients});
   if (can.has_backends) {
-    add({.name = "backends",
-         .help = "all backends that work here against each other",
-         .period = 1024,
-         .check = CheckBackends,
-         .leaves_rung = true});
+    Oracle backends = {.name = "backends",
+                       .help = "all backends that work here against each other",
+                       .period = 1024,
+                       .check = CheckBackends,
+                       .leaves_rung = true};
+    Favour(ReturnsManyOps, 256, backends);
+    add(std::move(backends));
     add(UnderRandomSettings(
         can, {.name = "emitted",
               .help = "under random settings, all backends, and a build for each GPU",
