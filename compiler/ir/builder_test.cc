@@ -131,7 +131,7 @@ TEST(Builder, LimitsTheDepthOfViews) {
   for (int i = 0; i < kMaxViewDepth; ++i) x = Apply("reshape", x, {{"shape", Shape{}}});
   EXPECT_TRUE(b.ok());
   Apply("reshape", x, {{"shape", Shape{}}});
-  EXPECT_EQ(b.status(), Invalid("views are nested past the limit of 1000"));
+  EXPECT_EQ(b.status(), PastLimit("views are nested past the limit of 1000"));
 }
 
 TEST(Builder, LimitsTheNumberOfNodes) {
@@ -140,7 +140,7 @@ TEST(Builder, LimitsTheNumberOfNodes) {
   while (b.size() < kMaxNodes && b.ok()) b.Copy(constant, {});
   EXPECT_TRUE(b.ok());
   b.Copy(constant, {});
-  EXPECT_EQ(b.status(), Invalid("the graph is past the limit of 1000000 nodes"));
+  EXPECT_EQ(b.status(), PastLimit("the graph is past the limit of 1000000 nodes"));
 }
 
 TEST(Registry, ChecksCustomOps) {

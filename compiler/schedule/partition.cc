@@ -96,6 +96,9 @@ absl::Status VerifySignatures(const Plan& plan) {
     return Internal("a signature lacks ", Quoted(plan.buffers[buffer].name));
   };
   for (const Partition& partition : plan.partitions) {
+    for (int buffer : partition.inputs) {
+      if (states[buffer] == kUnborn) return Internal("a signature has an input without a value");
+    }
     std::set<int> written;
     for (int i = partition.begin; i < partition.end; ++i) {
       for (int buffer : plan.steps[i].Touched()) {

@@ -170,13 +170,28 @@ void RowsAndColumns(Draft& d) {
   const auto down = [&](Expr v) {
     d.Return(reduce(v, type.rank() == 2 ? Shape{0} : c.OneIn(2) ? Shape{1} : Shape{0, 1}));
   };
-  Expr along = reduce(y, {type.rank() - 1});
+  const Attrs last = {{"axis", type.rank() - 1}};
+  Expr along = c.OneIn(6) ? Apply("cumsum", y, last) : reduce(y, {type.rank() - 1});
   if (c.OneIn(2)) along = reduce(x - along, {type.rank() - 1});
   if (!d.profile().portable && c.OneIn(6)) along = AddLookup(d, along);
   const Expr centred = c.OneIn(2) ? along : x - along;
   d.Return(centred);
   down(y);
   if (c.OneIn(2)) down(c.OneIn(2) ? x : x * centred);
+}
+
+// Branches that meet, as the gradients of one value do. Often all lie the other way round.
+void JoinBranches(Draft& d) {
+  Choices& c = d.choices();
+  const DType dtype = UsualDType(d, Accepts::kNumbers);
+  const Shape shape = {c.Pick({8, 5, 12, 33}), c.Pick({16, 7, 20, 34})};
+  const bool transposed = c.OneIn(2);
+  const auto branch = [&] {
+    return transposed ? SwapAxes(NewLeaf(d, {dtype, {shape[1], shape[0]}}, Fill::kOrdinary), 0, 1)
+                      : Operand(d, dtype, shape);
+  };
+  Expr sum = branch();
+  for (int64_t more = c.Between(1, 4); more > 0; --more) sum = sum + branch();
 }
 
 // What an embedding's gradient is: many rows added to a few.
@@ -210,6 +225,7 @@ std::vector<Idiom> ModelIdioms() {
   return {
       {kLayer, 12, Projection},         {kLayer, 6, AttentionHeads}, {kLayer, 3, ResidualBlock},
       {kReduction, 20, RowsAndColumns}, {kIndexing, 2, AddRows},     {kIndexing, 1, SampleTop},
+      {kLayout, 6, JoinBranches},
   };
 }
 

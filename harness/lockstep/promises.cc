@@ -36,6 +36,27 @@ absl::Status CheckListedOps(const Config& config, const Graph& source, const Pla
   return absl::OkStatus();
 }
 
+// A composite op's last step has the op's name, unless a rule first made another op of it.
+absl::Status CheckListedComposites(const Config& config, const Graph& source, const Trace& trace,
+                                   const Plan& plan) {
+  for (const Node& node : source.nodes) {
+    if (node.kind() != OpKind::kComposite || !IsListed(config, *node.op)) continue;
+    const std::string ending = "@" + EscapeSitePart(node.name());
+    const auto rewrote = [&](const Decision& x) {
+      return x.allowed && absl::StrContains(x.site, "/pre_grad_passes/") &&
+             absl::EndsWith(x.site, ending);
+    };
+    if (std::ranges::any_of(trace.decisions.all(), rewrote)) continue;
+    for (const Partition& partition : plan.partitions) {
+      for (int i = partition.begin; i < partition.end && partition.captured; ++i) {
+        if (std::ranges::count(plan.steps[i].names, node.name()) > 0)
+          return Internal("partition: a listed op is captured\n", node.name());
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 // A plan that captures too little is only slower, so no result shows it.
 absl::Status CheckCutsAreTight(const Config& config, const Plan& plan) {
   if (!config.graph_partition || !config.capture || !config.gate.empty()) return absl::OkStatus();
@@ -73,7 +94,8 @@ absl::Status CheckSwitchesHeld(const Config& config, bool training, const Trace&
   return absl::OkStatus();
 }
 
-absl::Status CheckForwardPlan(const Config& config, const Graph& source, const Plan& plan) {
+absl::Status CheckForwardPlan(const Config& config, const Graph& source, const Trace& trace,
+                              const Plan& plan) {
   // The definition of a custom op may call further ones.
   auto step = plan.steps.begin();
   for (const Node& node : source.nodes) {
@@ -93,6 +115,7 @@ absl::Status CheckForwardPlan(const Config& config, const Graph& source, const P
     bytes += buffer.temporary() ? buffer.bytes() + kMostPaddingBytes : 0;
   if (plan.arena_bytes > bytes) return Internal("memory: the arena is larger than what it holds");
   LS_RETURN_IF_ERROR(CheckCutsAreTight(config, plan));
+  LS_RETURN_IF_ERROR(CheckListedComposites(config, source, trace, plan));
   return CheckListedOps(config, source, plan);
 }
 

@@ -12,7 +12,8 @@ absl::Status CheckSwitchesHeld(const Config& config, bool training, const Trace&
 
 // The forward plan calls the source's host ops, in its order, and captures all else but the ops in
 // custom_should_partition_ops. Its arena is no larger than its temporaries side by side.
-absl::Status CheckForwardPlan(const Config& config, const Graph& source, const Plan& plan);
+absl::Status CheckForwardPlan(const Config& config, const Graph& source, const Trace& trace,
+                              const Plan& plan);
 
 // Each `asm` statement uses each of its operands once, or leaves out an immediate. An assembler
 // accepts a wrong register of the right width, and only a GPU would show it.

@@ -102,7 +102,7 @@ absl::StatusOr<Verdict> CheckBackends(Trial& trial) {
   return Verdict();
 }
 
-absl::StatusOr<Verdict> CheckEmitted(Trial& trial) {
+absl::StatusOr<Verdict> CheckBuilds(Trial& trial) {
   LS_RETURN_IF_ERROR(trial.target.CrossCompile(trial.Request()));
   return CheckBackends(trial);
 }

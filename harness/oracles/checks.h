@@ -15,7 +15,7 @@ absl::StatusOr<Verdict> CheckComparison(const Comparison& comparison, Trial& tri
 absl::StatusOr<Verdict> CheckStages(Trial& trial);
 absl::StatusOr<Verdict> CheckSteering(Trial& trial);
 absl::StatusOr<Verdict> CheckBackends(Trial& trial);
-absl::StatusOr<Verdict> CheckEmitted(Trial& trial);
+absl::StatusOr<Verdict> CheckBuilds(Trial& trial);
 absl::StatusOr<Verdict> CheckSizes(Trial& trial);
 
 // Whether finite differences can show the gradients of the graph.

@@ -27,8 +27,9 @@ Oracle OracleOf(const Comparison& comparison) {
 
 void Favour(const std::function<bool(const Graph&)>& deserves, int times, Oracle& oracle) {
   if (!deserves || oracle.period == 0) return;
-  oracle.period_for = [deserves, times, usual = oracle.period](const Graph& graph) {
-    return deserves(graph) ? std::max(usual / times, 1) : usual;
+  oracle.period_for = [deserves, times, usual = oracle.period,
+                       before = oracle.period_for](const Graph& graph) {
+    return deserves(graph) ? std::max(usual / times, 1) : before ? before(graph) : usual;
   };
 }
 
@@ -115,7 +116,7 @@ std::vector<Oracle> AllOracles(const Target& target) {
               .check = CheckSteering}));
     add(UnderRandomSettings(can, {.name = "sizes",
                                   .help = "also at real sizes, a GPU could launch every kernel",
-                                  .period = 128,
+                                  .period = 64,
                                   .checks_models = false,
                                   .check = CheckSizes}));
   }
@@ -134,13 +135,20 @@ std::vector<Oracle> AllOracles(const Target& target) {
                        .leaves_rung = true};
     Favour(ReturnsManyOps, 256, backends);
     add(std::move(backends));
-    add(UnderRandomSettings(
-        can, {.name = "emitted",
-              .help = "under random settings, all backends, and a build for each GPU",
-              .period = 4096,
-              .checks_models = false,
-              .check = CheckEmitted,
-              .leaves_rung = true}));
+    add(UnderRandomSettings(can, {.name = "emitted",
+                                  .help = "under random settings, all backends against each other",
+                                  .period = 1024,
+                                  .checks_models = false,
+                                  .check = CheckBackends,
+                                  .leaves_rung = true}));
+    Oracle builds = UnderRandomSettings(can, {.name = "builds",
+                                              .help = "under random settings, a build for each GPU",
+                                              .period = 4096,
+                                              .checks_models = false,
+                                              .check = CheckBuilds,
+                                              .leaves_rung = true});
+    Favour(ReturnsManyOps, 256, builds);
+    add(std::move(builds));
   }
   // The oracles that see most go first, so that a failure has the simplest one that shows it.
   std::multimap<int, Oracle> ranked;

@@ -43,6 +43,7 @@ lockstep_library(
         "//compiler/lowering:plan",
         "//compiler/passes",
         "//compiler/passes:site_names",
+        "//compiler/text",
         "//harness/lockstep:anatomy",
         "//harness/lockstep:description",
         "//harness/lockstep:listing",

@@ -9,6 +9,7 @@
 #include "compiler/interpret.h"
 #include "compiler/lowering/print_plan.h"
 #include "compiler/passes/site_names.h"
+#include "compiler/text/printer.h"
 #include "compiler/toolchain/library.h"
 #include "harness/lockstep/anatomy.h"
 #include "harness/lockstep/description.h"
@@ -208,17 +209,25 @@ class LockstepTarget : public Target {
       if (!actual.ok() || !std::ranges::equal(*actual, Flatten(expected), Identical))
         wrong = {pass.subsystem, pass.name};
     };
+    const auto text_of = [](const Graphs& graphs) {
+      return PrintGraphBriefly(graphs.forward) +
+             (graphs.backward ? PrintGraphBriefly(*graphs.backward) : "");
+    };
+    std::string last;
     Trace trace;
     const auto program = compiler_.MakePlans(
         request.graph, {.name = Name(),
                         .trace = &trace,
                         .on_stage = [&](const PassInfo& pass, const Graphs& graphs) {
+                          last = text_of(graphs);
                           if (!wrong) check(pass, InterpretGraphs(graphs, request.calls[0], ops));
                         }});
     if (!wrong && absl::IsInternal(program.status()) && !trace.passes.empty())
       wrong = {trace.passes.back().subsystem, trace.passes.back().pass};
     if (wrong) return wrong;
     LS_RETURN_IF_ERROR(program.status());
+    if (!last.empty() && last != text_of(program->graphs))
+      return Internal("stages: a pass changed the graph, and no stage shows it");
     if (!program->plans.empty())
       check(*FindPass("lower"), InterpretPlans(program->plans, request.calls[0]));
     return wrong;
@@ -279,7 +288,7 @@ class LockstepTarget : public Target {
     const auto on_plan = [&](const Plan& plan) {
       seen.plan = HashPlan(plan, seen.plan);
       if (!promised && KeepsGraph())
-        promised = CheckForwardPlan(compiler_.options().config, request.graph, plan);
+        promised = CheckForwardPlan(compiler_.options().config, request.graph, trace, plan);
     };
     const BuildCounts before = compiler_.module_builder().counts();
     LS_ASSIGN_OR_RETURN(

@@ -94,6 +94,7 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
                                                      {"cache", "cache_key_omits_wave_size"},
                                                      {"gradients", "gradient_overwritten"},
                                                      {"emitted", "six_digit_literal"},
+                                                     {"builds", "six_digit_literal"},
                                                      {"backends", "six_digit_literal"}};
   for (const Oracle& oracle : AllOracles(*target_)) {
     const std::string& fault = faults.at(oracle.name);

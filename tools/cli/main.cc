@@ -139,9 +139,8 @@ class Subcommand {
                 "Above this much resident memory, as in 8G, one check counts as a crash")
         .List("--oracle", f_.oracles,
               "What to compare: reference, reorder, partition, config, metamorphic, determinism, "
-              "stages, steering, sizes, subprocess, cache, gradients, backends, emitted; `doctor "
-              "--target` lists "
-              "another target's");
+              "stages, steering, sizes, subprocess, cache, gradients, backends, emitted, builds; "
+              "`doctor --target` lists another target's");
   }
   Subcommand& Generator() {
     return Seed()
