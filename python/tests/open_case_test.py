@@ -6,6 +6,7 @@ import torch
 from command import CommandTest
 
 from lockstep_adapter.inductor.calls.call import Call
+from lockstep_adapter.inductor.calls.formulas import Specials
 from lockstep_adapter.inductor.calls.tensors import Copies
 
 ON_INDUCTOR = "--target", "inductor", "--python", sys.executable, "--oracle", "reference"
@@ -228,7 +229,9 @@ class OpenCaseTest(CommandTest):
             "b = torch::unsqueeze(x, 1)\n"
             "y = torch::nn.functional.batch_norm(b, None, None, training=True)"
         )
+        drowned = "b = torch::full_like(x, 500)\ny = torch::layer_norm(x, (2,), None, b)"
         for dtype, values, steps, result, code in (
+            ("f32", "1e30, -3e30", drowned, "[x * x - x * x]", 0),
             ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::div(s, 0)", nan, 0),
             ("f64", "1e200, -3e200", "y = torch::var(x)", nan, 0),
             ("f32", "1e30, -3e30", "y = torch::layer_norm(x, (2,))", "[x * x - x * x]", 0),
@@ -245,6 +248,33 @@ class OpenCaseTest(CommandTest):
                 self.write("a.case", f"lockstep 1\n{given}\n{steps}\nreturn y")
                 self.write("other.py", f"backend = lambda g, _: lambda x: {result}")
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
+
+    def test_only_terms_that_overflow_both_ways_may_give_the_other_infinity(self):
+        for dtype, left, right, is_open in (
+            (torch.float32, [-3e30, 1e30], [1e30, 1e30], True),
+            (torch.float64, [-3e200, 1e200], [1e200, 1e200], True),
+            (torch.float32, [-3e30, 1], [1e30, 1], False),
+            (torch.float64, [-3e200, -1e200], [1e200, 1e200], False),
+            (torch.float16, [-6e4, 1e4], [100, 100], False),
+        ):
+            with self.subTest(left):
+                operands = [torch.tensor(x, dtype=dtype) for x in (left, right)]
+                chosen = Specials("dot", False, operands, []).open_in(
+                    torch.tensor(-torch.inf, dtype=dtype),
+                    torch.dot(*(x.double() for x in operands)),
+                    lambda change, operands=operands: torch.dot(*map(change, operands)),
+                    torch.inf,
+                )
+                self.assertEqual(bool(chosen), is_open)
+
+    def test_an_index_is_open_if_a_candidate_may_be_nan(self):
+        steps = "input w: f32[3] = [2e19, -2e19, 2e19]\np = torch::linalg.cross(x, w)"
+        ending = "z = torch::neg(x)\nreturn y, z"
+        self.write("last.py", "backend = lambda g, _: lambda x, w: [(x != 0).sum() - 1, -x]")
+        for scale, code in (("e29", 0), ("", 1)):
+            given = f"input x: f32[3] = [-12{scale}, -2{scale}, -6{scale}]"
+            self.write("a.case", f"lockstep 1\n{given}\n{steps}\ny = torch::argmin(p)\n{ending}")
+            self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "last.py")
 
     def test_only_an_op_of_many_formulas_may_swap_nan_and_infinity(self):
         steps = {

@@ -30,6 +30,8 @@ from .shadow import Shadow
 MOST_ROUNDS, MOST_ROUNDS_FOR_TIPS = 4, 16
 # How much louder than rounding the runs are that tip comparisons, in f32 and in half precision.
 LOUDNESS = (16, 4)
+# Which element a maximum picks depends on which of its candidates are NaN.
+MIXTURES = 8
 Tolerance = tuple[float, float] | None  # Relative and absolute.
 
 
@@ -256,17 +258,22 @@ class Reference:
         if not first.has_replaced:
             return []
         runs += [self.shadowed(Shadow(self.baseline, instead=x)) for x in (math.inf, -math.inf)]
+        for seed in range(1, MIXTURES + 1):
+            runs.append(self.shadowed(Shadow(self.baseline, seed, instead=math.nan, partly=True)))
         return [values for values in runs if isinstance(values, dict)]
 
     def by_other_formulas(self, key: Key, got: torch.Tensor) -> torch.Tensor:
-        """Where the result is that of an alternative, and far from the baseline."""
+        """Where an alternative is far from the baseline, and a float is that alternative."""
         baseline, got = self.spreads[key].baseline.double(), got.double()
         explained = torch.zeros_like(got, dtype=torch.bool)
-        rtol = 1e-2 * self.spreads[key].baseline.is_floating_point()
+        is_float = self.spreads[key].baseline.is_floating_point()
+        rtol = 1e-2 * is_float
         near = functools.partial(torch.isclose, atol=0, equal_nan=True)
         for values in self.alternatives:
             if len(other := values.get(key, got[:0]).double()) == len(got):
-                explained |= near(got, other, rtol) & ~near(other, baseline, 10 * rtol)
+                explained |= (near(got, other, rtol) | (not is_float)) & ~near(
+                    other, baseline, 10 * rtol
+                )
         return explained
 
     def judge_values(

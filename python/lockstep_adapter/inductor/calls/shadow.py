@@ -13,7 +13,6 @@ import re
 import weakref
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -21,8 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import has_many_formulas
-from .noise import real
+from .formulas import ADDING, Specials
 from .tensors import Storage, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
@@ -38,7 +36,6 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
-ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
 # They may round each partial sum to their dtype.
 ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
 COPIES = ("_to_copy", "copy_")
@@ -47,8 +44,6 @@ PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 ERROR_OF_ERF = 1.5e-7
 # A polynomial's recurrence rounds several terms at each degree.
 ERROR_OF_RECURRENCE = 8
-HUGE_IN_F32, HUGE_IN_F64 = 1e18, 1e77
-LARGEST_TO_SQUARE = 1e150
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -106,16 +101,6 @@ def noise_from(seed: int) -> torch.Tensor:
     return numbers * 2 - 1
 
 
-@dataclass
-class Specials:
-    """What is among an op's operands."""
-
-    has_nan: bool = False
-    has_infinity: bool = False
-    has_negative: bool = False
-    largest: float = 0
-
-
 class Noise:
     """Numbers between -1 and 1 that are the same for the same seed."""
 
@@ -142,11 +127,12 @@ class Shadow(TorchDispatchMode):
         loudness: float = 0,
         unlucky: bool = False,
         instead: float | None = None,
+        partly: bool = False,
     ) -> None:
         """An `unlucky` run takes the terms of each sum to be alike. `instead` is NaN or an infinity,
-        and stands wherever another formula or order could give it."""
+        and stands wherever another formula or order could give it, or `partly` at half of those places."""
         super().__init__()
-        self.unlucky, self.instead = unlucky, instead
+        self.unlucky, self.instead, self.partly = unlucky, instead, partly
         self.has_replaced = False
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
@@ -265,7 +251,7 @@ class Step:
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
-        specials = self.specials() if shadow.instead is not None else Specials()
+        specials = self.specials() if shadow.instead is not None else None
         returned = self.op(*args, **kwargs)
         drew = seeded and not same_states(before, self.states())
         results = tensors_in(returned)
@@ -289,7 +275,7 @@ class Step:
         if shadow.noise and is_op:
             for i, result in enumerate(results[: None if FACTORING.search(self.name) else 1]):
                 self.spoil_undefined(result, i)
-        if shadow.instead is not None and is_op and not drew and self.name not in COPIES:
+        if specials and is_op and not drew and self.name not in COPIES:
             for i, result in enumerate(results):
                 if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:
                     self.replace_specials(result, i, specials)
@@ -326,58 +312,25 @@ class Step:
                 other = view if self.shadow.loudness == 1 else -view
             view.copy_(torch.where(undefined, other, view))
 
-    def numbers(self) -> list[complex]:
-        return [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
+    def replace_specials(self, result: torch.Tensor, place: int, given: Specials) -> None:
+        shadow, view = self.shadow, self.shadow.writable(result)
+        assert shadow.instead is not None
+        try:
+            chosen = given.open_in(result, view, self.again(place), shadow.instead)
+        except (RuntimeError, IndexError):
+            return
+        shadow.has_replaced |= bool(chosen.any())
+        if shadow.partly and shadow.noise:
+            chosen &= shadow.noise.like(chosen) > 0
+        value = complex(shadow.instead, shadow.instead) if view.is_complex() else shadow.instead
+        view.masked_fill_(chosen, value)
 
     def specials(self) -> Specials:
         """Call it before the op has written to an operand."""
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
-        numbers = torch.tensor(self.numbers(), dtype=torch.complex128)
-        parts = [real(x).double() for x in (*floats, numbers) if x.numel()]
-        return Specials(
-            any(x.isnan().any() for x in parts),
-            any(x.isinf().any() for x in parts),
-            any((x < 0).any() for x in parts),
-            max((float(x.nan_to_num(0, 0, 0).abs().max()) for x in parts), default=0),
-        )
-
-    def replace_specials(self, result: torch.Tensor, place: int, given: Specials) -> None:
-        instead, view = self.shadow.instead, self.shadow.writable(result)
-        assert instead is not None
-        open_ones = ~result.isfinite()
-        if CENTRING.search(self.name) and given.largest > HUGE_IN_F32:
-            # Eager's own squares have overflowed, and it has divided by that.
-            open_ones |= (result - view).abs() > view.abs() * (64 * rounding_of(result.dtype))
-        if CENTRING.search(self.name) and given.largest > LARGEST_TO_SQUARE:
-            # So have those of the baseline.
-            most = LARGEST_TO_SQUARE
-            open_ones |= result != self.again(place)(
-                lambda x: x.where(x.abs() < most, x.sgn() * most)
-            )
-        if not open_ones.any():
-            return
-        try:
-            if given.has_nan:
-                # A NaN that comes in must come out.
-                tamed = self.again(place)(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1))
-                open_ones &= ~tamed.isnan()
-            is_complex = any(x.is_complex() for x in (result, *self.operands))
-            is_open = has_many_formulas(self.name, self.numbers(), is_complex, self.again(place))
-        except (RuntimeError, IndexError):
-            return
-        if not is_open:
-            # Terms of both signs may overflow in both directions.
-            adds = not self.is_pointwise() and "prod" not in self.name and given.has_negative
-            if not adds or given.has_nan or given.has_infinity or not math.isnan(instead):
-                return
-            # Float64 has no wider dtype in which to tell an overflow from a pole.
-            open_ones &= view.isfinite() | (given.largest > HUGE_IN_F64)
-        self.shadow.has_replaced |= bool(open_ones.any())
-        if math.isinf(instead):
-            # No formula gives an infinity the other sign.
-            open_ones &= result.isnan()
-        view.masked_fill_(open_ones, complex(instead, instead) if view.is_complex() else instead)
+        numbers = [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
+        return Specials(self.name, self.is_pointwise(), floats, numbers)
 
     def is_pointwise(self) -> bool:
         is_op = isinstance(self.op, torch._ops.OpOverload)
