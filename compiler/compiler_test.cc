@@ -139,6 +139,12 @@ TEST(Partition, AShortSignatureIsCaught) {
   EXPECT_THAT(VerifySignatures(plan).ToString(), HasSubstr("a signature lacks 'b'"));
 }
 
+TEST(Partition, AnInputWithoutAValueIsCaught) {
+  Plan plan = PlanOf(kTwoOverloads, {.custom_should_partition_ops = {"sin"}});
+  plan.partitions[0].inputs.push_back(plan.partitions[0].outputs[0]);
+  EXPECT_THAT(VerifySignatures(plan).ToString(), HasSubstr("an input without a value"));
+}
+
 TEST(Capture, AHostOpRunsOnEveryCallWithFreshInputs) {
   int calls = 0;
   CompilerOptions options = {{.backend = "sim"}};

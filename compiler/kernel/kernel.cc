@@ -80,12 +80,12 @@ absl::Status CheckLaunchable(const Kernel& kernel) {
   if (kernel.threads > 1024 || kernel.blocks > INT32_MAX)
     return Internal("launch: no GPU runs such a grid\n", kernel.blocks, " blocks of ",
                     kernel.threads, " threads, ", kernel.layout);
-  // A matrix unit's sums cannot be spilled from a multiprocessor's registers.
-  for (const Instruction& in : kernel.code) {
-    if (in.kind == Instruction::Kind::kSums &&
-        int64_t{kernel.resident_blocks} * kernel.threads * in.width > (64 << 10))
-      return Internal("launch: the bounds leave too few registers\n", kernel.layout);
-  }
+  // A matrix unit works on sums in registers, of which a multiprocessor has 64 Ki.
+  int64_t sums = 0;
+  for (const Instruction& in : kernel.code)
+    sums += in.kind == Instruction::Kind::kSums ? in.width : 0;
+  if (sums * kernel.threads * kernel.resident_blocks > 64 << 10)
+    return Internal("launch: the bounds leave too few registers\n", kernel.layout);
   int64_t shared = 0, most = 48 << 10;
   for (const KernelMemory& memory : kernel.memories)
     shared += memory.shared ? memory.elements * ByteSize(memory.dtype) : 0;

@@ -17,11 +17,11 @@ int64_t OrDegenerate(Draft& d, int64_t size) {
   return d.choices().OneIn(12) ? 1 : size;
 }
 
-// Often it lies the other way round in memory, or is put together as a cache of keys, a padded
-// batch or an embedding is.
+// Often it lies the other way round in memory, is half of a fused result, or is put together as a
+// cache of keys, a padded batch or an embedding is.
 Expr Operand(Draft& d, DType dtype, Shape shape) {
   Choices& c = d.choices();
-  const int form = c.Weighted({4, 4, 1, 1, 1, 1});
+  const int form = c.Weighted({4, 4, 1, 1, 1, 1, 1});
   if (form == 5) return Tweak(d, Operand(d, dtype, shape));
   if (form == 1) {
     std::swap(shape.end()[-2], shape.back());
@@ -29,7 +29,13 @@ Expr Operand(Draft& d, DType dtype, Shape shape) {
   }
   const int axis = static_cast<int>(std::ssize(shape) - c.Between(1, 2));
   const int64_t size = shape[axis];
-  if (form == 0 || size <= 1) return TakeExactly(d, {dtype, shape});
+  const bool has_no_room = form == 6 && 2 * NumElements(shape) > d.profile().most_elements();
+  if (form == 0 || size <= 1 || has_no_room) return TakeExactly(d, {dtype, shape});
+  if (form == 6) {
+    shape[axis] *= 2;
+    const int64_t step = c.Between(1, 2), start = c.OneIn(2) ? 0 : step == 2 ? 1 : size;
+    return Slice(TakeExactly(d, {dtype, shape}), axis, start, start + (size - 1) * step + 1, step);
+  }
   shape[axis] = size > 8 && c.OneIn(2) ? 8 : c.Between(1, size - 1);
   const Expr part = c.OneIn(4) ? Operand(d, dtype, shape) : TakeExactly(d, {dtype, shape});
   if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);
@@ -70,12 +76,22 @@ void Projection(Draft& d) {
                  c.Pick({72, 65, 68, 136, 131})};
   // Any of the three may be the long one, and k the longest.
   std::swap(sizes[c.Below(3)], sizes[2]);
-  if (sizes[1] > 64 && c.OneIn(2)) sizes = {c.Between(1, 8), c.Between(200, 550), c.Between(1, 8)};
+  if (sizes[1] > 64 && c.OneIn(2)) {
+    const int64_t most = c.Pick({8, 4});
+    sizes = {c.Between(1, most), c.Between(200, 4400 / most), c.Between(1, most)};
+  }
+  // A result of several tiles each way.
+  const bool is_wide = c.OneIn(5);
+  if (is_wide) {
+    const int64_t width = c.Pick({24, 18, 30});
+    sizes = {c.Pick({66, 72}), width, width};
+  }
   for (int64_t& size : sizes)
     size = OrDegenerate(d, d.profile().large ? c.Pick({72, 64, 129, 136, 200}) : size);
   Shape left = {sizes[0], sizes[1]}, right = {sizes[1], sizes[2]};
   // As with a mixture of experts, each has a weight of its own.
-  if (c.OneIn(4) && 2 * sizes[1] * std::max(sizes[0], sizes[2]) <= d.profile().most_elements()) {
+  if (c.OneIn(is_wide ? 2 : 4) &&
+      2 * sizes[1] * std::max(sizes[0], sizes[2]) <= d.profile().most_elements()) {
     for (Shape* shape : {&left, &right}) shape->insert(shape->begin(), 2);
   }
   const Expr x = Operand(d, dtype, left);
@@ -89,9 +105,9 @@ struct AttentionSizes {
 AttentionSizes DrawAttentionSizes(Draft& d) {
   Choices& c = d.choices();
   const auto wide = [&] { return c.Pick({64, 80, 128, 136, 256, 272}); };
-  const auto tiny = [&](int64_t least) { return c.Pick<int64_t>({2, 1, 1, 3, 8, least}); };
+  const auto tiny = [&] { return c.Pick<int64_t>({2, 1, 1, 3, 8, 0}); };
   const int kind = d.profile().large || d.profile().portable ? 0 : c.Weighted({8, 3, 2, 1});
-  if (kind == 1) return {tiny(0), tiny(1), tiny(0), tiny(0)};
+  if (kind == 1) return {tiny(), tiny(), tiny(), tiny()};
   if (kind == 2) {
     const int64_t features = wide(), keys = c.Between(1, 16);
     return {c.Between(1, 8), keys, features, c.OneIn(2) ? features : c.OneIn(2) ? wide() : 8};
