@@ -60,6 +60,10 @@ TEST(Sim, RefusesWhatAGpuWouldNotLaunch) {
   EXPECT_EQ(launch(1024, 12288), "OK");
   EXPECT_THAT(launch(1056, 1), HasSubstr("1056 threads"));
   EXPECT_THAT(launch(32, 12289), HasSubstr("too much shared memory\n49156 bytes"));
+  Kernel sums = {.threads = 256, .resident_blocks = 2, .code = {{.kind = kSums, .width = 128}}};
+  EXPECT_TRUE(CheckLaunchable(sums).ok());
+  ++sums.resident_blocks;
+  EXPECT_THAT(CheckLaunchable(sums).ToString(), HasSubstr("too few registers"));
 }
 
 // Every 16-bit pattern, and the floats at and beside each point where rounding changes.

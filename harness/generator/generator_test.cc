@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "70e8c634e8b445bf7dbd500b9efe7e38");
+  EXPECT_EQ(Fingerprint(text), "e3e9b8824fdb2b8aba0b5ffc2428f7e4");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {
