@@ -105,9 +105,9 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
   Grower grower(draft);
   const int seeds = profile.training ? std::min(aim / 2, choices.Pick({1, 1, 2}) + aim / 50) : 0;
   const auto room = [&] { return limit - seeds - draft.ops(); };
-  if (choices.OneIn(options.large ? 3 : 12)) {
+  if (choices.OneIn(options.large ? 3 : 10)) {
     grower.TryStep(AddModelLayer, room());
-  } else if (!options.large && choices.OneIn(4)) {
+  } else if (!options.large && choices.Weighted({5, 2}) == 1) {
     grower.TryStep(AddLongReduction, room());
   } else if (!options.large && !options.portable && choices.OneIn(128)) {
     grower.TryStep(AddOpsSideBySide, room());

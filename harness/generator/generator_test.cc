@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "e3e9b8824fdb2b8aba0b5ffc2428f7e4");
+  EXPECT_EQ(Fingerprint(text), "9c61ab7f0ce60f0176637de55429081e");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {

@@ -50,22 +50,22 @@ void Grower::Offer(Move move, int weight) {
   weights_.push_back(weight);
 }
 
-bool Grower::Try(const Move& move, int max_ops) {
+bool Grower::Try(const Move& move, int max_ops, int dull_period) {
   move(draft_);
   // Some dull results must stay: a wrong rewrite of x - x shows nowhere else.
-  return draft_.Commit(max_ops, !draft_.choices().OneIn(5));
+  return draft_.Commit(max_ops, !draft_.choices().OneIn(dull_period));
 }
 
 void Grower::Step(int max_ops) {
   for (int tries = 0; tries < kTries && !moves_.empty(); ++tries) {
-    if (Try(moves_[draft_.choices().Weighted(weights_)], max_ops)) return;
+    if (Try(moves_[draft_.choices().Weighted(weights_)], max_ops, 5)) return;
   }
   StepWithoutChoices(max_ops);
 }
 
 void Grower::TryStep(void (*build)(Draft&), int max_ops) {
   for (int tries = 0; tries < 3; ++tries) {
-    if (Try(build, max_ops)) return;
+    if (Try(build, max_ops, 2)) return;
   }
 }
 

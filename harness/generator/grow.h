@@ -23,7 +23,7 @@ class Grower {
   using Move = std::function<void(Draft&)>;
 
   void Offer(Move move, int weight);
-  bool Try(const Move& move, int max_ops);
+  bool Try(const Move& move, int max_ops, int dull_period);
   void StepWithoutChoices(int max_ops);
 
   Draft& draft_;

@@ -105,9 +105,13 @@ struct AttentionSizes {
 AttentionSizes DrawAttentionSizes(Draft& d) {
   Choices& c = d.choices();
   const auto wide = [&] { return c.Pick({64, 80, 128, 136, 256, 272}); };
-  const auto tiny = [&] { return c.Pick<int64_t>({2, 1, 1, 3, 8, 0}); };
-  const int kind = d.profile().large || d.profile().portable ? 0 : c.Weighted({8, 3, 2, 1});
-  if (kind == 1) return {tiny(), tiny(), tiny(), tiny()};
+  const auto tiny = [&] { return c.Pick<int64_t>({2, 1, 1, 3, 8}); };
+  const int kind = d.profile().large || d.profile().portable ? 0 : c.Weighted({8, 5, 2, 1});
+  if (kind == 1) {
+    Shape sizes = {tiny(), tiny(), tiny(), tiny()};
+    if (c.OneIn(2)) sizes[c.Below(4)] = 0;
+    return {sizes[0], sizes[1], sizes[2], sizes[3]};
+  }
   if (kind == 2) {
     const int64_t features = wide(), keys = c.Between(1, 16);
     return {c.Between(1, 8), keys, features, c.OneIn(2) ? features : c.OneIn(2) ? wide() : 8};
@@ -214,11 +218,16 @@ void JoinBranches(Draft& d) {
 void AddRows(Draft& d) {
   Choices& c = d.choices();
   const DType dtype = UsualDType(d, Accepts::kNumbers);
-  const int64_t rows = RandomSize(c), updates = c.Between(65, 300), width = c.Pick({4, 1, 3, 8});
-  const Expr table = TakeExactly(d, {dtype, {rows, width}});
+  const int64_t rows = RandomSize(c), width = c.Pick({4, 1, 3, 8, 2});
+  const int64_t updates = c.Between(65, 600 / std::max<int64_t>(width, 2));
+  const bool in_place = c.OneIn(3);
+  const Expr table = NewLeaf(d, {dtype, {rows, width}}, Fill::kOrdinary, in_place);
   const Expr index =
       ExpandTo(TakeIndices(d, {updates, 1}, rows, {.may_be_negative = false}), {updates, width});
-  Scatter(table, index, TakeExactly(d, {dtype, {updates, width}}), 0, "add");
+  const Expr sums = d.builder().Op(in_place ? "scatter_" : "scatter",
+                                   {table, index, TakeExactly(d, {dtype, {updates, width}})},
+                                   {{"axis", 0}, {"combine", "add"}});
+  if (c.OneIn(2)) Tweak(d, sums);
 }
 
 void SampleTop(Draft& d) {
@@ -232,7 +241,8 @@ void SampleTop(Draft& d) {
 }  // namespace
 
 void AddModelLayer(Draft& d) {
-  if (!d.profile().large && d.choices().OneIn(6)) return ResidualBlock(d);
+  if (!d.profile().large && d.choices().OneIn(4))
+    return d.choices().Pick({ResidualBlock, ResidualBlock, AddRows, SampleTop})(d);
   d.choices().Pick({AttentionHeads, Projection, RowsAndColumns})(d);
 }
 

@@ -56,6 +56,24 @@ void OffsetWindow(Draft& d) {
   Tweak(d, Slice(x, x.rank() - 1, start, std::min(start + length, x.dim(-1))));
 }
 
+// Views that each cut a flat index into other digits, from a little way in. A compiler has to
+// divide sums whose parts only just fit, or only just do not.
+void Reindex(Draft& d) {
+  Choices& c = d.choices();
+  const auto digit = [&] { return c.Pick<int64_t>({4, 2, 3, 6, 8, 12}); };
+  Expr x =
+      NewLeaf(d, {UsualDType(d, kNumbers), {digit(), c.Between(1, 3), digit()}}, Fill::kOrdinary);
+  for (int64_t more = c.Between(1, 2); more > 0 && x.valid(); --more) {
+    x = Reshape(SwapAxes(x, 0, -1), {x.elements()});
+    const int64_t step = digit(), size = step + c.Pick({0, 0, 1, 1, -1}),
+                  start = c.Pick({0, 0, 1, 2});
+    if (start + size > x.elements()) break;
+    x = Apply("unfold", Slice(x, 0, start, x.elements()), {{"size", size}, {"step", step}});
+    if (c.OneIn(4)) x = PadAxis(x, ScalarLike(x, 0), 0, c.Below(2), 1);
+  }
+  Tweak(d, x);
+}
+
 // A value is read both where it is made and somewhere else.
 void Stencil(Draft& d) {
   const Expr y = Tweak(d, Take(d, {.min_rank = 1}));
@@ -186,7 +204,8 @@ void AddLongReduction(Draft& d) {
                         ? c.Pick({Fill::kSprinkled, Fill::kPositive, Fill::kNegative, Fill::kOneNan,
                                   Fill::kOneNan, Fill::kWide})
                         : c.Pick({Fill::kOrdinary, Fill::kOrdinary, Fill::kWide, Fill::kPositive});
-  const Expr leaf = NewLeaf(d, type, fill), x = c.OneIn(4) ? Tweak(d, leaf) : leaf;
+  const bool in_place = c.OneIn(8);
+  const Expr leaf = NewLeaf(d, type, fill, in_place), x = c.OneIn(4) ? Tweak(d, leaf) : leaf;
   if (IsFloat(type.dtype) && c.OneIn(12)) {
     Normalize(d, x, axes);
     return;
@@ -194,7 +213,9 @@ void AddLongReduction(Draft& d) {
   Attrs attrs = RandomAttrs(c, op, x.rank());
   attrs.Set(attrs.Find("axes") ? Attr("axes", axes) : Attr("axis", axes[0]));
   const Expr y = Apply(op.name, x, attrs);
-  if (y.dtype() == x.dtype() && y.rank() == x.rank() && c.OneIn(3)) Combine(d, leaf, y);
+  if (y.dtype() != x.dtype() || y.rank() != x.rank()) return;
+  if (in_place) Apply("copy_", leaf, c.OneIn(2) ? y : Combine(d, leaf, y));
+  if (!in_place && c.OneIn(3)) Combine(d, leaf, y);
 }
 
 Expr AddShuffle(Draft& d, Expr x) {
@@ -220,6 +241,7 @@ std::vector<Idiom> StructureIdioms() {
       {kLayout, 14, StackedSlices},
       {kLayout, 10, StackedPermutes},
       {kLayout, 16, OffsetWindow},
+      {kLayout, 16, Reindex},
       {kLayout, 14, Stencil},
       {kIndexing, 6, ComputedIndex},
       {kLayer, 26, MatmulWithBias},

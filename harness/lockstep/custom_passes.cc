@@ -17,6 +17,14 @@ absl::Status AddUnusedOp(Graph& graph, Gate& gate, const Context& context) {
   return absl::OkStatus();
 }
 
+absl::Status AddAmongPrimitives(Graph& graph, Gate& gate, const Context& context) {
+  for (const Node& node : graph.nodes) {
+    if (node.kind() == OpKind::kComposite && !node.op->lowered_whole)
+      return Internal("passes: a later phase is given a composite op\n", node.name());
+  }
+  return AddUnusedOp(graph, gate, context);
+}
+
 // One thing of one node, such that the graph stays valid.
 bool Tamper(const Graph& graph, Node& node) {
   if (node.kind() == OpKind::kConstant && node.data.elements() > 0) {
@@ -35,7 +43,8 @@ bool Tamper(const Graph& graph, Node& node) {
 
 CompilerOptions WithIdlePasses(CompilerOptions options) {
   for (const std::string phase : {"pre_grad_passes", "joint_graph_passes", "post_grad_passes"})
-    options.passes.push_back({phase, "idle_in_" + phase, AddUnusedOp});
+    options.passes.push_back(
+        {phase, "idle_in_" + phase, phase == "pre_grad_passes" ? AddUnusedOp : AddAmongPrimitives});
   return options;
 }
 
