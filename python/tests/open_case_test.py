@@ -6,7 +6,8 @@ import torch
 from command import CommandTest
 
 from lockstep_adapter.inductor.calls.call import Call
-from lockstep_adapter.inductor.calls.formulas import Specials
+from lockstep_adapter.inductor.calls.judge import Reference
+from lockstep_adapter.inductor.calls.shadow import Shadow
 from lockstep_adapter.inductor.calls.tensors import Copies
 
 ON_INDUCTOR = "--target", "inductor", "--python", sys.executable, "--oracle", "reference"
@@ -249,23 +250,42 @@ class OpenCaseTest(CommandTest):
                 self.write("other.py", f"backend = lambda g, _: lambda x: {result}")
                 self.lockstep(code, "check", "a.case", *ON_INDUCTOR, "--preload", "other.py")
 
-    def test_only_terms_that_overflow_both_ways_may_give_the_other_infinity(self):
-        for dtype, left, right, is_open in (
-            (torch.float32, [-3e30, 1e30], [1e30, 1e30], True),
-            (torch.float64, [-3e200, 1e200], [1e200, 1e200], True),
-            (torch.float32, [-3e30, 1], [1e30, 1], False),
-            (torch.float64, [-3e200, -1e200], [1e200, 1e200], False),
-            (torch.float16, [-6e4, 1e4], [100, 100], False),
+    def test_overflow_excuses_only_what_some_order_of_terms_gives(self):
+        f32, f64 = torch.tensor, lambda x: torch.tensor(x, dtype=torch.float64)
+        flipped, nan = torch.neg, lambda y: y * torch.nan
+        weighted = lambda x, w: torch.layer_norm(x, (2,), w)
+        for i, (function, operands, change, passes) in enumerate(
+            (
+                (torch.dot, [f64([-3e200, 1e200]), f64([1e200, 1e200])], flipped, True),
+                (torch.sum, [f32([3e38, -3e38, 3e38, -3e38])], nan, True),
+                (torch.dot, [f64([-3e200, 1]), f64([1e200, 1])], flipped, False),
+                (
+                    lambda x, w: torch.dot(x / 7, w),
+                    [f32([-3e30, 1]), f32([1e30, 1])],
+                    flipped,
+                    False,
+                ),
+                (lambda x: x.clone().cumsum_(0)[2], [f32([1, -3e38, -3e38])], flipped, False),
+                (lambda x: x.sum(dtype=torch.float32), [f32([1, -3e38, -3e38])], flipped, False),
+                (torch.sum, [f32([-3e38, -3e38])], nan, False),
+                (weighted, [f32([1.0, 2]), f32([1e20, 1e20])], nan, False),
+                (lambda x: torch.var_mean(x)[1], [f32([1e20, 3e20])], nan, False),
+            )
         ):
-            with self.subTest(left):
-                operands = [torch.tensor(x, dtype=dtype) for x in (left, right)]
-                chosen = Specials("dot", False, operands, []).open_in(
-                    torch.tensor(-torch.inf, dtype=dtype),
-                    torch.dot(*(x.double() for x in operands)),
-                    lambda change, operands=operands: torch.dot(*map(change, operands)),
-                    torch.inf,
-                )
-                self.assertEqual(bool(chosen), is_open)
+            with self.subTest(i):
+                call = Call(function, tuple(operands), {}, Copies(), ["x", "w"][: len(operands)])
+                with call.running(lambda *x, f=function, change=change: change(f(*x))) as run:
+                    outcome = run.outcome
+                self.assertEqual(Reference(call).judge(outcome).mismatch is None, passes)
+
+    def test_a_foreach_write_to_a_view_has_a_gradient_in_the_baseline(self):
+        x, w = torch.ones(4), torch.ones(2, requires_grad=True)
+        with Shadow():
+            view = x[:2]
+            other = view[:]
+            torch._foreach_add_([view], [w])
+            other.sum().backward()
+        self.assertEqual(w.grad.tolist(), [1, 1])
 
     def test_an_index_is_open_if_a_candidate_may_be_nan(self):
         steps = "input w: f32[3] = [2e19, -2e19, 2e19]\np = torch::linalg.cross(x, w)"

@@ -18,7 +18,13 @@ COMPOUND = re.compile(
     "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial"
 )
 ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
-HUGE_IN_F64 = 1e77
+OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
+# They may round each partial sum to their dtype.
+ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
+NORM = re.compile("(layer|batch|group)_norm(?!.*backward)")
+HUGE_IN_F32, HUGE_IN_F64 = 1e15, 1e77
+# No product of two numbers overflows after this.
+SCALE_OF_F64 = 2.0**-520
 
 
 def only_moves(again: Again) -> bool:
@@ -51,16 +57,32 @@ def has_many_formulas(name: str, numbers: list[complex], is_complex: bool, again
     return (is_complex or "backward" in name) and not only_moves(again)
 
 
-def largest_term(dtype: torch.dtype) -> float:
-    """Half precision is added up in f32."""
-    return max(torch.finfo(dtype).max, torch.finfo(torch.float32).max)
+def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor, torch.Tensor]:
+    """Whether a sum's positive terms may overflow, and whether its negative ones may."""
+    # Half precision is added up in f32.
+    is_half = dtype.itemsize < 4 and not ADDS_IN_PLACE.search(name)
+    scale = SCALE_OF_F64 if dtype == torch.float64 else 1
+    most = torch.finfo(torch.float32 if is_half else dtype).max * scale
+    most *= scale if OF_PRODUCTS.search(name) else 1
+    total = again(lambda x: x.double() * scale)
+    size = again(lambda x: x.double().abs() * scale, unsigned=True)
+    least = (size * 1e-12).clamp(min=most)
+    return (size + total) / 2 > least, (size - total) / 2 > least
 
 
-def overflows_both_ways(baseline: torch.Tensor, most: float, again: Again) -> torch.Tensor:
-    """Of a sum of products. The first term to overflow then decides the sign of an fma chain."""
-    signs, terms = again(lambda x: x.double().sign()), again(lambda x: x.double().sign().abs())
-    lesser_part = (again(lambda x: x.double().abs()) - baseline.abs()) / 2
-    return (signs.abs() < terms * (1 - 1e-9)) & ~(lesser_part <= most)
+def squares_may_overflow(data: torch.Tensor, again: Again) -> torch.Tensor:
+    """Where a norm centres `data` among elements of which one is that large."""
+
+    def spoiling(chosen: torch.Tensor) -> torch.Tensor:
+        marked = torch.ones_like(data).masked_fill(chosen, math.nan)
+        return again(lambda x: marked if x is data else torch.ones_like(x)).isnan()
+
+    first = torch.arange(data.numel(), device=data.device).view(data.shape) == 0
+    group = int(spoiling(first).sum())
+    most = max(torch.finfo(data.dtype).max, torch.finfo(torch.float32).max)
+    # A distance from the mean is at most twice as large.
+    huge = data.double().abs() > math.sqrt(most / max(group, 1)) / 2
+    return spoiling(huge & data.isfinite() & (group > 1))
 
 
 class Specials:
@@ -69,46 +91,41 @@ class Specials:
     def __init__(
         self, name: str, is_pointwise: bool, floats: list[torch.Tensor], numbers: list[complex]
     ) -> None:
-        self.name, self.numbers = name, numbers
+        self.name, self.floats, self.numbers = name, floats, numbers
         self.may_add = not is_pointwise and "prod" not in name
-        self.is_complex = any(x.is_complex() for x in floats)
         tensors = [*floats, torch.tensor(numbers, dtype=torch.complex128)]
         parts = [real(x).double() for x in tensors if x.numel()]
         self.has_nan = any(x.isnan().any() for x in parts)
         self.is_finite = all(x.isfinite().all() for x in parts)
         self.has_negative = any((x < 0).any() for x in parts)
         self.largest = max((float(x.nan_to_num(0, 0, 0).abs().max()) for x in parts), default=0)
-        self.terms = max(map(len, parts), default=1)
+        is_half = any(x.dtype == torch.float16 for x in floats) and ADDS_IN_PLACE.search(name)
+        self.may_overflow = bool(floats) and (self.largest > HUGE_IN_F32 or bool(is_half))
 
     def open_in(
         self, result: torch.Tensor, baseline: torch.Tensor, again: Again, instead: float
     ) -> torch.Tensor:
         """The elements of eager's `result` that could be `instead`."""
-        most, chosen = largest_term(result.dtype), ~result.isfinite()
-        # A distance from the mean is at most twice as large.
-        to_square = math.sqrt(most / self.terms) / 2
-        if CENTRING.search(self.name) and self.largest > to_square:
-            huge = lambda x: x.isfinite() & (x.abs() > to_square)
-            chosen |= again(lambda x: x.masked_fill(huge(x), math.nan)).isnan()
-        if not chosen.any():
-            return chosen
-        if self.has_nan:
+        is_complex = any(x.is_complex() for x in (result, *self.floats))
+        is_sum = ADDING.search(self.name) and not CENTRING.search(self.name) and not is_complex
+        chosen = ~result.isfinite()
+        is_normed = NORM.search(self.name) and result.shape == self.floats[0].shape
+        if is_normed and self.may_overflow:
+            chosen |= squares_may_overflow(self.floats[0], again)
+        if self.has_nan and chosen.any():
             # A NaN that comes in must come out.
             chosen &= ~again(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1)).isnan()
-        is_complex = self.is_complex or result.is_complex()
-        is_compound = has_many_formulas(self.name, self.numbers, is_complex, again)
-        may_cancel = self.may_add and self.has_negative and self.is_finite
-        if not is_compound:
+        if chosen.any() and not has_many_formulas(self.name, self.numbers, is_complex, again):
+            # Some other op that adds may also overflow in both directions.
+            cancels = self.may_add and not is_sum and self.has_negative and self.is_finite
             # Float64 has no wider dtype in which to tell an overflow from a pole.
-            chosen &= (baseline.isfinite() | (self.largest > HUGE_IN_F64)) & may_cancel
-        if math.isnan(instead):
-            return chosen
-        swapped = result.isnan() & is_compound
-        if (
-            may_cancel
-            and not is_complex
-            and ADDING.search(self.name)
-            and not CENTRING.search(self.name)
-        ):
-            swapped |= overflows_both_ways(baseline, most, again)
-        return chosen & swapped
+            chosen &= baseline.isfinite() | (self.largest > HUGE_IN_F64)
+            chosen &= cancels and math.isnan(instead)
+        if math.isinf(instead):
+            # No formula gives an infinity the other sign.
+            chosen &= result.isnan()
+        if is_sum and self.may_overflow:
+            # But in an fma chain, the first term to overflow decides the sign.
+            rises, falls = overflows(self.name, result.dtype, again)
+            chosen |= rises & falls if math.isnan(instead) else rises if instead > 0 else falls
+        return chosen

@@ -35,6 +35,10 @@ MIXTURES = 8
 Tolerance = tuple[float, float] | None  # Relative and absolute.
 
 
+class NoBaseline(RuntimeError):
+    """The function raises an error only beside its shadow, which is not the compiler's fault."""
+
+
 @dataclass
 class Mismatch:
     signature: str
@@ -227,7 +231,7 @@ class Reference:
             return
         shadow = Shadow()
         if isinstance(values := self.shadowed(shadow), Exception):
-            raise values
+            raise values if isinstance(values, torch.OutOfMemoryError) else NoBaseline(values)
         self.baseline = shadow
         for key, eager in self.eager.results.items():
             eager, baseline = as_tensor(eager), values.pop(key, ())
@@ -255,7 +259,7 @@ class Reference:
     def alternatives(self) -> list[dict[Key, torch.Tensor]]:
         """The results if NaN and the infinities take each other's place wherever they may."""
         runs = [self.shadowed(first := Shadow(self.baseline, instead=math.nan))]
-        if not first.has_replaced:
+        if not first.has_choices:
             return []
         runs += [self.shadowed(Shadow(self.baseline, instead=x)) for x in (math.inf, -math.inf)]
         for seed in range(1, MIXTURES + 1):
@@ -294,6 +298,9 @@ class Reference:
             departure, judged, seen = spread.judge(
                 a, torch.where(other, a, b), self.baseline.coarse
             )
+            if not a.is_floating_point():
+                judged = int((spread.settled(a) & ~other).sum())
+                seen = judged > 0
         # A derivative has many formulas, which differ in the signs of their zeros.
         is_open = key.role == GRADIENT or self.baseline.picks_zeros
         if departure and departure.signature == "sign of zero" and is_open:

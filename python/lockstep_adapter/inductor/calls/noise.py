@@ -117,13 +117,17 @@ class Spread:
             remainder = torch.maximum(remainder - rough, uncovered).clamp(min=0)
         self.tips = torch.maximum(self.tips, remainder)
 
+    def settled(self, expected: torch.Tensor) -> torch.Tensor:
+        """The integers that rounding cannot change."""
+        return self.tips.isfinite() & (expected == self.baseline)
+
     def judge(
         self, expected: torch.Tensor, actual: torch.Tensor, coarse: bool
     ) -> tuple[Departure | None, int, bool]:
         """Also how many elements are judged, and whether zeros would have been seen."""
         baseline = self.baseline
         if not baseline.is_floating_point():
-            settled = self.tips.isfinite() & (expected == baseline)
+            settled = self.settled(expected)
             count = int(settled.sum())
             return first_of(settled & (actual != expected)), count, count > 0
         eager, compiled, baseline = expected.double(), actual.double(), baseline.double()

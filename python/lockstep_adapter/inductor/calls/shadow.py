@@ -17,10 +17,10 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, Specials
+from .formulas import ADDING, ADDS_IN_PLACE, Specials
 from .tensors import Storage, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
@@ -36,8 +36,6 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
-# They may round each partial sum to their dtype.
-ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
@@ -133,7 +131,7 @@ class Shadow(TorchDispatchMode):
         and stands wherever another formula or order could give it, or `partly` at half of those places."""
         super().__init__()
         self.unlucky, self.instead, self.partly = unlucky, instead, partly
-        self.has_replaced = False
+        self.has_choices = False  # Whether any `instead` may find a place.
         self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
@@ -218,6 +216,7 @@ class Step:
     ) -> None:
         self.shadow, self.op, self.name, self.arguments = shadow, op, name, (args, kwargs)
         self.operands, self.written = operands, written
+        self.unwritten: dict[int, torch.Tensor] = {}  # Operands as they were before it wrote.
         shadow.counts[op] += 1
         self.key = op, shadow.counts[op]
 
@@ -253,6 +252,9 @@ class Step:
         before = self.states() if seeded else []
         specials = self.specials() if shadow.instead is not None else None
         returned = self.op(*args, **kwargs)
+        if self.name.startswith("_foreach"):
+            # Its kernel counts the writes, except under a mode. A view needs that for its gradient.
+            torch.autograd.graph.increment_version(self.written)
         drew = seeded and not same_states(before, self.states())
         results = tensors_in(returned)
         if not all(map(is_plain, results)):
@@ -287,9 +289,17 @@ class Step:
                 return copies[id(x)]
             return 1.0 if isinstance(x, float) and math.isinf(x) else x
 
-        def run(change: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
-            copies = {id(x): change(x) if is_inexact(x) else x.clone() for x in self.operands}
+        def run(
+            change: Callable[[torch.Tensor], torch.Tensor], unsigned: bool = False
+        ) -> torch.Tensor:
+            given = {id(x): self.unwritten.get(id(x), x) for x in self.operands}
+            copies = {key: change(x) if is_inexact(x) else x.clone() for key, x in given.items()}
             args, kwargs = tree_map(functools.partial(convert, copies), self.arguments)
+            if any(copies[key].dtype != x.dtype for key, x in given.items()):
+                args, kwargs = tree_map_only(torch.dtype, wide_dtype, (args, kwargs))
+            kwargs |= {
+                key: abs(kwargs[key]) for key in ("alpha", "beta") if unsigned and key in kwargs
+            }
             results = tensors_in(self.op(*args, **kwargs))
             written = [copies[id(x)] for x in self.written]
             return [*results, *(x for x in written if all(x is not y for y in results))][place]
@@ -319,7 +329,7 @@ class Step:
             chosen = given.open_in(result, view, self.again(place), shadow.instead)
         except (RuntimeError, IndexError):
             return
-        shadow.has_replaced |= bool(chosen.any())
+        shadow.has_choices |= given.may_overflow or bool(chosen.any())
         if shadow.partly and shadow.noise:
             chosen &= shadow.noise.like(chosen) > 0
         value = complex(shadow.instead, shadow.instead) if view.is_complex() else shadow.instead
@@ -327,6 +337,7 @@ class Step:
 
     def specials(self) -> Specials:
         """Call it before the op has written to an operand."""
+        self.unwritten = {id(x): x.clone() for x in self.written}
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
         numbers = [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]

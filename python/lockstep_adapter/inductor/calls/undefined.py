@@ -11,8 +11,8 @@ import torch
 
 aten = torch.ops.aten
 # Gives the result that the op has once each of its tensors of floats has been through a function,
-# and with 1 for an infinite scalar.
-Again = Callable[[Callable[[torch.Tensor], torch.Tensor]], torch.Tensor]
+# and with 1 for an infinite scalar. With `unsigned=True`, its factors alpha and beta lose their signs.
+Again = Callable[..., torch.Tensor]
 # They go by way of a mean, which rounds even where the result does not.
 CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 # They divide by what elimination leaves, or pivot on it.

@@ -25,7 +25,7 @@ from lockstep_adapter.space import raise_if_about_space
 
 from ..bisector import Bisector
 from ..cache import compile_into
-from ..calls.judge import Mismatch, Share, Tolerance, Verdict, compare_bits
+from ..calls.judge import Mismatch, NoBaseline, Share, Tolerance, Verdict, compare_bits
 from ..calls.leniency import Strictness
 from ..calls.outcome import Key, Outcome
 from ..calls.tensors import copy_of
@@ -287,9 +287,14 @@ class Examiner:
         return False
 
     def against_eager(self, tolerance: Tolerance) -> Referee:
-        return lambda turn, outcome, of_gradients: turn.reference(of_gradients).judge(
-            outcome, tolerance, self.bisector.board.own_draws
-        )
+        def referee(turn: Turn, outcome: Outcome, of_gradients: bool) -> Verdict:
+            reference = turn.reference(of_gradients)
+            try:
+                return reference.judge(outcome, tolerance, self.bisector.board.own_draws)
+            except NoBaseline as error:
+                raise refusal("the float64 baseline", str(error)) from error
+
+        return referee
 
     def examine(self, subject: Subject, request: Json) -> Findings:
         expected, actual = (request[side]["settings"] for side in ("expected", "actual"))
