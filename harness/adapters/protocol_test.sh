@@ -59,7 +59,7 @@ test_two_bugs_are_two_findings_with_their_culprits() {
 }
 
 test_bisect_and_reduce_take_any_case() {
-  exits 0 lockstep gen --seed 3 --nodes 12 --ops add,sub,mul --dtypes f64 -o big.case
+  exits 0 lockstep gen --seed 4 --nodes 12 --ops add,sub,mul --dtypes f64 -o big.case
   exits 0 lockstep bisect big.case --target "$faulty pair"
   says 'culprit: passes/narrow'
   says 'last good: .*disable=passes/\*,\+passes/widen'

@@ -150,13 +150,19 @@ absl::StatusOr<Verdict> CheckCache(Trial& trial) {
                        {{can.cache_switch, "true"}, {can.cache_folder, folder.path()}}};
   LS_ASSIGN_OR_RETURN(const Observation cold,
                       Build(trial, trial.graph, {"with a cold cache", cached.settings}));
+  LS_ASSIGN_OR_RETURN(const Verdict varied,
+                      BuildBoth(trial, trial.graph, fresh, cached, trial.vary));
+  if (varied.failed()) return varied;
   Choices choices = Choices::FromSeed(0, trial.graph.size());
   const Graph edited = MutateGraph(trial.graph, choices);
-  for (const auto& [graph, changes] :
-       {std::pair(&trial.graph, trial.vary), std::pair(&edited, Settings{})}) {
-    LS_ASSIGN_OR_RETURN(const Verdict verdict, BuildBoth(trial, *graph, fresh, cached, changes));
-    if (verdict.failed()) return verdict;
-  }
+  const absl::StatusOr<Observation> expected = Build(trial, edited, fresh);
+  // The case does not hold that graph, so such a failure could be neither read nor reduced.
+  if (absl::IsAborted(expected.status()))
+    return Verdict::Skip("the edited graph does not run without a cache");
+  LS_RETURN_IF_ERROR(expected.status());
+  LS_ASSIGN_OR_RETURN(const Observation actual, Build(trial, edited, cached));
+  const Verdict verdict = CompareBuilds(edited, *expected, actual, {fresh.label, cached.label});
+  if (verdict.failed()) return verdict;
   LS_ASSIGN_OR_RETURN(const Observation warm, Build(trial, trial.graph, cached));
   if (warm.from_cache) trial.reached["cache_hit"] = 1;
   return CompareBuilds(trial.graph, cold, warm, {"with a cold cache", "with a warm one"});

@@ -105,6 +105,13 @@ TEST_F(Harness, EachOracleAloneCatchesAFault) {
   }
 }
 
+TEST_F(Harness, ASiteThatOnlyLeadsToTheFaultIsNotBlamed) {
+  const Case c = Failing(
+      "inject pack_pitch_short\nset matrix_unit=sm90\nset tile_elements=1\ninput q: f16[2,1] = 0\n"
+      "input k: f16[3,1] = 0\ninput v: f16[3,9] = 0\ny = attention(q, k, v)\nreturn y");
+  EXPECT_EQ(Bisect(c).blames.at(0).culprit.pass, "pack_operands");
+}
+
 TEST_F(Harness, SteeringTakesAnyNames) {
   const Case c = ParseCase(
                      "lockstep 1\noracle steering\ninput \"/l1/Add (0)\": f32[2,3] = 1\n"

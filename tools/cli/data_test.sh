@@ -40,7 +40,7 @@ test_findings_replay() {
   exits 0 lockstep check plain --inject none --set site_log=log && says '^fixed'
 
   echo '-*/fusion/*' >'my terms'
-  exits 1 lockstep fuzz --inject add_zero --no-triage --set 'gate=@my terms' --set gpu_library=x.so --out run
+  exits 1 lockstep fuzz --inject add_zero --oracle reference --no-triage --set 'gate=@my terms' --set gpu_library=x.so --out run
   exits 1 bash -c "$(sed -n 's/^  replay: *//p' <<<"$output")" && says '^FAIL'
   exits 2 lockstep check run && says "say --set 'gate=@my terms' --set gpu_library=x.so"
 }
