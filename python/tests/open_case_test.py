@@ -278,6 +278,22 @@ class OpenCaseTest(CommandTest):
                     outcome = run.outcome
                 self.assertEqual(Reference(call).judge(outcome).mismatch is None, passes)
 
+    def test_a_norm_may_round_its_mean(self):
+        functional = torch.nn.functional
+        norms = {
+            "layer": lambda x, w: functional.layer_norm(x, (2,), w),
+            "group": lambda x, w: functional.group_norm(x, 1, w),
+            "batch": lambda x, w: functional.batch_norm(x.T, None, None, w[:1], training=True),
+        }
+        for name, norm in norms.items():
+            for mean, passes in ((2048, True), (0, False)):
+                with self.subTest(name, mean=mean):
+                    operands = torch.tensor([[mean - 0.5, mean + 0.5]]), torch.full((2,), 4.0)
+                    call = Call(norm, operands, {}, Copies(), ["x", "w"])
+                    with call.running(lambda *x, norm=norm: norm(*x) + 1e-3) as run:
+                        outcome = run.outcome
+                    self.assertEqual(Reference(call).judge(outcome).mismatch is None, passes)
+
     def test_a_foreach_write_to_a_view_has_a_gradient_in_the_baseline(self):
         x, w = torch.ones(4), torch.ones(2, requires_grad=True)
         with Shadow():

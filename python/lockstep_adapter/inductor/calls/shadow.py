@@ -20,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, ADDS_IN_PLACE, Specials
+from .formulas import ADDING, ADDS_IN_PLACE, NORM, Specials
 from .tensors import Storage, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
@@ -394,6 +394,22 @@ class Step:
                 view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
                 if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
                     view.add_(shadow.shaken(torch.ones_like(view), ERROR_OF_ERF) - 1)
+        if shadow.noise and NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
+            self.round_mean(*floats[:3])
+
+    def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
+        """That moves a whole group of a norm's result, which no error in its operands does."""
+        shadow = self.shadow
+        shift = shadow.wide(mean) * shadow.wide(rstd)
+        error = shadow.shaken(shift, min(F32_ROUNDING, rounding_of(result.dtype))) - shift
+        if "group" in self.name:
+            error = error.repeat_interleave(result.shape[1] // error.shape[1], 1)
+        weight = self.arguments[0][2 if "layer" in self.name else 1]
+        for_channels = lambda x: (
+            x if "layer" in self.name else x[(..., *[None] * (result.dim() - 2))]
+        )
+        scale = 1 if weight is None else for_channels(shadow.wide(weight))
+        shadow.writable(result).add_((for_channels(error) * scale).nan_to_num(0, 0, 0))
 
     def drop_far_fractions(self, wide: dict[int, torch.Tensor]) -> None:
         """The zeta function counts up from any fraction, and float64 has fractions at -1e15."""
