@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <deque>
+#include <set>
 
 #include "compiler/reference/evaluate.h"
 #include "gtest/gtest.h"
@@ -26,11 +26,25 @@ bool IsFinite(const Node& leaf) {
   return true;
 }
 
-// Faults of PyTorch's own. docs/defects.md and docs/targets.md have them.
+bool HasTieInAChannel(const Node& leaf) {
+  std::set<std::pair<int64_t, double>> seen;
+  const Shape& shape = leaf.type().shape;
+  for (int64_t i = 0; leaf.data.has_value() && i < leaf.data.elements(); ++i) {
+    const int64_t channel = i / (leaf.data.elements() / (shape[0] * shape[1]));
+    if (!seen.emplace(channel, leaf.data.AsDouble(i)).second) return true;
+  }
+  return false;
+}
+
+// Faults and conventions of PyTorch's own. docs/defects.md and docs/targets.md have them.
 bool IsKnownDefect(const Graph& graph, const Bounds& bounds) {
   return bounds.hazards.division || std::ranges::any_of(graph.nodes, [&](const Node& node) {
            if (node.is("hardsigmoid") && node.type().dtype == DType::kF64)
              return !graph.GradientInputs().empty();
+           if (node.is("max_pool"))
+             return !graph.GradientInputs().empty() &&
+                    HasTieInAChannel(graph.producer(node.operands[0]));
+           if (node.is("conv")) return graph.type(node.operands[0]).shape[1] == 0;
            if (node.is("batch_norm_training") && node.operands.size() > 1)
              return !graph.GradientInputs().empty() &&
                     IsSpreadOut(graph.producer(node.operands[1]));

@@ -75,7 +75,7 @@ class XlaTest(CommandTest):
             Xla.describe = lambda self: usual(self) | dict(judges_any_graph=False, generates=0, oracles=oracles)
             """,
         )
-        flags = ("--cases", "120", "--nodes", "2", "--oracle", "reference", "--jobs", "1")
+        flags = ("--cases", "1200", "--nodes", "2", "--oracle", "reference", "--jobs", "1")
         run = self.json(0, "fuzz", *flags, "--preload", "judged_outside.py", "--out", "run", *XLA)
         self.assertGreater(run["judged"], 0.9)
 
