@@ -266,19 +266,18 @@ class Reference:
             runs.append(self.shadowed(Shadow(self.baseline, seed, instead=math.nan, partly=True)))
         return [values for values in runs if isinstance(values, dict)]
 
-    def by_other_formulas(self, key: Key, got: torch.Tensor) -> torch.Tensor:
-        """Where an alternative is far from the baseline, and a float is that alternative."""
+    def by_other_formulas(self, key: Key, got: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Where some alternative is far from the baseline, and where the result is such a one."""
         baseline, got = self.spreads[key].baseline.double(), got.double()
-        explained = torch.zeros_like(got, dtype=torch.bool)
-        is_float = self.spreads[key].baseline.is_floating_point()
-        rtol = 1e-2 * is_float
+        moved, explained = (torch.zeros_like(got, dtype=torch.bool) for _ in range(2))
+        rtol = 1e-2 * self.spreads[key].baseline.is_floating_point()
         near = functools.partial(torch.isclose, atol=0, equal_nan=True)
         for values in self.alternatives:
             if len(other := values.get(key, got[:0]).double()) == len(got):
-                explained |= (near(got, other, rtol) | (not is_float)) & ~near(
-                    other, baseline, 10 * rtol
-                )
-        return explained
+                far = ~near(other, baseline, 10 * rtol)
+                moved |= far
+                explained |= far & near(got, other, rtol)
+        return moved, explained
 
     def judge_values(
         self, key: Key, right: torch.Tensor, got: torch.Tensor
@@ -294,12 +293,16 @@ class Reference:
         if spread is None:
             return None, Share(count, 0, "its shape depends on rounding")
         departure, judged, seen = spread.judge(a, b, self.baseline.coarse)
-        if departure and key in self.spreads and (other := self.by_other_formulas(key, b)).any():
-            departure, judged, seen = spread.judge(
-                a, torch.where(other, a, b), self.baseline.coarse
-            )
-            if not a.is_floating_point():
-                judged = int((spread.settled(a) & ~other).sum())
+        if departure and key in self.spreads:
+            moved, explained = self.by_other_formulas(key, b)
+            # The alternatives do not show every index or count that a mixture gives.
+            unknown = moved & ~explained & (a != b) & (not a.is_floating_point())
+            if (excused := explained | unknown).any():
+                departure, judged, seen = spread.judge(
+                    a, torch.where(excused, a, b), self.baseline.coarse
+                )
+            if unknown.any():
+                judged = int((spread.settled(a) & ~unknown).sum())
                 seen = judged > 0
         # A derivative has many formulas, which differ in the signs of their zeros.
         is_open = key.role == GRADIENT or self.baseline.picks_zeros
