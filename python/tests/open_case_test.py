@@ -1,6 +1,7 @@
 """Cases with PyTorch's own ops, and saved programs, on Inductor."""
 
 import sys
+from math import inf, nan
 
 import torch
 from command import CommandTest
@@ -9,6 +10,7 @@ from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.judge import Reference
 from lockstep_adapter.inductor.calls.shadow import Shadow
 from lockstep_adapter.inductor.calls.tensors import Copies
+from lockstep_adapter.inductor.errors import judge_errors
 
 ON_INDUCTOR = "--target", "inductor", "--python", sys.executable, "--oracle", "reference"
 CASE = """
@@ -289,10 +291,54 @@ class OpenCaseTest(CommandTest):
             for mean, passes in ((2048, True), (0, False)):
                 with self.subTest(name, mean=mean):
                     operands = torch.tensor([[mean - 0.5, mean + 0.5]]), torch.full((2,), 4.0)
-                    call = Call(norm, operands, {}, Copies(), ["x", "w"])
-                    with call.running(lambda *x, norm=norm: norm(*x) + 1e-3) as run:
-                        outcome = run.outcome
-                    self.assertEqual(Reference(call).judge(outcome).mismatch is None, passes)
+                    shifted = lambda *x, norm=norm: norm(*x) + 1e-3
+                    self.assertEqual(self.passes(norm, shifted, *operands), passes)
+
+    def test_a_subnormal_rounds_by_more_than_its_share(self):
+        root = lambda x: (x * x).sum().sqrt()
+        for unit, passes in ((2.0**-149, True), (2.0**-120, False)):
+            with self.subTest(unit=unit):
+                # The squares add up to four units, which is what eager gets.
+                x = (torch.tensor([0.6, 0.4] * 4).double() * unit).sqrt().float()
+                self.assertEqual(self.passes(root, lambda x: root(x) * 1.25**0.5, x), passes)
+
+    def passes(self, function, instead, *operands):
+        call = Call(function, operands, {}, Copies(), [f"x{i}" for i in range(len(operands))])
+        with call.running(instead) as run:
+            outcome = run.outcome
+        return Reference(call).judge(outcome).mismatch is None
+
+    def test_a_pool_may_pick_any_nan_of_a_window(self):
+        pool = lambda x: torch.nn.functional.adaptive_max_pool1d(x, 1, return_indices=True)[1]
+        for row, passes in (([nan, 1, nan], True), ([inf, 1, nan], False), ([0, 1, 2.0], False)):
+            with self.subTest(row=row):
+                first = lambda x: pool(x) * 0
+                self.assertEqual(self.passes(pool, first, torch.tensor([row])), passes)
+
+    def test_a_hinge_may_pass_a_nan_on(self):
+        target = torch.tensor([[0, -1], [0, -1]])
+        loss = lambda x: torch.nn.functional.multilabel_margin_loss(x, target, reduction="none")
+        x = torch.tensor([[1, nan], [1, 2]])
+        for spoilt, passes in (([nan, 0], True), ([0, nan], False), ([1, 0], False)):
+            with self.subTest(spoilt=spoilt):
+                other = lambda x, spoilt=spoilt: loss(x) + torch.tensor(spoilt)
+                self.assertEqual(self.passes(loss, other, x), passes)
+
+    def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
+        # The first column is divided by 0.
+        mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])
+        norm = lambda x: torch.native_batch_norm(x, None, None, mean, variance, False, 0, -1)[0]
+        x = torch.tensor([[0, nan]])
+        for got, passes in (([-inf, nan], True), ([nan, inf], False)):
+            with self.subTest(got=got):
+                self.assertEqual(self.passes(norm, lambda _, y=got: torch.tensor([y]), x), passes)
+
+    def test_where_eager_breaks_down_the_compiler_need_not(self):
+        said = "false INTERNAL ASSERT FAILED at", "Could not run 'aten::a' with arguments from"
+        for text in said:
+            with self.subTest(text), self.assertRaisesRegex(Exception, "eager"):
+                judge_errors(RuntimeError(text), None)
+        self.assertIn("only eager", judge_errors(RuntimeError("a size is negative"), None).text)
 
     def test_a_foreach_write_to_a_view_has_a_gradient_in_the_baseline(self):
         x, w = torch.ones(4), torch.ones(2, requires_grad=True)

@@ -20,9 +20,10 @@ STATED_LIMIT = re.compile(
     r"GuardOnDataDependentSymNode|AssertionError .*does not yet handle"
     r"|TorchRuntimeError on fake tensors, _?native_\w+ raises"
 )
-# The arguments are valid, but eager lacks a kernel or a cast for their dtype, or an iteration gives up.
+# Eager has no fault to find with the arguments. It lacks a kernel or a cast, gives up or breaks down.
 LIMIT_OF_EAGER = re.compile(
-    "not implemented for '|autocast::prioritize|converge .* ill-conditioned"
+    "not implemented for '|Could not run '.*' with arguments from|autocast::prioritize"
+    "|converge .* ill-conditioned|INTERNAL ASSERT FAILED|^CUDA error: invalid"
 )
 
 

@@ -22,6 +22,8 @@ OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
 # They may round each partial sum to their dtype.
 ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
 NORM = re.compile("(layer|batch|group)_norm(?!.*backward)")
+# They add up max(0, x), and whether that passes a NaN on is not said.
+HINGED = re.compile("^multi(label)?_margin_loss(_forward)?$")
 HUGE_IN_F32, HUGE_IN_F64 = 1e15, 1e77
 # No product of two numbers overflows after this.
 SCALE_OF_F64 = 2.0**-520
@@ -85,6 +87,18 @@ def squares_may_overflow(data: torch.Tensor, again: Again) -> torch.Tensor:
     return spoiling(huge & data.isfinite() & (group > 1))
 
 
+def passes_nan_on(again: Again) -> torch.Tensor:
+    """Where a NaN comes out because one has come in."""
+    passed = again(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1)).isnan()
+    anyway = (again(lambda x, n=n: x.masked_fill(~x.isfinite(), n)).isnan() for n in (1, 1 / 3))
+    return passed & ~torch.logical_and(*anyway)
+
+
+def depends_on_specials(again: Again) -> torch.Tensor:
+    """On an element that is not finite."""
+    return torch.ne(*(again(lambda x, n=n: (~x.isfinite()).to(x) * n + 1) for n in (-9, 9)))
+
+
 class Specials:
     """An op, and what is among its tensors of floats and its scalar arguments."""
 
@@ -113,14 +127,15 @@ class Specials:
         if is_normed and self.may_overflow:
             chosen |= squares_may_overflow(self.floats[0], again)
         if self.has_nan and chosen.any():
-            # A NaN that comes in must come out.
-            chosen &= ~again(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1)).isnan()
+            chosen &= ~passes_nan_on(again)
         if chosen.any() and not has_many_formulas(self.name, self.numbers, is_complex, again):
             # Some other op that adds may also overflow in both directions.
             cancels = self.may_add and not is_sum and self.has_negative and self.is_finite
             # Float64 has no wider dtype in which to tell an overflow from a pole.
             chosen &= baseline.isfinite() | (self.largest > HUGE_IN_F64)
             chosen &= cancels and math.isnan(instead)
+        if HINGED.search(self.name) and not self.is_finite:
+            chosen |= depends_on_specials(again) & math.isnan(instead)
         if math.isinf(instead):
             # No formula gives an infinity the other sign.
             chosen &= result.isnan()

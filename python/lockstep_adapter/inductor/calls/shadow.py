@@ -36,6 +36,7 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
+POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 # ATen's vector code approximates it with an absolute error, also near 0.
@@ -277,6 +278,8 @@ class Step:
         if shadow.noise and is_op:
             for i, result in enumerate(results[: None if FACTORING.search(self.name) else 1]):
                 self.spoil_undefined(result, i)
+            if POOLS_WITH_INDICES.search(self.name) and results[0].isnan().any():
+                self.pick_first_nans(results)
         if specials and is_op and not drew and self.name not in COPIES:
             for i, result in enumerate(results):
                 if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:
@@ -321,6 +324,12 @@ class Step:
                 # Only the sign is open. In a quiet run, its change would pass for noise.
                 other = view if self.shadow.loudness == 1 else -view
             view.copy_(torch.where(undefined, other, view))
+
+    def pick_first_nans(self, results: list[torch.Tensor]) -> None:
+        """Eager picks the last of a window, but does not say so."""
+        first = self.again(1)(lambda x: x.nan_to_num(math.inf, neginf=-math.inf))
+        view = self.shadow.writable(results[1])
+        view.copy_(torch.where(results[0].isnan(), first, view))
 
     def replace_specials(self, result: torch.Tensor, place: int, given: Specials) -> None:
         shadow, view = self.shadow, self.shadow.writable(result)
@@ -392,10 +401,19 @@ class Step:
             if torch._debug_has_internal_overlap(result) != 1:
                 view = shadow.writable(result)
                 view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
+                self.round_subnormals(result, extra)
                 if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
                     view.add_(shadow.shaken(torch.ones_like(view), ERROR_OF_ERF) - 1)
         if shadow.noise and NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
             self.round_mean(*floats[:3])
+
+    def round_subnormals(self, result: torch.Tensor, inner: float) -> None:
+        """Their error does not shrink with them. It may end at 0, but changes no sign."""
+        limits, view = torch.finfo(result.dtype), self.shadow.writable(result)
+        size, error = view.abs(), max(rounding_of(result.dtype), inner)
+        if (small := (size < limits.tiny) & (size > 0)).any():
+            change = self.shadow.shaken(torch.full_like(size, limits.tiny), error) - limits.tiny
+            view.copy_(torch.where(small, (size + change).clamp(min=0) * view.sgn(), view))
 
     def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
         """That moves a whole group of a norm's result, which no error in its operands does."""
