@@ -315,6 +315,33 @@ class OpenCaseTest(CommandTest):
                 first = lambda x: pool(x) * 0
                 self.assertEqual(self.passes(pool, first, torch.tensor([row])), passes)
 
+    def test_a_write_that_changes_nothing_in_eager_may_round(self):
+        step = lambda x, y: x.add_(y).sum()
+        for ulps, passes in ((6, True), (1000, False)):
+            with self.subTest(ulps=ulps):
+                x, y = torch.ones(2), torch.full((2,), 2.0**-24)
+                many = lambda x, _, ulps=ulps: x.sum() + 0 * x.add_(ulps * 2.0**-23).sum()
+                self.assertEqual(self.passes(step, many, x, y), passes)
+        # Eager keeps the last of the values, which the place holds already.
+        twice = lambda x, y: x.scatter_(0, torch.tensor([0, 0]), y)[1:].clone()
+        flipped = lambda x, y: twice(x, y.flip(0))
+        self.assertTrue(self.passes(twice, flipped, torch.ones(2), torch.tensor([5.0, 1])))
+        self.assertFalse(self.passes(twice, lambda x, _: x.add_(1)[1:] - 1, torch.ones(2), x))
+
+    def test_a_grid_rounds_its_places_and_its_cubic_weights(self):
+        x = torch.randn(1, 64, 1, 512, generator=torch.Generator().manual_seed(0))
+        middle = torch.tensor([[[[2.0**-12, 0]]]])
+        linear = lambda x, grid: torch.grid_sampler_2d(x, grid, 0, 0, False)
+        for shift, passes in ((2.0**-24, True), (2.0**-17, False)):
+            moved = lambda x, grid, shift=shift: linear(x.double(), grid.double() + shift).float()
+            self.assertEqual(self.passes(linear, moved, x, middle), passes)
+        # The place is so far out that it takes a 100,000th of the last column.
+        x, places = x[..., :2], torch.tensor([[[[2.5 - 2.0**-8, 0]]]])
+        cubic = lambda x, grid: torch.grid_sampler_2d(x, grid, 2, 0, False)
+        for error, passes in ((5e-7, True), (5e-5, False)):
+            other = lambda x, grid, error=error: cubic(x, grid) + error
+            self.assertEqual(self.passes(cubic, other, x.abs() + 1, places), passes)
+
     def test_a_hinge_may_pass_a_nan_on(self):
         target = torch.tensor([[0, -1], [0, -1]])
         loss = lambda x: torch.nn.functional.multilabel_margin_loss(x, target, reduction="none")

@@ -15,6 +15,7 @@ from .ambient import Ambient, generator_states, under_autocast
 from .gradients import Gradients, Tap
 from .origins import Hazard
 from .outcome import Key, Outcome, collect
+from .shadow import Shadow
 from .snapshot import Scene, Snapshot
 from .tensors import Copies, StandIns
 from .watch import Watch, silence
@@ -77,7 +78,8 @@ class Run:
             self.outcome = Outcome(error=error)
 
     def finish(self) -> Outcome:
-        error, self.outcome = self.outcome.error, collect(self.scene, self.returned)
+        written = self.mode.shadows if isinstance(self.mode, Shadow) else ()
+        error, self.outcome = self.outcome.error, collect(self.scene, self.returned, written)
         self.outcome.error, self.outcome.draws = error, generator_states()
         return self.outcome
 

@@ -199,6 +199,7 @@ class Reference:
         self.baseline: Shadow | None = None
         self.spreads: dict[Key, Spread] = {}
         self.drawn: set[Key] = set()
+        self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
         self.rounds = 0
         self.left_out: set[Key] = set()
         self.second_opinion: Reference | None = None
@@ -222,6 +223,8 @@ class Reference:
         if shadow.noise is None:
             self.drawn = {key for key, x in tensors.items() if shadow.is_drawn(x)}
             self.drawn |= set(results) if shadow.all_drawn else set()
+            same = outcome.before.keys() - self.eager.results.keys()
+            self.rewritten = {k: x.upon(x.memory) for k, x in outcome.before.items() if k in same}
         if outcome.error and not self.eager.error:
             return outcome.error
         return {key: real(shadow.wide(x)) for key, x in tensors.items()}
@@ -233,7 +236,7 @@ class Reference:
         if isinstance(values := self.shadowed(shadow), Exception):
             raise values if isinstance(values, torch.OutOfMemoryError) else NoBaseline(values)
         self.baseline = shadow
-        for key, eager in self.eager.results.items():
+        for key, eager in (self.eager.results | self.rewritten).items():
             eager, baseline = as_tensor(eager), values.pop(key, ())
             if torch.is_tensor(eager) and 0 < len(baseline) == len(flat := real(eager)):
                 self.spreads[key] = Spread(baseline, flat)
@@ -287,7 +290,7 @@ class Reference:
         # Only the compiled side has touched it.
         spread = (
             self.spreads.get(key)
-            if key in self.eager.results
+            if key in self.eager.results or key in self.rewritten
             else Spread(a.double() if a.is_floating_point() else a, a)
         )
         if spread is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import types
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import torch
 from .holders import MISSING, attribute, container_of, dict_of, read, slots_of
 from .origins import Hazard, origin_of_class
 from .snapshot import SCALARS, Scene, is_walked
-from .tensors import Saved, is_plain, layout_of, same_bytes
+from .tensors import Saved, Storage, is_plain, layout_of, same_bytes
 
 OUTPUT, WRITTEN, STATE, GRADIENT = "output", "written", "state", "gradient"
 
@@ -177,13 +177,13 @@ class Collector:
                 if id(original) in snapshot.tensors:
                     self.outcome.before[Key(STATE, path)] = snapshot.tensors[id(original)]
 
-    def visit_inputs(self) -> None:
+    def visit_inputs(self, written: Container[Storage]) -> None:
         same: dict[tuple[int, int], bool] = {}
         for saved, tensor in self.inputs:
             storage = tensor.untyped_storage()
             if (pair := (id(storage), id(saved.memory))) not in same:
                 same[pair] = same_bytes(storage, saved.memory)
-            if not same[pair] or layout_of(tensor) != saved.layout:
+            if not same[pair] or storage in written or layout_of(tensor) != saved.layout:
                 self.outcome.results[Key(WRITTEN, saved.path)] = tensor
                 self.outcome.before[Key(WRITTEN, saved.path)] = saved
             for name, note in public_notes(tensor):
@@ -223,11 +223,12 @@ class Collector:
             }
 
 
-def collect(scene: Scene, returned: Any) -> Outcome:
+def collect(scene: Scene, returned: Any, written: Container[Storage]) -> Outcome:
+    """An input that is `written` is a result, even if it holds what it held before."""
     collector = Collector(scene)
     collector.visit(OUTPUT, "result", returned, False)
     collector.visit_holders()
-    collector.visit_inputs()
+    collector.visit_inputs(written)
     collector.refuse_written_arrays()
     collector.find_aliases()
     return collector.outcome

@@ -20,15 +20,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, ADDS_IN_PLACE, NORM, Specials
-from .tensors import Storage, is_plain
+from .formulas import ADDING, Specials
+from .roundings import COPIES, PRODUCTS, Roundings
+from .tensors import Storage, is_inexact, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
-F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
-# A long sum may be added up in one chain, whose error grows with the root of its length.
-ERROR_PER_ROOT_OF_LENGTH = 1 / 6
-# If its terms are alike, so are their roundings, and it grows with the length itself.
-ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
@@ -37,12 +33,6 @@ PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
 )
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
-COPIES = ("_to_copy", "copy_")
-PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
-# ATen's vector code approximates it with an absolute error, also near 0.
-ERROR_OF_ERF = 1.5e-7
-# A polynomial's recurrence rounds several terms at each degree.
-ERROR_OF_RECURRENCE = 8
 NOISE_ELEMENTS = 1_000_003
 
 
@@ -50,15 +40,6 @@ def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     if dtype.is_complex:
         return torch.complex128
     return torch.float64 if dtype.is_floating_point else dtype
-
-
-def is_inexact(thing: Any) -> bool:
-    return isinstance(thing, torch.Tensor) and (thing.is_floating_point() or thing.is_complex())
-
-
-def rounding_of(dtype: torch.dtype) -> float:
-    # Noise of half a unit would itself be rounded away in float64.
-    return max(torch.finfo(dtype).eps / 2, 2.0**-51)
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -72,16 +53,6 @@ def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 
 def tensors_in(thing: Any) -> list[torch.Tensor]:
     return [x for x in tree_leaves(thing) if isinstance(x, torch.Tensor)]
-
-
-def uses_tf32(name: str, device: torch.device) -> bool:
-    backends: Any = torch.backends
-    if device.type != "cuda":
-        return False
-    if "convolution" in name or "rnn" in name:
-        return bool(backends.cudnn.conv.fp32_precision == "tf32")
-    is_product = name in PRODUCTS or "attention" in name
-    return is_product and backends.cuda.matmul.fp32_precision == "tf32"
 
 
 @functools.cache
@@ -182,9 +153,12 @@ class Shadow(TorchDispatchMode):
         if tensor.shape == value.shape and torch._debug_has_internal_overlap(tensor) != 1:
             self.writable(tensor, keep=False).copy_(value)
 
-    def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+    def errors(self, like: torch.Tensor, size: float) -> torch.Tensor:
         assert self.noise
-        return tensor * self.noise.like(tensor).double().mul_(size * self.loudness).add_(1)
+        return self.noise.like(like).double().mul_(size * self.loudness)
+
+    def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+        return tensor * self.errors(tensor, size).add_(1)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -373,17 +347,10 @@ class Step:
         dtype = self.dtype_to_ask_for(floats)
         if shadow.noise is None and not narrow and self.is_exact(wide, results, dtype):
             shadow.exact.add(self.key)
-        rounds = self.key not in shadow.exact
-        inner, extra = self.inner_roundings(results) if rounds else (0, 0)
-        if rounds:
-            shadow.coarse |= max([inner, *(rounding_of(x.dtype) for x in floats)]) > 1e-4
-        # A function of integers first makes floats of them.
-        promotes = floats and self.is_pointwise() and not any(map(is_inexact, self.operands))
-        for x in self.operands if rounds else []:
-            if promotes and x.dtype != torch.bool:
-                wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
-            if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in self.written):
-                wide[id(x)] = shadow.shaken(wide[id(x)] if promotes else shadow.wide(x), inner)
+        roundings = None if self.key in shadow.exact else Roundings(self, results)
+        if roundings:
+            shadow.coarse |= roundings.is_coarse()
+            roundings.shake_operands(wide)
         if "zeta" in self.name or "polygamma" in self.name:
             self.drop_far_fractions(wide)
         try:
@@ -397,37 +364,8 @@ class Step:
         for result, value in zip(tensors_in(returned), tensors_in(values)):
             if not any(result is x for x in self.written):
                 shadow.put(result, value)
-        for result in floats if rounds and shadow.noise else []:
-            if torch._debug_has_internal_overlap(result) != 1:
-                view = shadow.writable(result)
-                view.copy_(shadow.shaken(view, max(rounding_of(result.dtype), extra)))
-                self.round_subnormals(result, extra)
-                if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
-                    view.add_(shadow.shaken(torch.ones_like(view), ERROR_OF_ERF) - 1)
-        if shadow.noise and NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
-            self.round_mean(*floats[:3])
-
-    def round_subnormals(self, result: torch.Tensor, inner: float) -> None:
-        """Their error does not shrink with them. It may end at 0, but changes no sign."""
-        limits, view = torch.finfo(result.dtype), self.shadow.writable(result)
-        size, error = view.abs(), max(rounding_of(result.dtype), inner)
-        if (small := (size < limits.tiny) & (size > 0)).any():
-            change = self.shadow.shaken(torch.full_like(size, limits.tiny), error) - limits.tiny
-            view.copy_(torch.where(small, (size + change).clamp(min=0) * view.sgn(), view))
-
-    def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
-        """That moves a whole group of a norm's result, which no error in its operands does."""
-        shadow = self.shadow
-        shift = shadow.wide(mean) * shadow.wide(rstd)
-        error = shadow.shaken(shift, min(F32_ROUNDING, rounding_of(result.dtype))) - shift
-        if "group" in self.name:
-            error = error.repeat_interleave(result.shape[1] // error.shape[1], 1)
-        weight = self.arguments[0][2 if "layer" in self.name else 1]
-        for_channels = lambda x: (
-            x if "layer" in self.name else x[(..., *[None] * (result.dim() - 2))]
-        )
-        scale = 1 if weight is None else for_channels(shadow.wide(weight))
-        shadow.writable(result).add_((for_channels(error) * scale).nan_to_num(0, 0, 0))
+        if roundings and shadow.noise:
+            roundings.shake_results()
 
     def drop_far_fractions(self, wide: dict[int, torch.Tensor]) -> None:
         """The zeta function counts up from any fraction, and float64 has fractions at -1e15."""
@@ -505,34 +443,3 @@ class Step:
 
         # Terms that cancel may leave a result that fits, after partial sums that do not.
         return fits(lambda x: x) and (not ADDING.search(self.name) or fits(torch.abs))
-
-    def length_of_axis(self, operand: torch.Tensor) -> int:
-        """A softmax or a scan goes along its axis, though its result is no smaller for that."""
-        axes = [x for x in self.arguments[0] if type(x) is int]
-        is_along = "softmax" in self.name or "cum" in self.name
-        return int(operand.shape[axes[0]]) if is_along and axes else 1
-
-    def inner_roundings(self, results: list[torch.Tensor]) -> tuple[float, float]:
-        """The relative errors to give its operands, and its results beside their own rounding."""
-        floats = [x for x in self.operands if is_inexact(x)]
-        if not floats:
-            return 0, 0
-        largest = max(floats, key=torch.Tensor.numel)
-        inner = min(F32_ROUNDING, rounding_of(largest.dtype))
-        is_op = isinstance(self.op, torch._ops.OpOverload)
-        if largest.dim() and not self.is_pointwise() and self.name not in COPIES:
-            fewest = min(max(x.numel(), 1) for x in results)
-            terms = max(largest.numel() // fewest, self.length_of_axis(largest))
-            length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)
-            is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
-            inner *= max(
-                1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
-            )
-        if "polynomial" in self.name:
-            inner *= ERROR_OF_RECURRENCE
-        extra = inner
-        if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
-            inner = max(inner, rounding_of(largest.dtype))
-        if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
-            inner = max(inner, TF32_ROUNDING)
-        return inner, extra

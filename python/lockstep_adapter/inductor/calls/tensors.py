@@ -11,6 +11,10 @@ from torch import UntypedStorage as Storage
 from .origins import Hazard
 
 
+def is_inexact(thing: Any) -> bool:
+    return isinstance(thing, torch.Tensor) and (thing.is_floating_point() or thing.is_complex())
+
+
 def is_plain(tensor: torch.Tensor) -> bool:
     return (
         type(tensor) in (torch.Tensor, torch.nn.Parameter)

@@ -1,0 +1,151 @@
+"""The errors that rounding could give one op, for a noisy shadow."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from .formulas import ADDS_IN_PLACE, NORM
+from .noise import finite
+from .tensors import is_inexact
+
+if TYPE_CHECKING:
+    from .shadow import Step
+
+F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
+# A long sum may be added up in one chain, whose error grows with the root of its length.
+ERROR_PER_ROOT_OF_LENGTH = 1 / 6
+# If its terms are alike, so are their roundings, and it grows with the length itself.
+ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
+# ATen's vector code approximates it with an absolute error, also near 0.
+ERROR_OF_ERF = 1.5e-7
+# A polynomial's recurrence rounds several terms at each degree.
+ERROR_OF_RECURRENCE = 8
+# A small cubic weight is what is left of terms about so large.
+ERROR_OF_CUBIC = 8
+BICUBIC = 2  # As a grid sampler's mode.
+COPIES = ("_to_copy", "copy_")
+PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
+GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
+
+
+def rounding_of(dtype: torch.dtype) -> float:
+    # Noise of half a unit would itself be rounded away in float64.
+    return max(torch.finfo(dtype).eps / 2, 2.0**-51)
+
+
+def rounding_within(tensor: torch.Tensor) -> float:
+    """Half precision is computed in f32."""
+    return min(F32_ROUNDING, rounding_of(tensor.dtype))
+
+
+def uses_tf32(name: str, device: torch.device) -> bool:
+    backends: Any = torch.backends
+    if device.type != "cuda":
+        return False
+    if "convolution" in name or "rnn" in name:
+        return bool(backends.cudnn.conv.fp32_precision == "tf32")
+    is_product = name in PRODUCTS or "attention" in name
+    return is_product and backends.cuda.matmul.fp32_precision == "tf32"
+
+
+class Roundings:
+    def __init__(self, step: Step, results: list[torch.Tensor]) -> None:
+        self.step, self.shadow, self.name = step, step.shadow, step.name
+        self.args = step.arguments[0]
+        self.floats = [x for x in results if is_inexact(x)]
+        # The relative errors of its operands, and of its results beside their own rounding.
+        self.inner, self.extra = self.sizes(results)
+        # A function of integers first makes floats of them.
+        self.promotes = bool(
+            self.floats and step.is_pointwise() and not any(map(is_inexact, step.operands))
+        )
+
+    def is_coarse(self) -> bool:
+        return max([self.inner, *(rounding_of(x.dtype) for x in self.floats)]) > 1e-4
+
+    def length_of_axis(self, operand: torch.Tensor) -> int:
+        """A softmax or a scan goes along its axis, though its result is no smaller for that."""
+        axes = [x for x in self.args if type(x) is int]
+        is_along = "softmax" in self.name or "cum" in self.name
+        return int(operand.shape[axes[0]]) if is_along and axes else 1
+
+    def sizes(self, results: list[torch.Tensor]) -> tuple[float, float]:
+        floats = [x for x in self.step.operands if is_inexact(x)]
+        if not floats:
+            return 0, 0
+        largest = max(floats, key=torch.Tensor.numel)
+        inner = rounding_within(largest)
+        is_op = isinstance(self.step.op, torch._ops.OpOverload)
+        if largest.dim() and not self.step.is_pointwise() and self.name not in COPIES:
+            fewest = min(max(x.numel(), 1) for x in results)
+            terms = max(largest.numel() // fewest, self.length_of_axis(largest))
+            length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)
+            is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
+            inner *= max(
+                1, math.sqrt(length) * ERROR_PER_ROOT_OF_LENGTH, is_chain * chain * ERROR_PER_LENGTH
+            )
+        if "polynomial" in self.name:
+            inner *= ERROR_OF_RECURRENCE
+        extra = inner
+        if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
+            inner = max(inner, rounding_of(largest.dtype))
+        if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
+            inner = max(inner, TF32_ROUNDING)
+        return inner, extra
+
+    def shake_operands(self, wide: dict[int, torch.Tensor]) -> None:
+        shadow, step, inner = self.shadow, self.step, self.inner
+        for x in step.operands:
+            if self.promotes and x.dtype != torch.bool:
+                wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
+            if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in step.written):
+                wide[id(x)] = shadow.shaken(wide[id(x)] if self.promotes else shadow.wide(x), inner)
+        if shadow.noise and self.name in GRID_SAMPLERS:
+            # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
+            grid = step.operands[2 if "backward" in self.name else 1]
+            wide[id(grid)] = wide[id(grid)] + shadow.errors(grid, rounding_within(grid))
+
+    def shake_results(self) -> None:
+        shadow, floats = self.shadow, self.floats
+        for result in floats:
+            if torch._debug_has_internal_overlap(result) != 1:
+                view, error = shadow.writable(result), max(rounding_of(result.dtype), self.extra)
+                view.copy_(shadow.shaken(view, error))
+                self.round_subnormals(view, torch.finfo(result.dtype).tiny, error)
+                if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
+                    view.add_(shadow.errors(view, ERROR_OF_ERF))
+        is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
+        if (is_cubic_grid or self.name == "upsample_bicubic2d") and floats and self.args[0].numel():
+            self.round_cubic_weights(self.args[0], floats[0])
+        if NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
+            self.round_mean(*floats[:3])
+
+    def round_subnormals(self, view: torch.Tensor, least_normal: float, error: float) -> None:
+        """Their error does not shrink with them. It may end at 0, but changes no sign."""
+        size = view.abs()
+        if (small := (size < least_normal) & (size > 0)).any():
+            moved = size + self.shadow.errors(size, error) * least_normal
+            view.copy_(torch.where(small, moved.clamp(min=0) * view.sgn(), view))
+
+    def round_cubic_weights(self, image: torch.Tensor, result: torch.Tensor) -> None:
+        typical = finite(self.shadow.wide(image)).abs().flatten(2).median(2).values
+        view = self.shadow.writable(result)
+        errors = self.shadow.errors(view, ERROR_OF_CUBIC * rounding_within(image))
+        view.add_(errors * typical[..., None, None] * (view != 0))
+
+    def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
+        """That moves a whole group of a norm's result, which no error in its operands does."""
+        shadow = self.shadow
+        shift = shadow.wide(mean) * shadow.wide(rstd)
+        error = shift * shadow.errors(shift, rounding_within(result))
+        if "group" in self.name:
+            error = error.repeat_interleave(result.shape[1] // error.shape[1], 1)
+        weight = self.args[2 if "layer" in self.name else 1]
+        for_channels = lambda x: (
+            x if "layer" in self.name else x[(..., *[None] * (result.dim() - 2))]
+        )
+        scale = 1 if weight is None else for_channels(shadow.wide(weight))
+        shadow.writable(result).add_(finite(for_channels(error) * scale))
