@@ -105,7 +105,7 @@ Graph GenerateGraph(Choices& choices, const GeneratorOptions& options) {
   Grower grower(draft);
   const int seeds = profile.training ? std::min(aim / 2, choices.Pick({1, 1, 2}) + aim / 50) : 0;
   const auto room = [&] { return limit - seeds - draft.ops(); };
-  if (choices.OneIn(options.large ? 3 : 10)) {
+  if (choices.OneIn(options.large ? 3 : options.portable ? 10 : 7)) {
     grower.TryStep(AddModelLayer, room());
   } else if (!options.large && choices.Weighted({5, 2}) == 1) {
     grower.TryStep(AddLongReduction, room());

@@ -21,7 +21,7 @@ int64_t OrDegenerate(Draft& d, int64_t size) {
 // cache of keys, a padded batch or an embedding is.
 Expr Operand(Draft& d, DType dtype, Shape shape) {
   Choices& c = d.choices();
-  const int form = c.Weighted({4, 4, 1, 1, 1, 1, 1});
+  const int form = c.Weighted({4, 4, 1, 2, 2, 1, 1});
   if (form == 5) return Tweak(d, Operand(d, dtype, shape));
   if (form == 1) {
     std::swap(shape.end()[-2], shape.back());
@@ -41,7 +41,7 @@ Expr Operand(Draft& d, DType dtype, Shape shape) {
   if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);
   shape[axis] = size - shape[axis];
   if (form == 3) {
-    const Expr fill = c.OneIn(4) ? Tweak(d, NewScalar(d, dtype)) : ScalarLike(part, c.OneIn(3));
+    const Expr fill = c.OneIn(4) ? Tweak(d, NewScalar(d, dtype)) : ScalarLike(part, c.OneIn(2));
     return PadAxis(part, fill, axis, 0, shape[axis]);
   }
   return d.builder().Op("concat", {part, TakeExactly(d, {dtype, shape})}, {{"axis", axis}});

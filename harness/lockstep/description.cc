@@ -22,12 +22,25 @@ bool CanUseMatrixUnit(const Graph& graph) {
       graph.nodes, [](const Node& node) { return node.op->on_unit && IsHalf(node.type().dtype); });
 }
 
+// Only large ones share a walk over memory.
+bool HasSumsBothWays(const Graph& graph) {
+  bool along = false, down = false;
+  for (const Node& node : graph.nodes) {
+    const Attr* axes = node.attrs.Find("axes");
+    if (axes == nullptr || node.type().elements() >= graph.type(node.operands[0]).elements())
+      continue;
+    (std::ranges::count(axes->ints, graph.type(node.operands[0]).rank() - 1) > 0 ? along : down) =
+        true;
+  }
+  return along && down;
+}
+
 void CompleteSettings(const Graph& graph, const Settings& given, Choices& choices,
                       Settings& drawn) {
   FalsifyTimings(choices, drawn);
   drawn.erase("deterministic");
   // Some code needs several of these to be passed at once.
-  if (choices.OneIn(4)) {
+  if (choices.Below(4) < (HasSumsBothWays(graph) ? 3 : 1)) {
     for (const char* size : {"large_elements", "serial_elements", "tile_elements"})
       drawn[size] = "1";
   }

@@ -71,8 +71,10 @@ absl::Status CheckGlobsOf(const Words& words, const Acceptor& accepts, bool is_s
       return Internal("gate: a glob that matches a site is refused\n", status.message());
   }
   const std::string path = site.substr(0, site.find('@'));
-  for (const std::string& glob :
-       {path, path + "@", path + "@a b", "*/" + words[3] + "/*/*/*/*@*"}) {
+  Words unfitting = {path, path + "@", path + "@a b", "*/" + words[3] + "/*/*/*/*@*"};
+  for (size_t parts = 1; parts < 3; ++parts)
+    unfitting.push_back(Join({words.begin(), words.begin() + parts}, "/") + "@" + words[4]);
+  for (const std::string& glob : unfitting) {
     if (accepts(glob).ok())
       return Internal("gate: a term that can match no site is accepted\n", glob);
   }

@@ -69,6 +69,16 @@ absl::StatusOr<Variant> MakeVariant(const Graph& graph, const Target& target) {
   return variant;
 }
 
+// Its inputs show values that a rewrite would take for an identity, and that no call passes.
+Graph WithDecoys(Graph graph) {
+  for (int input : graph.Inputs()) {
+    Node& node = graph.nodes[input];
+    const std::vector<double> values(node.type().elements(), StableHash(node.name()) % 3 > 0);
+    node.data = Tensor::OfDoubles(node.type(), values);
+  }
+  return graph;
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> VariantOf(const Graph& graph, const Target& target) {
@@ -78,8 +88,8 @@ absl::StatusOr<Graph> VariantOf(const Graph& graph, const Target& target) {
 
 absl::StatusOr<Verdict> CheckMetamorphic(Trial& trial) {
   LS_ASSIGN_OR_RETURN(Variant variant, MakeVariant(trial.graph, trial.target));
-  if (!trial.variant) trial.variant = std::move(variant.graph);
-  const Sides sides = {"as it is", "with extra outputs and dead code"};
+  if (!trial.variant) trial.variant = WithDecoys(std::move(variant.graph));
+  const Sides sides = {"as it is", "with extra outputs, dead code and other sample inputs"};
   LS_ASSIGN_OR_RETURN(const Observation* changed, trial.Run({sides.actual}, Form::kVariant));
   LS_ASSIGN_OR_RETURN(const Observation* plain, trial.Run({sides.expected}));
   Verdict verdict = CompareResults(trial.graph, plain->calls[0], changed->calls[0], sides);

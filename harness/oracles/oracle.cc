@@ -116,7 +116,7 @@ std::vector<Oracle> AllOracles(const Target& target) {
               .check = CheckSteering}));
     add(UnderRandomSettings(can, {.name = "sizes",
                                   .help = "also at real sizes, a GPU could launch every kernel",
-                                  .period = 64,
+                                  .period = 32,
                                   .checks_models = false,
                                   .check = CheckSizes}));
   }
