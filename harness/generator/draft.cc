@@ -85,7 +85,7 @@ Value Draft::RootOf(Value v) const {
 }
 
 bool Draft::WithinBounds(const Node& node) {
-  int64_t largest = node.operands.empty() ? profile_.most_elements() : 0;
+  int64_t largest = node.operands.empty() || may_grow_ ? profile_.most_elements() : 0;
   for (Value operand : node.operands) largest = std::max(largest, At(operand).elements());
   const int64_t limit = std::max(
       {kSmallElements, largest, std::min(largest + largest / 4, profile_.most_elements())});
@@ -157,6 +157,7 @@ bool Draft::Commit(int max_ops, bool picky) {
     facts_.resize(first);
   }
   marks_.clear();
+  may_grow_ = false;
   return good;
 }
 

@@ -39,6 +39,8 @@ class Draft {
   // Say what becomes of a value of this step: it is returned, or nothing ever uses it.
   void Return(Expr value) { marks_.push_back({value, Fate::kReturned}); }
   void Discard(Expr value) { marks_.push_back({value, Fate::kDiscarded}); }
+  // This step's results may be much larger than their operands.
+  void LetGrow() { may_grow_ = true; }
 
   // Keeps the step, cut short after `max_ops` ops. Returns false, and takes it back, if it failed,
   // added no op, left the profile or made a large tensor; if `picky`, also if it ends in a dull
@@ -76,6 +78,7 @@ class Draft {
   std::vector<Value> pool_;                // What Find looks through, oldest first.
   std::vector<std::pair<Expr, Fate>> marks_;
   int ops_ = 0;
+  bool may_grow_ = false;
 };
 
 // Whether a gradient can flow from the node's results to its float operands.

@@ -11,6 +11,8 @@ namespace {
 
 // No shape grows past so many bits of elements. That is past a 32-bit count of bytes.
 constexpr int kMostBits = 30;
+// From here on a size may be a real one already, as that of an attention head is.
+constexpr int64_t kRealSize = 64;
 
 // Equal sizes stay equal, so that operands still fit each other.
 struct Scale {
@@ -19,7 +21,7 @@ struct Scale {
 
   int64_t operator()(int64_t size) const {
     Choices choices = Choices::FromSeed(seed, size);
-    if (size <= 1 || choices.OneIn(4)) return size;
+    if (size <= 1 || choices.OneIn(size < kRealSize ? 4 : 2)) return size;
     const int64_t power = int64_t{1} << choices.Between(4, most_bits);
     return std::max(size, power - choices.Pick<int64_t>({0, 0, 1, 4, power / 4, power / 2 - 1}));
   }

@@ -36,6 +36,7 @@ Expr Operand(Draft& d, DType dtype, Shape shape) {
     const int64_t step = c.Between(1, 2), start = c.OneIn(2) ? 0 : step == 2 ? 1 : size;
     return Slice(TakeExactly(d, {dtype, shape}), axis, start, start + (size - 1) * step + 1, step);
   }
+  d.LetGrow();
   shape[axis] = size > 8 && c.OneIn(2) ? 8 : c.Between(1, size - 1);
   const Expr part = c.OneIn(4) ? Operand(d, dtype, shape) : TakeExactly(d, {dtype, shape});
   if (form == 2) return IndexSelect(part, TakeIndices(d, {size}, shape[axis]), axis);

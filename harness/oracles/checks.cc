@@ -108,6 +108,8 @@ absl::StatusOr<Verdict> CheckBuilds(Trial& trial) {
 }
 
 absl::StatusOr<Verdict> CheckSizes(Trial& trial) {
+  // A run tries only one of the autotuner's candidates.
+  LS_RETURN_IF_ERROR(trial.target.CheckKernels(trial.Request()));
   // The same seeds for every case, so that a reduced one grows as its original did.
   for (uint64_t seed = 0; seed < kEnlargements; ++seed) {
     const absl::StatusOr<Graph> large = Enlarged(trial.graph, seed, trial.target.ops());

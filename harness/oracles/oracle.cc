@@ -59,6 +59,21 @@ Oracle UnderRandomSettings(const Description& can, Oracle oracle) {
   return oracle;
 }
 
+// Drawn settings are there to reach with small cases what real sizes reach without them.
+Oracle MostlyUnderDefaults(const Description& can, Oracle oracle) {
+  oracle = UnderRandomSettings(can, std::move(oracle));
+  oracle.draw = [draw = oracle.draw, kept = oracle.not_with_expectations](
+                    const Graph& graph, Choices& choices, Conditions& conditions) {
+    Conditions drawn = conditions;
+    draw(graph, choices, drawn);
+    if (choices.OneIn(3)) conditions = drawn;
+    for (const std::string& name : kept) {
+      if (drawn.settings.contains(name)) conditions.settings[name] = drawn.settings[name];
+    }
+  };
+  return oracle;
+}
+
 // The target's first comparison again, on other cases. A user's model is checked so only where that
 // is cheap and any change is a fault.
 Oracle LikePrimary(const Description& description, const char* name, const std::string& help,
@@ -114,7 +129,7 @@ std::vector<Oracle> AllOracles(const Target& target) {
               .period = 128,
               .checks_models = false,
               .check = CheckSteering}));
-    add(UnderRandomSettings(can, {.name = "sizes",
+    add(MostlyUnderDefaults(can, {.name = "sizes",
                                   .help = "also at real sizes, a GPU could launch every kernel",
                                   .period = 32,
                                   .checks_models = false,
@@ -133,7 +148,7 @@ std::vector<Oracle> AllOracles(const Target& target) {
                        .period = 1024,
                        .check = CheckBackends,
                        .leaves_rung = true};
-    Favour(ReturnsManyOps, 256, backends);
+    Favour(ReturnsManyOps, backends.period, backends);
     add(std::move(backends));
     add(UnderRandomSettings(can, {.name = "emitted",
                                   .help = "under random settings, all backends against each other",
