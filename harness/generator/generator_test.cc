@@ -103,7 +103,7 @@ TEST(Generator, CasesAreTheSameEverywhere) {
     const Graph graph = GenerateGraph(choices);
     text += PrintGraph(graph) + PrintGraph(MutateGraph(graph, choices));
   }
-  EXPECT_EQ(Fingerprint(text), "9c61ab7f0ce60f0176637de55429081e");
+  EXPECT_EQ(Fingerprint(text), "2bb14496fe724038e4f1b9ca16bca175");
 }
 
 TEST(Generator, AnyBytesGiveAValidGraph) {
