@@ -5,6 +5,7 @@ from math import inf, nan
 
 import torch
 from command import CommandTest
+from torch._decomp import decomposition_table
 
 from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.judge import Reference
@@ -328,6 +329,23 @@ class OpenCaseTest(CommandTest):
         self.assertTrue(self.passes(twice, flipped, torch.ones(2), torch.tensor([5.0, 1])))
         self.assertFalse(self.passes(twice, lambda x, _: x.add_(1)[1:] - 1, torch.ones(2), x))
 
+    def test_only_different_values_for_one_place_are_open(self):
+        at = torch.tensor([0, 0, 1])
+        writes = {
+            "index_put": lambda x, y: x.index_put((at,), y),
+            "put": lambda x, y: x.put(at, y),
+            "scatter": lambda x, y: x.scatter(0, at, torch.cat([y, y])),
+            "index_copy": lambda x, y: x.index_copy(0, at, y),
+        }
+        trials = ([3.0, 4, 5], [3.0, 5], True), ([4.0, 4, 5], [3.0, 5], False)
+        trials += ([3.0, 4, 5], [4.0, 6], False), ([0.0, -0.0, 5], [0.0, 5], True)
+        for name, write in writes.items():
+            for values, got, passes in trials:
+                with self.subTest(name, values=values, got=got):
+                    other = lambda *_, got=got: torch.tensor(got)
+                    operands = torch.ones(2), torch.tensor(values)
+                    self.assertEqual(self.passes(write, other, *operands), passes)
+
     def test_a_grid_rounds_its_places_and_its_cubic_weights(self):
         x = torch.randn(1, 64, 1, 512, generator=torch.Generator().manual_seed(0))
         middle = torch.tensor([[[[2.0**-12, 0]]]])
@@ -351,6 +369,53 @@ class OpenCaseTest(CommandTest):
                 other = lambda x, spoilt=spoilt: loss(x) + torch.tensor(spoilt)
                 self.assertEqual(self.passes(loss, other, x), passes)
 
+    def test_only_infinities_of_one_sign_make_a_nan_margin(self):
+        loss = lambda x: torch.nn.functional.multi_margin_loss(x, torch.tensor([0]))
+        for row, passes in (([inf, inf, 1], True), ([nan] * 3, True), ([1, 0.5, -inf], False)):
+            with self.subTest(row=row):
+                spoilt = lambda x: loss(x) * nan
+                self.assertEqual(self.passes(loss, spoilt, torch.tensor([row])), passes)
+
+    def test_the_gradient_of_a_multilabel_loss_is_judged(self):
+        target = torch.tensor([[0, -1, 0]])
+
+        def gradient(x):
+            with torch.enable_grad():
+                x = x.detach().requires_grad_()
+                loss = torch.nn.functional.multilabel_margin_loss(x, target)
+                return torch.autograd.grad(loss, x)[0]
+
+        x = torch.tensor([[0.3, 0.7, 0.2]])
+        self.assertFalse(self.passes(gradient, lambda x: gradient(x) * 1.01, x))
+
+    def test_statistics_that_a_norm_only_reads_must_stay(self):
+        norm = lambda x, *statistics: torch.nn.functional.batch_norm(x, *statistics)
+        writing = lambda x, mean, variance: (norm(x, mean, variance), variance.mul_(1.02))[0]
+        x, mean, variance = (torch.ones(n, dtype=torch.bfloat16) for n in ((4, 3), 3, 3))
+        self.assertFalse(self.passes(norm, writing, x * 3, mean, variance))
+
+    def test_rounding_moves_no_value_by_more_than_its_size(self):
+        scaled = lambda x: x.exp() * 6e4
+        x = torch.tensor([-40.3], dtype=torch.float16)
+        self.assertFalse(self.passes(scaled, lambda x: scaled(x) + 1e-3, x))
+
+    def test_cubic_weights_round_with_the_pixels_that_they_meet(self):
+        larger = lambda x: torch.ops.aten.upsample_bicubic2d(x, [27, 35], False)
+        opened = decomposition_table[torch.ops.aten.upsample_bicubic2d.default]
+        x = torch.zeros(1, 1, 9, 12)
+        x[0, 0, 4, 5] = 1
+        self.assertTrue(self.passes(larger, lambda x: opened(x, [27, 35], False), x))
+        x[0, 0, :4], x[0, 0, 4:] = 1.1, 1e9
+        top = lambda x: larger(x)[..., :2, :].clone()
+        self.assertFalse(self.passes(top, lambda x: top(x) + 1e-3, x))
+
+    def test_a_place_between_two_pixels_may_go_to_either(self):
+        nearest = lambda x, grid: torch.grid_sampler_2d(x, grid, 1, 0, False)
+        x, grid = torch.arange(9.0).view(1, 1, 1, 9), torch.tensor([[[[-5 / 9, 0], [0, 0]]]])
+        for pixels, passes in (([1.0, 4], True), ([2.0, 4], True), ([2.0, 5], False)):
+            picked = lambda *_, pixels=pixels: torch.tensor([[[pixels]]])
+            self.assertEqual(self.passes(nearest, picked, x, grid), passes)
+
     def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
         # The first column is divided by 0.
         mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])
@@ -359,6 +424,8 @@ class OpenCaseTest(CommandTest):
         for got, passes in (([-inf, nan], True), ([nan, inf], False)):
             with self.subTest(got=got):
                 self.assertEqual(self.passes(norm, lambda _, y=got: torch.tensor([y]), x), passes)
+        flat = lambda x: torch.nn.functional.layer_norm(x, (2,), eps=0)
+        self.assertFalse(self.passes(flat, lambda x: x.nan_to_num(inf), torch.full((1, 2), nan)))
 
     def test_where_eager_breaks_down_the_compiler_need_not(self):
         said = "false INTERNAL ASSERT FAILED at", "Could not run 'aten::a' with arguments from"

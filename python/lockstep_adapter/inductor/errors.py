@@ -23,7 +23,7 @@ STATED_LIMIT = re.compile(
 # Eager has no fault to find with the arguments. It lacks a kernel or a cast, gives up or breaks down.
 LIMIT_OF_EAGER = re.compile(
     "not implemented for '|Could not run '.*' with arguments from|autocast::prioritize"
-    "|converge .* ill-conditioned|INTERNAL ASSERT FAILED|^CUDA error: invalid"
+    "|converge .* ill-conditioned|INTERNAL ASSERT FAILED|^CUDA error: invalid .*argument"
 )
 
 

@@ -90,13 +90,14 @@ def squares_may_overflow(data: torch.Tensor, again: Again) -> torch.Tensor:
 def passes_nan_on(again: Again) -> torch.Tensor:
     """Where a NaN comes out because one has come in."""
     passed = again(lambda x: x.masked_fill(x.isinf() & ~x.isnan(), 1)).isnan()
-    anyway = (again(lambda x, n=n: x.masked_fill(~x.isfinite(), n)).isnan() for n in (1, 1 / 3))
-    return passed & ~torch.logical_and(*anyway)
+    # Among tame numbers, the op makes no NaN of its own.
+    return passed & again(lambda x: torch.where(x.isnan(), x, 3)).isnan()
 
 
-def depends_on_specials(again: Again) -> torch.Tensor:
-    """On an element that is not finite."""
-    return torch.ne(*(again(lambda x, n=n: (~x.isfinite()).to(x) * n + 1) for n in (-9, 9)))
+def has_nan_margin(scores: torch.Tensor) -> torch.Tensor:
+    """For each row, whether one score less another is NaN."""
+    twice = lambda infinity: (scores == infinity).sum(-1) > 1
+    return scores.isnan().any(-1) | twice(math.inf) | twice(-math.inf)
 
 
 class Specials:
@@ -134,8 +135,9 @@ class Specials:
             # Float64 has no wider dtype in which to tell an overflow from a pole.
             chosen &= baseline.isfinite() | (self.largest > HUGE_IN_F64)
             chosen &= cancels and math.isnan(instead)
-        if HINGED.search(self.name) and not self.is_finite:
-            chosen |= depends_on_specials(again) & math.isnan(instead)
+        if HINGED.search(self.name) and math.isnan(instead) and result.dim() < self.floats[0].dim():
+            rows = has_nan_margin(self.floats[0])
+            chosen |= rows if result.dim() else rows.any()
         if math.isinf(instead):
             # No formula gives an infinity the other sign.
             chosen &= result.isnan()

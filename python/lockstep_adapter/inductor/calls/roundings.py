@@ -25,7 +25,7 @@ ERROR_OF_ERF = 1.5e-7
 ERROR_OF_RECURRENCE = 8
 # A small cubic weight is what is left of terms about so large.
 ERROR_OF_CUBIC = 8
-BICUBIC = 2  # As a grid sampler's mode.
+BILINEAR, BICUBIC, BORDER = 0, 2, 1  # As a grid sampler's modes.
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
@@ -56,6 +56,12 @@ class Roundings:
         self.step, self.shadow, self.name = step, step.shadow, step.name
         self.args = step.arguments[0]
         self.floats = [x for x in results if is_inexact(x)]
+        self.operands = step.operands
+        # This loss hands its backward pass a mask of floats, which that checks.
+        if self.name == "multilabel_margin_loss_forward":
+            self.floats = self.floats[:1]
+        elif self.name == "multilabel_margin_loss_backward":
+            self.operands = step.operands[:3]
         # The relative errors of its operands, and of its results beside their own rounding.
         self.inner, self.extra = self.sizes(results)
         # A function of integers first makes floats of them.
@@ -98,7 +104,7 @@ class Roundings:
 
     def shake_operands(self, wide: dict[int, torch.Tensor]) -> None:
         shadow, step, inner = self.shadow, self.step, self.inner
-        for x in step.operands:
+        for x in self.operands:
             if self.promotes and x.dtype != torch.bool:
                 wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
             if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in step.written):
@@ -124,17 +130,24 @@ class Roundings:
             self.round_mean(*floats[:3])
 
     def round_subnormals(self, view: torch.Tensor, least_normal: float, error: float) -> None:
-        """Their error does not shrink with them. It may end at 0, but changes no sign."""
+        """Their error does not shrink with them, up to their own size. It changes no sign."""
         size = view.abs()
         if (small := (size < least_normal) & (size > 0)).any():
-            moved = size + self.shadow.errors(size, error) * least_normal
+            moved = size + self.shadow.errors(size, 1) * size.clamp(max=error * least_normal)
             view.copy_(torch.where(small, moved.clamp(min=0) * view.sgn(), view))
 
     def round_cubic_weights(self, image: torch.Tensor, result: torch.Tensor) -> None:
-        typical = finite(self.shadow.wide(image)).abs().flatten(2).median(2).values
-        view = self.shadow.writable(result)
-        errors = self.shadow.errors(view, ERROR_OF_CUBIC * rounding_within(image))
-        view.add_(errors * typical[..., None, None] * (view != 0))
+        """Each multiplies a pixel that is at most two away from the nearest ones."""
+        shadow, args = self.shadow, self.args
+        nearby = torch.nn.functional.max_pool2d(finite(shadow.wide(image)).abs(), 5, 1, 2)
+        if self.name in GRID_SAMPLERS:
+            grid = finite(shadow.wide(args[1]))
+            nearby = torch.grid_sampler_2d(nearby, grid, BILINEAR, args[3] or BORDER, args[4])
+        else:
+            nearby = torch.ops.aten.upsample_bilinear2d(nearby, *args[1:])
+        view = shadow.writable(result)
+        errors = shadow.errors(view, ERROR_OF_CUBIC * rounding_within(image))
+        view.add_(errors * nearby * (view != 0))
 
     def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
         """That moves a whole group of a norm's result, which no error in its operands does."""

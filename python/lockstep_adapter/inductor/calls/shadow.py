@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .formulas import ADDING, Specials
-from .roundings import COPIES, PRODUCTS, Roundings
+from .roundings import COPIES, GRID_SAMPLERS, PRODUCTS, Roundings
 from .tensors import Storage, is_inexact, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
@@ -62,6 +62,11 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
         for place, argument in enumerate(op._schema.arguments)
         if (argument.alias_info and argument.alias_info.is_write) or argument.name in UNDECLARED
     ]
+
+
+def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
+    given = dict(zip((x.name for x in op._schema.arguments), args)) | kwargs
+    return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
 
 
 @functools.lru_cache(maxsize=4)
@@ -171,6 +176,8 @@ class Shadow(TorchDispatchMode):
             return op(*args, **kwargs)
         self.picks_zeros |= bool(PICKS_ZEROS.search(name))
         places = written_arguments(op) if is_op else []
+        if places and only_reads_statistics(op, args, kwargs):
+            places = [(i, key) for i, key in places if key not in UNDECLARED]
         written = tensors_in([args[i] if i < len(args) else kwargs.get(key) for i, key in places])
         step = Step(self, op, name, args, kwargs, operands, written)
         return step.run(is_op)
@@ -417,6 +424,8 @@ class Step:
         if not any(map(is_inexact, results)):
             return True
         if CENTRING.search(self.name) or self.divides_inexactly(results[0]):
+            return False
+        if self.name in GRID_SAMPLERS:
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.

@@ -21,17 +21,33 @@ FACTORING = re.compile(
 )
 
 
-def written_twice(name: str, op: Any, args: Any) -> torch.Tensor | None:
-    """Which of several values stays in one place is not said."""
-    counts = lambda: torch.zeros(args[0].shape, dtype=torch.int32, device=args[0].device)
-    ones = lambda like: torch.ones(like.shape, dtype=torch.int32, device=args[0].device)
-    if name in ("index_put", "_unsafe_index_put", "put") and not any(args[3:4]):
-        adding = aten.put if name == "put" else aten.index_put
-        return adding(counts(), args[1], ones(args[2]), True) > 1 if args[2].numel() > 1 else None
+def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
+    """Which of several different values stays in one place is not said."""
+
+    def lost(values: torch.Tensor, kept: torch.Tensor) -> torch.Tensor:
+        differs = kept != values.to(kept)
+        if kept.is_floating_point():
+            differs |= kept.signbit() != values.to(kept).signbit()
+        return differs.int()
+
+    def where(add: Callable[..., torch.Tensor], marks: torch.Tensor) -> torch.Tensor:
+        counts = lambda x: add(torch.zeros_like(result, dtype=torch.int32), x)
+        return (counts(marks) > 0) & (counts(torch.ones_like(marks)) > 1)
+
+    if name in ("index_put", "_unsafe_index_put") and not any(args[3:4]) and args[2].numel() > 1:
+        marks = lost(args[2], aten.index(result, args[1]))
+        return where(lambda x, y: aten.index_put(x, args[1], y, True), marks)
+    if name == "put" and not any(args[3:4]):
+        marks = lost(args[2].reshape(args[1].shape), result.take(args[1]))
+        return where(lambda x, y: x.put(args[1], y, True), marks)
     if name == "scatter" and op._overloadname in ("src", "src_out"):
-        return counts().scatter_add(args[1], args[2], ones(args[3])) > 1
+        kept = result.gather(args[1], args[2])
+        values = torch.atleast_1d(args[3])[tuple(map(slice, kept.shape))]
+        marks = lost(values, torch.atleast_1d(kept))
+        return where(lambda x, y: x.scatter_add(args[1], args[2], y), marks)
     if name == "index_copy":
-        return counts().index_add(args[1], args[2], ones(args[3])) > 1
+        kept = result.index_select(args[1], args[2])
+        return where(lambda x, y: x.index_add(args[1], args[2], y), lost(args[3], kept))
     return None
 
 
@@ -106,4 +122,4 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
         return args[1].expand(result.shape) if is_masked_read else torch.ones_like(result).bool()
-    return written_twice(name, op, args)
+    return written_twice(name, op, args, result)
