@@ -416,6 +416,47 @@ class OpenCaseTest(CommandTest):
             picked = lambda *_, pixels=pixels: torch.tensor([[[pixels]]])
             self.assertEqual(self.passes(nearest, picked, x, grid), passes)
 
+    def test_only_the_scale_of_a_norm_whose_squares_overflow_is_open(self):
+        statistics = lambda x: torch.stack(torch.native_layer_norm(x, (2,), None, None, 0.1)[1:])
+        x = torch.tensor([[-1e24, 2e23], [1, 2]])
+        for place, passes in (((1, 0), True), ((1, 1), False), ((0, 0), False)):
+            at = tuple(map(torch.tensor, place))
+            spoilt = lambda x, at=at: statistics(x).index_put(at, torch.tensor(nan))
+            self.assertEqual(self.passes(statistics, spoilt, x), passes, place)
+
+    def test_float64_cannot_show_that_a_norm_must_overflow(self):
+        norm = lambda x, w: torch.nn.functional.layer_norm(x, (2,), w)
+        for first, passes in ((1e200, True), (nan, False)):
+            x = torch.tensor([first, -1e200], dtype=torch.float64)
+            self.assertEqual(self.passes(norm, lambda x, w: w * 0, x, x.new_ones(2)), passes)
+
+    def test_only_the_gradient_at_a_nan_is_arbitrary(self):
+        gradient = lambda g, x: torch.ops.aten.elu_backward(g, 1, 1, 1, False, x)
+        operands = torch.tensor([1, 1, nan]), torch.tensor([nan, 2, 2])
+        for got, passes in (([1, 1, nan], True), ([nan, 2, nan], False), ([nan, 1, 1], False)):
+            other = lambda *_, got=got: torch.tensor(got)
+            self.assertEqual(self.passes(gradient, other, *operands), passes, got)
+
+    def test_an_interpolation_to_the_same_size_may_read_the_next_element(self):
+        same = lambda x: torch.nn.functional.interpolate(x, 4, mode="linear")
+        x = torch.tensor([[[1, 2, inf, 4]]])
+        for got, passes in (([1, nan, inf, 4], True), ([nan, 2, inf, 4], False)):
+            other = lambda _, got=got: torch.tensor([[got]])
+            self.assertEqual(self.passes(same, other, x), passes, got)
+
+    def test_strides_that_overlap_write_twice(self):
+        write = lambda x, y: torch.as_strided_scatter(x, y, (2, 2), (1, 1))
+        operands = torch.zeros(3), torch.tensor([[1.0, 2], [3, 4]])
+        for got, passes in (([1.0, 2, 4], True), ([1.0, 3, 4], True), ([2.0, 3, 4], False)):
+            other = lambda *_, got=got: torch.tensor(got)
+            self.assertEqual(self.passes(write, other, *operands), passes, got)
+
+    def test_a_large_function_of_integers_is_not_exact_for_being_whole(self):
+        wide = lambda x: x.exp().double()
+        for factor, passes in ((1 + 2.0**-23, True), (1.001, False)):
+            other = lambda x, factor=factor: wide(x) * factor
+            self.assertEqual(self.passes(wide, other, torch.tensor([20])), passes)
+
     def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
         # The first column is divided by 0.
         mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])

@@ -72,7 +72,7 @@ def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor
     return (size + total) / 2 > least, (size - total) / 2 > least
 
 
-def squares_may_overflow(data: torch.Tensor, again: Again) -> torch.Tensor:
+def squares_may_overflow(data: torch.Tensor, result: torch.Tensor, again: Again) -> torch.Tensor:
     """Where a norm centres `data` among elements of which one is that large."""
 
     def spoiling(chosen: torch.Tensor) -> torch.Tensor:
@@ -80,11 +80,22 @@ def squares_may_overflow(data: torch.Tensor, again: Again) -> torch.Tensor:
         return again(lambda x: marked if x is data else torch.ones_like(x)).isnan()
 
     first = torch.arange(data.numel(), device=data.device).view(data.shape) == 0
-    group = int(spoiling(first).sum())
+    # A statistic stands for its whole group.
+    group = int(spoiling(first).sum()) * (data.numel() // max(result.numel(), 1))
     most = max(torch.finfo(data.dtype).max, torch.finfo(torch.float32).max)
     # A distance from the mean is at most twice as large.
     huge = data.double().abs() > math.sqrt(most / max(group, 1)) / 2
     return spoiling(huge & data.isfinite() & (group > 1))
+
+
+def overflows_without_baseline(name: str, operands: list[torch.Tensor], like: torch.Tensor) -> bool:
+    """Float64 has nothing wider to show whether another formula would have stayed finite."""
+    if like.dtype != torch.float64 or not COMPOUND.search(name.strip("_")):
+        return False
+    floats = [x for x in operands if x.is_floating_point()]
+    is_huge = any((x.double().abs() > HUGE_IN_F64).any() for x in floats)
+    # What its forward pass has saved may have overflowed already.
+    return is_huge and ("backward" in name or all(x.isfinite().all() for x in floats))
 
 
 def passes_nan_on(again: Again) -> torch.Tensor:
@@ -118,15 +129,15 @@ class Specials:
         self.may_overflow = bool(floats) and (self.largest > HUGE_IN_F32 or bool(is_half))
 
     def open_in(
-        self, result: torch.Tensor, baseline: torch.Tensor, again: Again, instead: float
+        self, result: torch.Tensor, place: int, baseline: torch.Tensor, again: Again, instead: float
     ) -> torch.Tensor:
         """The elements of eager's `result` that could be `instead`."""
         is_complex = any(x.is_complex() for x in (result, *self.floats))
         is_sum = ADDING.search(self.name) and not CENTRING.search(self.name) and not is_complex
         chosen = ~result.isfinite()
-        is_normed = NORM.search(self.name) and result.shape == self.floats[0].shape
-        if is_normed and self.may_overflow:
-            chosen |= squares_may_overflow(self.floats[0], again)
+        # The second result is the mean, which has no squares.
+        if NORM.search(self.name) and place != 1 and self.may_overflow:
+            chosen |= squares_may_overflow(self.floats[0], result, again)
         if self.has_nan and chosen.any():
             chosen &= ~passes_nan_on(again)
         if chosen.any() and not has_many_formulas(self.name, self.numbers, is_complex, again):

@@ -20,8 +20,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, Specials
-from .roundings import COPIES, GRID_SAMPLERS, PRODUCTS, Roundings
+from .formulas import ADDING, COMPOUND, Specials, overflows_without_baseline
+from .roundings import COPIES, PRODUCTS, Roundings
 from .tensors import Storage, is_inexact, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
 
@@ -30,7 +30,7 @@ UNDECLARED = ("running_mean", "running_var")
 # Which of several equal elements these pick is left open.
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
-    "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample"
+    "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
 )
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
 NOISE_ELEMENTS = 1_000_003
@@ -49,6 +49,14 @@ def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     if value.is_complex():
         return torch.complex(fitted(value.real, like.real), fitted(value.imag, like.real))
     return (value.resolve_neg().view(torch.int64) & -(1 << 29)).view(torch.float64)
+
+
+def is_unrounded(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    if value.dtype.itemsize >= 8:
+        return fitted(value, like) == value
+    # From integers, it has been computed in the narrow dtype, whose large numbers are all whole.
+    size = value.double().abs()
+    return (size.round() == size) & ((size * torch.finfo(like.dtype).eps < 1) | size.isinf())
 
 
 def tensors_in(thing: Any) -> list[torch.Tensor]:
@@ -257,7 +265,7 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            for i, result in enumerate(results[: None if FACTORING.search(self.name) else 1]):
+            for i, result in enumerate(results[: None if self.has_several_open() else 1]):
                 self.spoil_undefined(result, i)
             if POOLS_WITH_INDICES.search(self.name) and results[0].isnan().any():
                 self.pick_first_nans(results)
@@ -266,6 +274,9 @@ class Step:
                 if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:
                     self.replace_specials(result, i, specials)
         return returned
+
+    def has_several_open(self) -> bool:
+        return bool(FACTORING.search(self.name) or CENTRING.search(self.name))
 
     def again(self, place: int) -> Again:
         def convert(copies: dict[int, torch.Tensor], x: Any) -> Any:
@@ -296,6 +307,8 @@ class Step:
             undefined = undefined_in(self.op, self.arguments[0], result, self.again(place))
         except (RuntimeError, IndexError):
             return
+        if overflows_without_baseline(self.name, self.operands, result):
+            undefined = ~result.isfinite() | (False if undefined is None else undefined)
         if undefined is not None and undefined.any():
             view = self.shadow.writable(result)
             step = 1 if self.shadow.loudness >= 0 else -1
@@ -316,7 +329,7 @@ class Step:
         shadow, view = self.shadow, self.shadow.writable(result)
         assert shadow.instead is not None
         try:
-            chosen = given.open_in(result, view, self.again(place), shadow.instead)
+            chosen = given.open_in(result, place, view, self.again(place), shadow.instead)
         except (RuntimeError, IndexError):
             return
         shadow.has_choices |= given.may_overflow or bool(chosen.any())
@@ -423,9 +436,8 @@ class Step:
             return False
         if not any(map(is_inexact, results)):
             return True
-        if CENTRING.search(self.name) or self.divides_inexactly(results[0]):
-            return False
-        if self.name in GRID_SAMPLERS:
+        # Another formula may round on its way to a result that fits.
+        if COMPOUND.search(self.name.strip("_")) or self.divides_inexactly(results[0]):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.
@@ -443,10 +455,7 @@ class Step:
                 return False
             pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
             for value, result in pairs:
-                # From integers, it has been computed in the narrow dtype.
-                is_wide = value.dtype.itemsize >= 8
-                rounded = fitted(value, result) if is_wide else value.double().round()
-                if is_inexact(result) and not ((rounded == value) | value.isnan()).all():
+                if is_inexact(result) and not (is_unrounded(value, result) | value.isnan()).all():
                     return False
             return True
 

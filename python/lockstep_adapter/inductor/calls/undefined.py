@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Callable
@@ -45,6 +46,9 @@ def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.
         values = torch.atleast_1d(args[3])[tuple(map(slice, kept.shape))]
         marks = lost(values, torch.atleast_1d(kept))
         return where(lambda x, y: x.scatter_add(args[1], args[2], y), marks)
+    if name == "as_strided_scatter" and result.is_contiguous():
+        places = torch.arange(result.numel(), device=result.device).as_strided(*args[2:])
+        return where(lambda x, y: x.put(places, y, True), lost(args[1], result.take(places)))
     if name == "index_copy":
         kept = result.index_select(args[1], args[2])
         return where(lambda x, y: x.index_add(args[1], args[2], y), lost(args[3], kept))
@@ -81,6 +85,17 @@ def spoilt_by_padding(data: torch.Tensor, weights: torch.Tensor, again: Again) -
     return (meeting_data(spoilt) < counts) & (meeting_data(weights.isnan()) == 0) & ~anyway
 
 
+def spoilt_by_neighbours(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor:
+    """Where an interpolation may read what is not finite."""
+    spoilt = ~args[0].isfinite()
+    # Along an axis that keeps its size, eager only copies.
+    for axis in (i for i in range(2, spoilt.dim()) if spoilt.shape[i] == result.shape[i]):
+        places, own = torch.arange(size := spoilt.shape[axis], device=spoilt.device), spoilt
+        for step in (-1, 1, 2) if "cubic" in op._opname else (1,):
+            spoilt = spoilt | own.index_select(axis, (places + step).clamp(0, size - 1))
+    return op(torch.where(spoilt, math.nan, 0).to(args[0].dtype), *args[1:]).isnan()
+
+
 def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torch.Tensor | None:
     name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
     is_integer = not (
@@ -110,14 +125,17 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
         return torch.ones_like(result).bool()
     # Whether a neighbour with the weight 0 is multiplied at all is not said.
     if is_interpolation:
-        spoilt = torch.where(args[0].isfinite(), 0, math.nan).to(args[0].dtype)
-        return op(spoilt, *args[1:]).isnan() if spoilt.isnan().any() else None
+        return None if args[0].isfinite().all() else spoilt_by_neighbours(op, args, result)
     # Nor is it said whether padding is multiplied.
     if name == "convolution" and not args[6] and not args[1].isfinite().all():
         return result.isnan() & spoilt_by_padding(args[0], args[1], again)
     if FACTORING.search(name):
         singular = singular_among(args[0])
         return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
+    # By torch's notes on autograd, the gradient at a NaN is arbitrary.
+    if name.endswith("_backward") and result.is_floating_point():
+        saved = [x for x in args[1:] if torch.is_tensor(x) and x.shape == result.shape]
+        return functools.reduce(torch.logical_or, map(torch.isnan, saved)) if saved else None
     # The masked forms are there to be given stray indices where the mask is false.
     if has_stray_index(op, args):
         is_masked_read = name == "_unsafe_masked_index"
