@@ -89,7 +89,7 @@ def squares_may_overflow(data: torch.Tensor, result: torch.Tensor, again: Again)
 
 
 def overflows_without_baseline(name: str, operands: list[torch.Tensor], like: torch.Tensor) -> bool:
-    """Float64 has nothing wider to show whether another formula would have stayed finite."""
+    """Float64 has nothing wider to show whether another formula would have avoided a NaN."""
     if like.dtype != torch.float64 or not COMPOUND.search(name.strip("_")):
         return False
     floats = [x for x in operands if x.is_floating_point()]

@@ -308,7 +308,7 @@ class Step:
         except (RuntimeError, IndexError):
             return
         if overflows_without_baseline(self.name, self.operands, result):
-            undefined = ~result.isfinite() | (False if undefined is None else undefined)
+            undefined = result.isnan() | (False if undefined is None else undefined)
         if undefined is not None and undefined.any():
             view = self.shadow.writable(result)
             step = 1 if self.shadow.loudness >= 0 else -1
