@@ -457,6 +457,26 @@ class OpenCaseTest(CommandTest):
             other = lambda x, factor=factor: wide(x) * factor
             self.assertEqual(self.passes(wide, other, torch.tensor([20])), passes)
 
+    def test_a_softmax_may_go_by_the_logarithm_of_its_sum(self):
+        softmax = lambda x: x.softmax(1)[:, 0].clone()
+        for top, error, passes in ((40.3, 2e-6, True), (0.3, 2e-6, False), (-1e38, 1e-3, False)):
+            other = lambda x, error=error: softmax(x) * (1 + error)
+            x = torch.tensor([[top, top - 20]])
+            self.assertEqual(self.passes(softmax, other, x), passes, top)
+
+    def test_only_a_reflection_of_an_infinite_place_is_open(self):
+        operands = torch.ones(1, 1, 2, 2), torch.tensor([[[[inf, 0]]]])
+        for padding, passes in ((2, True), (1, False)):
+            sample = lambda *x, padding=padding: torch.grid_sampler_2d(*x, 0, padding, True)
+            other = lambda *_: torch.full((1, 1, 1, 1), 7.0)
+            self.assertEqual(self.passes(sample, other, *operands), passes)
+
+    def test_the_gradient_of_a_softmax_is_open_if_told_another_dtype(self):
+        for dtype, passes in ((torch.half, True), (torch.float, False)):
+            back = lambda x, dtype=dtype: torch._softmax_backward_data(x, x, 0, dtype)
+            other = lambda x, back=back: back(x).half().float()
+            self.assertEqual(self.passes(back, other, torch.tensor([0.3, 0.6])), passes)
+
     def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
         # The first column is divided by 0.
         mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import torch
 
 from .formulas import ADDS_IN_PLACE, NORM
 from .noise import finite
 from .tensors import is_inexact
-
-if TYPE_CHECKING:
-    from .shadow import Step
+from .wide import WideMemory
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
 # A long sum may be added up in one chain, whose error grows with the root of its length.
@@ -25,6 +23,8 @@ ERROR_OF_ERF = 1.5e-7
 ERROR_OF_RECURRENCE = 8
 # A small cubic weight is what is left of terms about so large.
 ERROR_OF_CUBIC = 8
+# A row of larger ones is masked, and must still add up to 1.
+LARGEST_SCORE = 64
 BILINEAR, BICUBIC, BORDER = 0, 2, 1  # As a grid sampler's modes.
 COPIES = ("_to_copy", "copy_")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
@@ -51,9 +51,19 @@ def uses_tf32(name: str, device: torch.device) -> bool:
     return is_product and backends.cuda.matmul.fp32_precision == "tf32"
 
 
+class Step(Protocol):
+    op: Any
+    name: str
+    arguments: tuple[Any, Any]
+    operands: list[torch.Tensor]
+    written: list[torch.Tensor]
+
+    def is_pointwise(self) -> bool: ...
+
+
 class Roundings:
-    def __init__(self, step: Step, results: list[torch.Tensor]) -> None:
-        self.step, self.shadow, self.name = step, step.shadow, step.name
+    def __init__(self, step: Step, shadow: WideMemory, results: list[torch.Tensor]) -> None:
+        self.step, self.shadow, self.name = step, shadow, step.name
         self.args = step.arguments[0]
         self.floats = [x for x in results if is_inexact(x)]
         self.operands = step.operands
@@ -126,6 +136,8 @@ class Roundings:
         is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
         if (is_cubic_grid or self.name == "upsample_bicubic2d") and floats and self.args[0].numel():
             self.round_cubic_weights(self.args[0], floats[0])
+        if self.name in ("_softmax", "_safe_softmax") and self.args[0].numel():
+            self.round_normaliser(self.args[0], floats[0])
         if NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
             self.round_mean(*floats[:3])
 
@@ -148,6 +160,12 @@ class Roundings:
         view = shadow.writable(result)
         errors = shadow.errors(view, ERROR_OF_CUBIC * rounding_within(image))
         view.add_(errors * nearby * (view != 0))
+
+    def round_normaliser(self, scores: torch.Tensor, result: torch.Tensor) -> None:
+        """Fused attention keeps it as a logarithm, which rounds as the largest score does."""
+        largest = finite(self.shadow.wide(scores).amax(self.args[1], keepdim=True)).abs()
+        error = self.shadow.errors(largest, rounding_within(result))
+        self.shadow.writable(result).mul_(1 + error * largest.clamp(max=LARGEST_SCORE))
 
     def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
         """That moves a whole group of a norm's result, which no error in its operands does."""

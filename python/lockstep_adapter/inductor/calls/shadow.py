@@ -24,6 +24,7 @@ from .formulas import ADDING, COMPOUND, Specials, overflows_without_baseline
 from .roundings import COPIES, PRODUCTS, Roundings
 from .tensors import Storage, is_inexact, is_plain
 from .undefined import CENTRING, FACTORING, Again, undefined_in
+from .wide import Noise, WideMemory, wide_dtype
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
@@ -33,13 +34,6 @@ PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
 )
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
-NOISE_ELEMENTS = 1_000_003
-
-
-def wide_dtype(dtype: torch.dtype) -> torch.dtype:
-    if dtype.is_complex:
-        return torch.complex128
-    return torch.float64 if dtype.is_floating_point else dtype
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -77,30 +71,7 @@ def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
 
 
-@functools.lru_cache(maxsize=4)
-def noise_from(seed: int) -> torch.Tensor:
-    generator = torch.Generator().manual_seed(seed)
-    numbers = torch.rand(NOISE_ELEMENTS, generator=generator, dtype=torch.float32, device="cpu")
-    return numbers * 2 - 1
-
-
-class Noise:
-    """Numbers between -1 and 1 that are the same for the same seed."""
-
-    def __init__(self, seed: int) -> None:
-        self.pools = {torch.device("cpu"): noise_from(seed)}
-        self.offset = 0
-
-    def like(self, tensor: torch.Tensor) -> torch.Tensor:
-        self.offset = (self.offset * 48271 + 12345) % NOISE_ELEMENTS
-        pool, end = self.pools.get(tensor.device), self.offset + tensor.numel()
-        if pool is None or len(pool) < end:
-            first = self.pools[torch.device("cpu")][:NOISE_ELEMENTS].to(tensor.device)
-            pool = self.pools[tensor.device] = first.repeat(end // NOISE_ELEMENTS + 1)
-        return pool[self.offset : end].view(tensor.shape)
-
-
-class Shadow(TorchDispatchMode):
+class Shadow(TorchDispatchMode, WideMemory):
     supports_higher_order_operators = True
 
     def __init__(
@@ -112,18 +83,16 @@ class Shadow(TorchDispatchMode):
         instead: float | None = None,
         partly: bool = False,
     ) -> None:
-        """An `unlucky` run takes the terms of each sum to be alike. `instead` is NaN or an infinity,
-        and stands wherever another formula or order could give it, or `partly` at half of those places."""
-        super().__init__()
-        self.unlucky, self.instead, self.partly = unlucky, instead, partly
+        """`instead` is NaN or an infinity, and stands wherever another formula or order could give
+        it, or `partly` at half of those places."""
+        TorchDispatchMode.__init__(self)
+        WideMemory.__init__(self, Noise(seed) if baseline else None, loudness, unlucky)
+        self.instead, self.partly = instead, partly
         self.has_choices = False  # Whether any `instead` may find a place.
-        self.noise, self.loudness = Noise(seed) if baseline else None, loudness
         # By op and by how many times it has run. The baseline finds out.
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
         self.counts: Counter[Any] = Counter()
         self.coarse = False  # Whether anything was rounded to less than f32.
-        self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
-        self.shadows = weakref.WeakKeyDictionary()
         self.drawn: weakref.WeakSet[Storage] = weakref.WeakSet()  # It depends on random numbers.
         self.all_drawn = False
         self.draws_by_layout = False  # Which element gets which draw depends on strides.
@@ -131,47 +100,6 @@ class Shadow(TorchDispatchMode):
 
     def is_drawn(self, tensor: torch.Tensor) -> bool:
         return self.all_drawn or tensor.untyped_storage() in self.drawn
-
-    def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
-        """It holds real numbers, since `view_as_real` and its kin keep the storage."""
-        storage = tensor.untyped_storage()
-        if storage not in self.shadows:
-            return None
-        dtype, memory = self.shadows[storage]
-        fits = dtype == tensor.dtype.to_real() and len(memory) * dtype.itemsize >= storage.nbytes()
-        return memory if fits else None
-
-    def view(self, memory: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.is_complex():
-            memory = torch.view_as_complex(memory[: len(memory) // 2 * 2].view(len(memory) // 2, 2))
-        view = memory.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        view = view.conj() if tensor.is_conj() else view
-        return view._neg_view() if tensor.is_neg() else view
-
-    def wide(self, tensor: torch.Tensor) -> torch.Tensor:
-        memory = self.memory_of(tensor)
-        if memory is None:
-            return tensor.detach().to(wide_dtype(tensor.dtype))
-        return self.view(memory, tensor)
-
-    def writable(self, tensor: torch.Tensor, keep: bool = True) -> torch.Tensor:
-        if (memory := self.memory_of(tensor)) is None:
-            storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype.to_real())
-            whole = tensor.new_empty(0, dtype=tensor.dtype.to_real()).set_(storage)
-            memory = whole.to(dtype, copy=True) if keep else torch.zeros_like(whole, dtype=dtype)
-            self.shadows[storage] = whole.dtype, memory
-        return self.view(memory, tensor)
-
-    def put(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
-        if tensor.shape == value.shape and torch._debug_has_internal_overlap(tensor) != 1:
-            self.writable(tensor, keep=False).copy_(value)
-
-    def errors(self, like: torch.Tensor, size: float) -> torch.Tensor:
-        assert self.noise
-        return self.noise.like(like).double().mul_(size * self.loudness)
-
-    def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
-        return tensor * self.errors(tensor, size).add_(1)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -367,7 +295,7 @@ class Step:
         dtype = self.dtype_to_ask_for(floats)
         if shadow.noise is None and not narrow and self.is_exact(wide, results, dtype):
             shadow.exact.add(self.key)
-        roundings = None if self.key in shadow.exact else Roundings(self, results)
+        roundings = None if self.key in shadow.exact else Roundings(self, shadow, results)
         if roundings:
             shadow.coarse |= roundings.is_coarse()
             roundings.shake_operands(wide)

@@ -20,6 +20,7 @@ CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 FACTORING = re.compile(
     "^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$"
 )
+REFLECTION = 2  # As a grid sampler's padding.
 
 
 def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
@@ -132,6 +133,12 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
     if FACTORING.search(name):
         singular = singular_among(args[0])
         return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
+    # No number of reflections brings an infinite place back.
+    if re.fullmatch(r"grid_sampler_\dd", name) and args[3] == REFLECTION:
+        return args[1].isinf().any(-1).unsqueeze(1).expand(result.shape)
+    # Its caller must pass the dtype of the result.
+    if name.endswith("softmax_backward_data") and args[3] != result.dtype:
+        return torch.ones_like(result).bool()
     # By torch's notes on autograd, the gradient at a NaN is arbitrary.
     if name.endswith("_backward") and result.is_floating_point():
         saved = [x for x in args[1:] if torch.is_tensor(x) and x.shape == result.shape]

@@ -1,0 +1,90 @@
+"""A float64 copy of each piece of memory that is written, and seeded errors to give it."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+
+import torch
+
+from .tensors import Storage
+
+NOISE_ELEMENTS = 1_000_003
+
+
+def wide_dtype(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
+
+
+@functools.lru_cache(maxsize=4)
+def noise_from(seed: int) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(seed)
+    numbers = torch.rand(NOISE_ELEMENTS, generator=generator, dtype=torch.float32, device="cpu")
+    return numbers * 2 - 1
+
+
+class Noise:
+    """Numbers between -1 and 1 that are the same for the same seed."""
+
+    def __init__(self, seed: int) -> None:
+        self.pools = {torch.device("cpu"): noise_from(seed)}
+        self.offset = 0
+
+    def like(self, tensor: torch.Tensor) -> torch.Tensor:
+        self.offset = (self.offset * 48271 + 12345) % NOISE_ELEMENTS
+        pool, end = self.pools.get(tensor.device), self.offset + tensor.numel()
+        if pool is None or len(pool) < end:
+            first = self.pools[torch.device("cpu")][:NOISE_ELEMENTS].to(tensor.device)
+            pool = self.pools[tensor.device] = first.repeat(end // NOISE_ELEMENTS + 1)
+        return pool[self.offset : end].view(tensor.shape)
+
+
+class WideMemory:
+    def __init__(self, noise: Noise | None, loudness: float, unlucky: bool) -> None:
+        """An `unlucky` run takes the terms of each sum to be alike."""
+        self.noise, self.loudness, self.unlucky = noise, loudness, unlucky
+        self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
+        self.shadows = weakref.WeakKeyDictionary()
+
+    def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """It holds real numbers, since `view_as_real` and its kin keep the storage."""
+        storage = tensor.untyped_storage()
+        if storage not in self.shadows:
+            return None
+        dtype, memory = self.shadows[storage]
+        fits = dtype == tensor.dtype.to_real() and len(memory) * dtype.itemsize >= storage.nbytes()
+        return memory if fits else None
+
+    def view(self, memory: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_complex():
+            memory = torch.view_as_complex(memory[: len(memory) // 2 * 2].view(len(memory) // 2, 2))
+        view = memory.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        view = view.conj() if tensor.is_conj() else view
+        return view._neg_view() if tensor.is_neg() else view
+
+    def wide(self, tensor: torch.Tensor) -> torch.Tensor:
+        memory = self.memory_of(tensor)
+        if memory is None:
+            return tensor.detach().to(wide_dtype(tensor.dtype))
+        return self.view(memory, tensor)
+
+    def writable(self, tensor: torch.Tensor, keep: bool = True) -> torch.Tensor:
+        if (memory := self.memory_of(tensor)) is None:
+            storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype.to_real())
+            whole = tensor.new_empty(0, dtype=tensor.dtype.to_real()).set_(storage)
+            memory = whole.to(dtype, copy=True) if keep else torch.zeros_like(whole, dtype=dtype)
+            self.shadows[storage] = whole.dtype, memory
+        return self.view(memory, tensor)
+
+    def put(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
+        if tensor.shape == value.shape and torch._debug_has_internal_overlap(tensor) != 1:
+            self.writable(tensor, keep=False).copy_(value)
+
+    def errors(self, like: torch.Tensor, size: float) -> torch.Tensor:
+        assert self.noise
+        return self.noise.like(like).double().mul_(size * self.loudness)
+
+    def shaken(self, tensor: torch.Tensor, size: float) -> torch.Tensor:
+        return tensor * self.errors(tensor, size).add_(1)
