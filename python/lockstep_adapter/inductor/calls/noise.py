@@ -155,7 +155,8 @@ class Spread:
         wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
         size = baseline.abs().clamp(min=quantile(baseline.abs(), 0.75))
         cancels = rms(baseline) <= 1e-3 * self.norm
-        judged = int((special | (ordinary & ((allowed < size) | (noise == 0) | cancels))).sum())
+        is_certain = (noise == 0) & (own == 0)
+        judged = int((special | (ordinary & ((allowed < size) | is_certain | cancels))).sum())
         departure, most = first_of(wrong), self.most_norm(baseline, own, tips, coarse) + floor
         if departure is None and not same.all():
             departure = self.judge_whole(finite(error), most, baseline, own, tips)
