@@ -48,6 +48,7 @@ REAL_TARGET_TESTS = [
     "pt2_test",
     "pytest_plugin_test",
     "pytest_situations_test",
+    "rounding_test",
     "samples_test",
     "scripts_test",
     "settings_test",
