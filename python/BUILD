@@ -52,6 +52,7 @@ REAL_TARGET_TESTS = [
     "samples_test",
     "scripts_test",
     "settings_test",
+    "spoiling_test",
 ]
 
 NIGHTLY = [

@@ -69,7 +69,11 @@ void Loosener::Operands(const Node& node, DType dtype, Estimates& in) {
     });
   }
   // A NaN shows through a mask that is added, and not through one that selects.
-  if (node.is("attention") && !std::ranges::all_of(in, IsTame)) DoubtAll(in[0]);
+  if (node.is("attention") && !std::ranges::all_of(in, IsTame)) {
+    // Even one target has kernels of both kinds.
+    const bool selects = node.attrs.Flag("causal") || !IsFloat(in.back().mid.dtype());
+    selects ? SetRadii(in[0], kOpen, [](Ball) { return true; }) : DoubtAll(in[0]);
+  }
   if (!HasManyFormulas(node)) return;
   const Format format = Format::Of(dtype);
   const bool interpolates = node.is("resize") && node.attrs.Text("mode") == "linear";

@@ -126,6 +126,16 @@ TEST(Judge, ZeroOverWhatMayRoundToZeroIsOpen) {
   EXPECT_EQ(over("0.3"), kWrongValue);
 }
 
+TEST(Judge, ANanMayShowThroughACausalMask) {
+  const auto attention = [](const char* key) {
+    return Model(absl::StrCat("input q: f32[1,2,1] = [1, 2]\ninput k: f32[1,2,1] = [1, ", key,
+                              "]\ny = attention(q, k, q, causal=true)"),
+                 {.perturbed = true, .usual = true})(1, NAN);
+  };
+  EXPECT_NE(attention("nan"), kWrongValue);
+  EXPECT_EQ(attention("3"), kWrongValue);
+}
+
 TEST(Judge, RoundingCountsOnlyWhenBitsWerePromised) {
   Model rounded("input x: f32[] = 1\ny = exp(x)");
   EXPECT_EQ(rounded(2.7182817, 2.718282), "");

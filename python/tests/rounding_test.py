@@ -1,9 +1,10 @@
-"""What the judge of PyTorch's ops leaves open, and what it does not."""
+"""What the judge of PyTorch's ops puts down to rounding, and what it does not."""
 
 import unittest
 from math import inf, nan
 
 import torch
+from judging import accepts
 from torch._decomp import decomposition_table
 
 from lockstep_adapter.inductor.calls.call import Call
@@ -14,12 +15,6 @@ from lockstep_adapter.inductor.errors import judge_errors
 
 
 class RoundingTest(unittest.TestCase):
-    def passes(self, function, instead, *operands):
-        call = Call(function, operands, {}, Copies(), [f"x{i}" for i in range(len(operands))])
-        with call.running(instead) as run:
-            outcome = run.outcome
-        return Reference(call).judge(outcome).mismatch is None
-
     def test_overflow_excuses_only_what_some_order_of_terms_gives(self):
         f32, f64 = torch.tensor, lambda x: torch.tensor(x, dtype=torch.float64)
         flipped, nan = torch.neg, lambda y: y * torch.nan
@@ -60,7 +55,7 @@ class RoundingTest(unittest.TestCase):
                 with self.subTest(name, mean=mean):
                     operands = torch.tensor([[mean - 0.5, mean + 0.5]]), torch.full((2,), 4.0)
                     shifted = lambda *x, norm=norm: norm(*x) + 1e-3
-                    self.assertEqual(self.passes(norm, shifted, *operands), passes)
+                    self.assertEqual(accepts(norm, shifted, *operands), passes)
 
     def test_a_subnormal_rounds_by_more_than_its_share(self):
         root = lambda x: (x * x).sum().sqrt()
@@ -68,14 +63,14 @@ class RoundingTest(unittest.TestCase):
             with self.subTest(unit=unit):
                 # The squares add up to four units, which is what eager gets.
                 x = (torch.tensor([0.6, 0.4] * 4).double() * unit).sqrt().float()
-                self.assertEqual(self.passes(root, lambda x: root(x) * 1.25**0.5, x), passes)
+                self.assertEqual(accepts(root, lambda x: root(x) * 1.25**0.5, x), passes)
 
     def test_a_pool_may_pick_any_nan_of_a_window(self):
         pool = lambda x: torch.nn.functional.adaptive_max_pool1d(x, 1, return_indices=True)[1]
         for row, passes in (([nan, 1, nan], True), ([inf, 1, nan], False), ([0, 1, 2.0], False)):
             with self.subTest(row=row):
                 first = lambda x: pool(x) * 0
-                self.assertEqual(self.passes(pool, first, torch.tensor([row])), passes)
+                self.assertEqual(accepts(pool, first, torch.tensor([row])), passes)
 
     def test_a_write_that_changes_nothing_in_eager_may_round(self):
         step = lambda x, y: x.add_(y).sum()
@@ -83,12 +78,12 @@ class RoundingTest(unittest.TestCase):
             with self.subTest(ulps=ulps):
                 x, y = torch.ones(2), torch.full((2,), 2.0**-24)
                 many = lambda x, _, ulps=ulps: x.sum() + 0 * x.add_(ulps * 2.0**-23).sum()
-                self.assertEqual(self.passes(step, many, x, y), passes)
+                self.assertEqual(accepts(step, many, x, y), passes)
         # Eager keeps the last of the values, which the place holds already.
         twice = lambda x, y: x.scatter_(0, torch.tensor([0, 0]), y)[1:].clone()
         flipped = lambda x, y: twice(x, y.flip(0))
-        self.assertTrue(self.passes(twice, flipped, torch.ones(2), torch.tensor([5.0, 1])))
-        self.assertFalse(self.passes(twice, lambda x, _: x.add_(1)[1:] - 1, torch.ones(2), x))
+        self.assertTrue(accepts(twice, flipped, torch.ones(2), torch.tensor([5.0, 1])))
+        self.assertFalse(accepts(twice, lambda x, _: x.add_(1)[1:] - 1, torch.ones(2), x))
 
     def test_only_different_values_for_one_place_are_open(self):
         at = torch.tensor([0, 0, 1])
@@ -105,7 +100,7 @@ class RoundingTest(unittest.TestCase):
                 with self.subTest(name, values=values, got=got):
                     other = lambda *_, got=got: torch.tensor(got)
                     operands = torch.ones(2), torch.tensor(values)
-                    self.assertEqual(self.passes(write, other, *operands), passes)
+                    self.assertEqual(accepts(write, other, *operands), passes)
 
     def test_a_grid_rounds_its_places_and_its_cubic_weights(self):
         x = torch.randn(1, 64, 1, 512, generator=torch.Generator().manual_seed(0))
@@ -113,13 +108,13 @@ class RoundingTest(unittest.TestCase):
         linear = lambda x, grid: torch.grid_sampler_2d(x, grid, 0, 0, False)
         for shift, passes in ((2.0**-24, True), (2.0**-17, False)):
             moved = lambda x, grid, shift=shift: linear(x.double(), grid.double() + shift).float()
-            self.assertEqual(self.passes(linear, moved, x, middle), passes)
+            self.assertEqual(accepts(linear, moved, x, middle), passes)
         # The place is so far out that it takes a 100,000th of the last column.
         x, places = x[..., :2], torch.tensor([[[[2.5 - 2.0**-8, 0]]]])
         cubic = lambda x, grid: torch.grid_sampler_2d(x, grid, 2, 0, False)
         for error, passes in ((5e-7, True), (5e-5, False)):
             other = lambda x, grid, error=error: cubic(x, grid) + error
-            self.assertEqual(self.passes(cubic, other, x.abs() + 1, places), passes)
+            self.assertEqual(accepts(cubic, other, x.abs() + 1, places), passes)
 
     def test_a_hinge_may_pass_a_nan_on(self):
         target = torch.tensor([[0, -1], [0, -1]])
@@ -128,14 +123,14 @@ class RoundingTest(unittest.TestCase):
         for spoilt, passes in (([nan, 0], True), ([0, nan], False), ([1, 0], False)):
             with self.subTest(spoilt=spoilt):
                 other = lambda x, spoilt=spoilt: loss(x) + torch.tensor(spoilt)
-                self.assertEqual(self.passes(loss, other, x), passes)
+                self.assertEqual(accepts(loss, other, x), passes)
 
     def test_only_infinities_of_one_sign_make_a_nan_margin(self):
         loss = lambda x: torch.nn.functional.multi_margin_loss(x, torch.tensor([0]))
         for row, passes in (([inf, inf, 1], True), ([nan] * 3, True), ([1, 0.5, -inf], False)):
             with self.subTest(row=row):
                 spoilt = lambda x: loss(x) * nan
-                self.assertEqual(self.passes(loss, spoilt, torch.tensor([row])), passes)
+                self.assertEqual(accepts(loss, spoilt, torch.tensor([row])), passes)
 
     def test_the_gradient_of_a_multilabel_loss_is_judged(self):
         target = torch.tensor([[0, -1, 0]])
@@ -147,35 +142,35 @@ class RoundingTest(unittest.TestCase):
                 return torch.autograd.grad(loss, x)[0]
 
         x = torch.tensor([[0.3, 0.7, 0.2]])
-        self.assertFalse(self.passes(gradient, lambda x: gradient(x) * 1.01, x))
+        self.assertFalse(accepts(gradient, lambda x: gradient(x) * 1.01, x))
 
     def test_statistics_that_a_norm_only_reads_must_stay(self):
         norm = lambda x, *statistics: torch.nn.functional.batch_norm(x, *statistics)
         writing = lambda x, mean, variance: (norm(x, mean, variance), variance.mul_(1.02))[0]
         x, mean, variance = (torch.ones(n, dtype=torch.bfloat16) for n in ((4, 3), 3, 3))
-        self.assertFalse(self.passes(norm, writing, x * 3, mean, variance))
+        self.assertFalse(accepts(norm, writing, x * 3, mean, variance))
 
     def test_rounding_moves_no_value_by_more_than_its_size(self):
         scaled = lambda x: x.exp() * 6e4
         x = torch.tensor([-40.3], dtype=torch.float16)
-        self.assertFalse(self.passes(scaled, lambda x: scaled(x) + 1e-3, x))
+        self.assertFalse(accepts(scaled, lambda x: scaled(x) + 1e-3, x))
 
     def test_cubic_weights_round_with_the_pixels_that_they_meet(self):
         larger = lambda x: torch.ops.aten.upsample_bicubic2d(x, [27, 35], False)
         opened = decomposition_table[torch.ops.aten.upsample_bicubic2d.default]
         x = torch.zeros(1, 1, 9, 12)
         x[0, 0, 4, 5] = 1
-        self.assertTrue(self.passes(larger, lambda x: opened(x, [27, 35], False), x))
+        self.assertTrue(accepts(larger, lambda x: opened(x, [27, 35], False), x))
         x[0, 0, :4], x[0, 0, 4:] = 1.1, 1e9
         top = lambda x: larger(x)[..., :2, :].clone()
-        self.assertFalse(self.passes(top, lambda x: top(x) + 1e-3, x))
+        self.assertFalse(accepts(top, lambda x: top(x) + 1e-3, x))
 
     def test_a_place_between_two_pixels_may_go_to_either(self):
         nearest = lambda x, grid: torch.grid_sampler_2d(x, grid, 1, 0, False)
         x, grid = torch.arange(9.0).view(1, 1, 1, 9), torch.tensor([[[[-5 / 9, 0], [0, 0]]]])
         for pixels, passes in (([1.0, 4], True), ([2.0, 4], True), ([2.0, 5], False)):
             picked = lambda *_, pixels=pixels: torch.tensor([[[pixels]]])
-            self.assertEqual(self.passes(nearest, picked, x, grid), passes)
+            self.assertEqual(accepts(nearest, picked, x, grid), passes)
 
     def test_only_the_scale_of_a_norm_whose_squares_overflow_is_open(self):
         statistics = lambda x: torch.stack(torch.native_layer_norm(x, (2,), None, None, 0.1)[1:])
@@ -183,60 +178,60 @@ class RoundingTest(unittest.TestCase):
         for place, passes in (((1, 0), True), ((1, 1), False), ((0, 0), False)):
             at = tuple(map(torch.tensor, place))
             spoilt = lambda x, at=at: statistics(x).index_put(at, torch.tensor(nan))
-            self.assertEqual(self.passes(statistics, spoilt, x), passes, place)
+            self.assertEqual(accepts(statistics, spoilt, x), passes, place)
 
     def test_float64_cannot_show_that_a_norm_must_overflow(self):
         norm = lambda x, w: torch.nn.functional.layer_norm(x, (2,), w)
         for first, passes in ((1e200, True), (nan, False)):
             x = torch.tensor([first, -1e200], dtype=torch.float64)
-            self.assertEqual(self.passes(norm, lambda x, w: w * 0, x, x.new_ones(2)), passes)
+            self.assertEqual(accepts(norm, lambda x, w: w * 0, x, x.new_ones(2)), passes)
 
     def test_only_the_gradient_at_a_nan_is_arbitrary(self):
         gradient = lambda g, x: torch.ops.aten.elu_backward(g, 1, 1, 1, False, x)
         operands = torch.tensor([1, 1, nan]), torch.tensor([nan, 2, 2])
         for got, passes in (([1, 1, nan], True), ([nan, 2, nan], False), ([nan, 1, 1], False)):
             other = lambda *_, got=got: torch.tensor(got)
-            self.assertEqual(self.passes(gradient, other, *operands), passes, got)
+            self.assertEqual(accepts(gradient, other, *operands), passes, got)
 
     def test_an_interpolation_to_the_same_size_may_read_the_next_element(self):
         same = lambda x: torch.nn.functional.interpolate(x, 4, mode="linear")
         x = torch.tensor([[[1, 2, inf, 4]]])
         for got, passes in (([1, nan, inf, 4], True), ([nan, 2, inf, 4], False)):
             other = lambda _, got=got: torch.tensor([[got]])
-            self.assertEqual(self.passes(same, other, x), passes, got)
+            self.assertEqual(accepts(same, other, x), passes, got)
 
     def test_strides_that_overlap_write_twice(self):
         write = lambda x, y: torch.as_strided_scatter(x, y, (2, 2), (1, 1))
         operands = torch.zeros(3), torch.tensor([[1.0, 2], [3, 4]])
         for got, passes in (([1.0, 2, 4], True), ([1.0, 3, 4], True), ([2.0, 3, 4], False)):
             other = lambda *_, got=got: torch.tensor(got)
-            self.assertEqual(self.passes(write, other, *operands), passes, got)
+            self.assertEqual(accepts(write, other, *operands), passes, got)
 
     def test_a_large_function_of_integers_is_not_exact_for_being_whole(self):
         wide = lambda x: x.exp().double()
         for factor, passes in ((1 + 2.0**-23, True), (1.001, False)):
             other = lambda x, factor=factor: wide(x) * factor
-            self.assertEqual(self.passes(wide, other, torch.tensor([20])), passes)
+            self.assertEqual(accepts(wide, other, torch.tensor([20])), passes)
 
     def test_a_softmax_may_go_by_the_logarithm_of_its_sum(self):
         softmax = lambda x: x.softmax(1)[:, 0].clone()
         for top, error, passes in ((40.3, 2e-6, True), (0.3, 2e-6, False), (-1e38, 1e-3, False)):
             other = lambda x, error=error: softmax(x) * (1 + error)
             x = torch.tensor([[top, top - 20]])
-            self.assertEqual(self.passes(softmax, other, x), passes, top)
+            self.assertEqual(accepts(softmax, other, x), passes, top)
 
     def test_only_a_reflection_of_an_infinite_place_is_open(self):
         operands = torch.ones(1, 1, 2, 2), torch.tensor([[[[inf, 0]]]])
         for padding, passes in ((2, True), (1, False)):
             sample = lambda *x, padding=padding: torch.grid_sampler_2d(*x, 0, padding, True)
             other = lambda *_: torch.full((1, 1, 1, 1), 7.0)
-            self.assertEqual(self.passes(sample, other, *operands), passes)
+            self.assertEqual(accepts(sample, other, *operands), passes)
 
     def test_the_gradient_of_a_softmax_is_open_if_told_another_dtype(self):
         for dtype, passes in ((torch.half, True), (torch.float, False)):
             back = lambda x, dtype=dtype: torch._softmax_backward_data(x, x, 0, dtype)
             other = lambda x, back=back: back(x).half().float()
-            self.assertEqual(self.passes(back, other, torch.tensor([0.3, 0.6])), passes)
+            self.assertEqual(accepts(back, other, torch.tensor([0.3, 0.6])), passes)
 
     def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
         # The first column is divided by 0.
@@ -245,9 +240,9 @@ class RoundingTest(unittest.TestCase):
         x = torch.tensor([[0, nan]])
         for got, passes in (([-inf, nan], True), ([nan, inf], False)):
             with self.subTest(got=got):
-                self.assertEqual(self.passes(norm, lambda _, y=got: torch.tensor([y]), x), passes)
+                self.assertEqual(accepts(norm, lambda _, y=got: torch.tensor([y]), x), passes)
         flat = lambda x: torch.nn.functional.layer_norm(x, (2,), eps=0)
-        self.assertFalse(self.passes(flat, lambda x: x.nan_to_num(inf), torch.full((1, 2), nan)))
+        self.assertFalse(accepts(flat, lambda x: x.nan_to_num(inf), torch.full((1, 2), nan)))
 
     def test_where_eager_breaks_down_the_compiler_need_not(self):
         said = "false INTERNAL ASSERT FAILED at", "Could not run 'aten::a' with arguments from"
@@ -264,3 +259,34 @@ class RoundingTest(unittest.TestCase):
             torch._foreach_add_([view], [w])
             other.sum().backward()
         self.assertEqual(w.grad.tolist(), [1, 1])
+
+    def test_an_interpolation_rounds_the_difference_of_its_ends(self):
+        lerp = lambda start, end: torch.lerp(start, end, 1)
+        documented = lambda start, end: start + (end - start)
+        end = torch.tensor([0.3])
+        self.assertTrue(accepts(lerp, documented, torch.tensor([3000.1]), end))
+        self.assertFalse(accepts(lerp, lambda _, end: end + 1e-4, torch.tensor([3.1]), end))
+
+    def test_a_complex_product_rounds_by_its_modulus(self):
+        spectrum = lambda x: torch.fft.fft(x)[1].imag.clone()
+        x = torch.tensor([0, 1000.1, 0, 0, 0, 1000.1], dtype=torch.complex64)
+        for error, passes in ((1e-4, True), (0.1, False)):
+            self.assertEqual(accepts(spectrum, lambda x, e=error: spectrum(x) + e, x), passes)
+
+    def test_a_narrowing_cast_of_float64_rounds(self):
+        narrow = lambda x: x.float() - 1
+        x = torch.tensor([1 + 2.0**-25], dtype=torch.float64)
+        self.assertTrue(accepts(narrow, lambda x: narrow(x) + 2.0**-23, x))
+        self.assertFalse(accepts(narrow, lambda x: narrow(x) + 1e-4, x))
+
+    def test_a_derivative_rounds_as_its_decomposition_does(self):
+        op = torch.ops.aten.soft_margin_loss_backward.default
+        kernel, opened = lambda *x: op(*x, 0), lambda *x: decomposition_table[op](*x, 0)
+        operands = torch.ones(2), torch.tensor([-8.0, -4.1]), torch.full((2,), -3.1)
+        self.assertTrue(accepts(kernel, opened, *operands))
+        self.assertFalse(accepts(kernel, lambda *x: kernel(*x) + 1e-4, *operands))
+
+    def test_noise_in_open_elements_excuses_no_other(self):
+        function = lambda x: (x * 1.1).exp()
+        x = torch.tensor([82, 82, 82, 0.5])
+        self.assertFalse(accepts(function, lambda x: function(x) + (x < 1) * 1e-3, x))

@@ -1,7 +1,11 @@
-"""Shows an eager op that reads past its operands, as some do when given indices that they trust."""
+"""Shows an eager op that reads past its operands or leaves a part of its result unwritten, as some
+do when given indices that they trust."""
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -25,6 +29,20 @@ def fenced(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0).set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
+@contextmanager
+def filling_new_tensors() -> Iterator[None]:
+    """With NaN or the largest integer. The public switch would also set Inductor's own."""
+    was_on = torch.are_deterministic_algorithms_enabled()
+    warns = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch._C._set_deterministic_algorithms(True, warn_only=warns or not was_on)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*deterministic")
+            yield
+    finally:
+        torch._C._set_deterministic_algorithms(was_on, warn_only=warns)
+
+
 class Fence(TorchDispatchMode):
     supports_higher_order_operators = True
 
@@ -32,4 +50,5 @@ class Fence(TorchDispatchMode):
         is_op = isinstance(op, torch._ops.OpOverload)
         if is_op and not (op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op)):
             args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
-        return op(*args, **kwargs or {})
+        with filling_new_tensors():
+            return op(*args, **kwargs or {})

@@ -10,7 +10,7 @@ import re
 
 import torch
 
-from .noise import real
+from .noise import finite, real
 from .undefined import CENTRING, Again
 
 COMPOUND = re.compile(
@@ -72,8 +72,12 @@ def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor
     return (size + total) / 2 > least, (size - total) / 2 > least
 
 
-def squares_may_overflow(data: torch.Tensor, result: torch.Tensor, again: Again) -> torch.Tensor:
+def squares_may_overflow(
+    data: torch.Tensor, result: torch.Tensor, again: Again
+) -> torch.Tensor | None:
     """Where a norm centres `data` among elements of which one is that large."""
+    if not (finite(data).abs() > HUGE_IN_F32).any():
+        return None
 
     def spoiling(chosen: torch.Tensor) -> torch.Tensor:
         marked = torch.ones_like(data).masked_fill(chosen, math.nan)
@@ -85,7 +89,7 @@ def squares_may_overflow(data: torch.Tensor, result: torch.Tensor, again: Again)
     most = max(torch.finfo(data.dtype).max, torch.finfo(torch.float32).max)
     # A distance from the mean is at most twice as large.
     huge = data.double().abs() > math.sqrt(most / max(group, 1)) / 2
-    return spoiling(huge & data.isfinite() & (group > 1))
+    return spoiling(huge & data.isfinite() & (group > 1)) & ~passes_nan_on(again)
 
 
 def overflows_without_baseline(name: str, operands: list[torch.Tensor], like: torch.Tensor) -> bool:
@@ -129,15 +133,12 @@ class Specials:
         self.may_overflow = bool(floats) and (self.largest > HUGE_IN_F32 or bool(is_half))
 
     def open_in(
-        self, result: torch.Tensor, place: int, baseline: torch.Tensor, again: Again, instead: float
+        self, result: torch.Tensor, baseline: torch.Tensor, again: Again, instead: float
     ) -> torch.Tensor:
         """The elements of eager's `result` that could be `instead`."""
         is_complex = any(x.is_complex() for x in (result, *self.floats))
         is_sum = ADDING.search(self.name) and not CENTRING.search(self.name) and not is_complex
         chosen = ~result.isfinite()
-        # The second result is the mean, which has no squares.
-        if NORM.search(self.name) and place != 1 and self.may_overflow:
-            chosen |= squares_may_overflow(self.floats[0], result, again)
         if self.has_nan and chosen.any():
             chosen &= ~passes_nan_on(again)
         if chosen.any() and not has_many_formulas(self.name, self.numbers, is_complex, again):

@@ -14,6 +14,7 @@ import torch
 # Multiples of the largest deviation in any run, in f32 or f64 and in half precision.
 PER_ELEMENT, PER_NORM = (16, 8), (6, 3)
 PER_TIP, PER_GAIN, ULPS = 4, 10, 4
+NEAR_POLE = 1e3
 MOST_SAMPLES = 100_000
 
 
@@ -79,6 +80,8 @@ class Spread:
         self.noise = torch.zeros_like(baseline, dtype=kept)
         # What tipped comparisons do. It is infinite where a run leaves the finite numbers.
         self.tips = torch.zeros_like(self.noise)
+        # Where a run leaves them for NaN, which no overflow of the noise itself does.
+        self.spoilt = torch.zeros_like(baseline, dtype=torch.bool)
         self.last = self.noise
         self.norm = self.gain = 0.0
 
@@ -99,6 +102,8 @@ class Spread:
     def add_quiet(self, run: torch.Tensor | None) -> None:
         deviation = self.deviation(run)
         self.tips.masked_fill_(deviation.isinf(), math.inf)
+        if run is not None and run.shape == self.baseline.shape:
+            self.spoilt |= run.isnan()
         self.last = finite(deviation)
         self.noise = torch.maximum(self.noise, self.last.abs())
         self.norm = max(self.norm, rms(self.last))
@@ -139,21 +144,24 @@ class Spread:
         )
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
-        special &= self.tips.isfinite() | baseline.isfinite()
+        special &= self.tips.isfinite() | (baseline.isfinite() & ~self.spoilt)
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)
         # The eager side may be noisier than the runs, as in an op that they cannot see into.
         scale = min(max(1, rms(own) / self.norm), 1e6) if self.norm else 1
-        noise = self.noise.clamp(min=quantile(self.noise, 0.5)).double() * scale
+        typical = quantile(self.noise[ordinary] if ordinary.any() else self.noise, 0.5)
+        noise = self.noise.clamp(min=typical).double() * scale
         floor = limits.tiny * limits.eps * ULPS if self.dtype == torch.float16 else limits.tiny
         allowed = PER_ELEMENT[coarse] * noise + PER_TIP * tips + 2 * own.abs()
         allowed += ULPS * limits.eps * baseline.abs() + floor
         error = (compiled - baseline).masked_fill(~ordinary, 0)
         # A value at the very end of its dtype may round to infinity.
         overflows = (baseline.abs() + allowed > limits.max) & (compiled * baseline == math.inf)
-        wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
         size = baseline.abs().clamp(min=quantile(baseline.abs(), 0.75))
+        # Next to a pole, rounding may hit it.
+        overflows |= (tips > NEAR_POLE * size) & (size > 0) & compiled.isinf()
+        wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
         cancels = rms(baseline) <= 1e-3 * self.norm
         is_certain = (noise == 0) & (own == 0)
         judged = int((special | (ordinary & ((allowed < size) | is_certain | cancels))).sum())

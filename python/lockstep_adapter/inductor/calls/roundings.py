@@ -6,10 +6,12 @@ import math
 from typing import Any, Protocol
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .formulas import ADDS_IN_PLACE, NORM
 from .noise import finite
 from .tensors import is_inexact
+from .undefined import Again
 from .wide import WideMemory
 
 F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
@@ -25,8 +27,9 @@ ERROR_OF_RECURRENCE = 8
 ERROR_OF_CUBIC = 8
 # A row of larger ones is masked, and must still add up to 1.
 LARGEST_SCORE = 64
+LEAST_DIVISOR_OF_ENTROPY = 1e-12
 BILINEAR, BICUBIC, BORDER = 0, 2, 1  # As a grid sampler's modes.
-COPIES = ("_to_copy", "copy_")
+COPIES = ("_to_copy", "copy_", "convert_element_type")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
 
@@ -59,6 +62,8 @@ class Step(Protocol):
     written: list[torch.Tensor]
 
     def is_pointwise(self) -> bool: ...
+
+    def again(self, place: int, formula: Any = None) -> Again: ...
 
 
 class Roundings:
@@ -98,6 +103,8 @@ class Roundings:
         if largest.dim() and not self.step.is_pointwise() and self.name not in COPIES:
             fewest = min(max(x.numel(), 1) for x in results)
             terms = max(largest.numel() // fewest, self.length_of_axis(largest))
+            # It has a term for each pair of classes.
+            terms *= largest.shape[-1] if "multilabel" in self.name else 1
             length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)
             is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
             inner *= max(
@@ -106,6 +113,10 @@ class Roundings:
         if "polynomial" in self.name:
             inner *= ERROR_OF_RECURRENCE
         extra = inner
+        # Eager's kernel keeps its least divisor as an f32.
+        if self.name == "binary_cross_entropy_backward":
+            is_least = self.args[1] * (1 - self.args[1]) < LEAST_DIVISOR_OF_ENTROPY
+            extra = F32_ROUNDING if is_least.any() else extra
         if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
@@ -123,13 +134,30 @@ class Roundings:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]
             wide[id(grid)] = wide[id(grid)] + shadow.errors(grid, rounding_within(grid))
+        if shadow.noise and "lerp" in self.name:
+            self.round_differences(wide, *map(tree_leaves, self.args[:2]))
+
+    def round_differences(
+        self, wide: dict[int, torch.Tensor], starts: list[torch.Tensor], ends: list[torch.Tensor]
+    ) -> None:
+        """The documented formula takes the start from the end, also for a weight of 1."""
+        for start, end in zip(starts, ends):
+            if all(end is not x for x in self.step.written):
+                size = finite(wide[id(start)].abs())
+                wide[id(end)] = wide[id(end)] + self.shadow.errors(size, self.inner) * size
 
     def shake_results(self) -> None:
         shadow, floats = self.shadow, self.floats
         for result in floats:
             if torch._debug_has_internal_overlap(result) != 1:
                 view, error = shadow.writable(result), max(rounding_of(result.dtype), self.extra)
+                # Under mixed dtypes, the statistics too may be stored in that of the data.
+                if self.name == "native_layer_norm" and result.is_cpu:
+                    error = max(error, rounding_of(floats[0].dtype))
                 view.copy_(shadow.shaken(view, error))
+                if view.is_complex():
+                    # A product's error goes by its modulus, however small one of its parts is.
+                    view.add_(shadow.errors(view, error) * finite(view) * 1j)
                 self.round_subnormals(view, torch.finfo(result.dtype).tiny, error)
                 if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
                     view.add_(shadow.errors(view, ERROR_OF_ERF))

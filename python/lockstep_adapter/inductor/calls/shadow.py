@@ -20,20 +20,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, COMPOUND, Specials, overflows_without_baseline
+from .formulas import ADDING, COMPOUND, Specials
 from .roundings import COPIES, PRODUCTS, Roundings
-from .tensors import Storage, is_inexact, is_plain
-from .undefined import CENTRING, FACTORING, Again, undefined_in
+from .spoiling import Spoiler, leaves_ties_open
+from .tensors import Storage, is_inexact, is_plain, named_arguments
+from .undefined import Again
 from .wide import Noise, WideMemory, wide_dtype
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
-# Which of several equal elements these pick is left open.
-ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
+    "|norm|loss|fft|lerp|remainder|index_add"
 )
-POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -67,7 +66,7 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
 
 
 def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
-    given = dict(zip((x.name for x in op._schema.arguments), args)) | kwargs
+    given = named_arguments(op, args, kwargs)
     return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
 
 
@@ -193,20 +192,14 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            for i, result in enumerate(results[: None if self.has_several_open() else 1]):
-                self.spoil_undefined(result, i)
-            if POOLS_WITH_INDICES.search(self.name) and results[0].isnan().any():
-                self.pick_first_nans(results)
+            Spoiler(self, shadow).spoil_results(wide, results)
         if specials and is_op and not drew and self.name not in COPIES:
             for i, result in enumerate(results):
                 if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:
                     self.replace_specials(result, i, specials)
         return returned
 
-    def has_several_open(self) -> bool:
-        return bool(FACTORING.search(self.name) or CENTRING.search(self.name))
-
-    def again(self, place: int) -> Again:
+    def again(self, place: int, formula: Any = None) -> Again:
         def convert(copies: dict[int, torch.Tensor], x: Any) -> Any:
             if isinstance(x, torch.Tensor):
                 return copies[id(x)]
@@ -223,41 +216,17 @@ class Step:
             kwargs |= {
                 key: abs(kwargs[key]) for key in ("alpha", "beta") if unsigned and key in kwargs
             }
-            results = tensors_in(self.op(*args, **kwargs))
+            results = tensors_in((formula or self.op)(*args, **kwargs))
             written = [copies[id(x)] for x in self.written]
             return [*results, *(x for x in written if all(x is not y for y in results))][place]
 
         return run
 
-    def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
-        """So that whatever depends on those elements counts as a tipped comparison does."""
-        try:
-            undefined = undefined_in(self.op, self.arguments[0], result, self.again(place))
-        except (RuntimeError, IndexError):
-            return
-        if overflows_without_baseline(self.name, self.operands, result):
-            undefined = result.isnan() | (False if undefined is None else undefined)
-        if undefined is not None and undefined.any():
-            view = self.shadow.writable(result)
-            step = 1 if self.shadow.loudness >= 0 else -1
-            other = view.logical_not() if view.dtype == torch.bool else view + step
-            other = torch.where(view.isnan(), 0, math.nan) if is_inexact(view) else other
-            if self.name.strip("_") == "copysign":
-                # Only the sign is open. In a quiet run, its change would pass for noise.
-                other = view if self.shadow.loudness == 1 else -view
-            view.copy_(torch.where(undefined, other, view))
-
-    def pick_first_nans(self, results: list[torch.Tensor]) -> None:
-        """Eager picks the last of a window, but does not say so."""
-        first = self.again(1)(lambda x: x.nan_to_num(math.inf, neginf=-math.inf))
-        view = self.shadow.writable(results[1])
-        view.copy_(torch.where(results[0].isnan(), first, view))
-
     def replace_specials(self, result: torch.Tensor, place: int, given: Specials) -> None:
         shadow, view = self.shadow, self.shadow.writable(result)
         assert shadow.instead is not None
         try:
-            chosen = given.open_in(result, place, view, self.again(place), shadow.instead)
+            chosen = given.open_in(result, view, self.again(place), shadow.instead)
         except (RuntimeError, IndexError):
             return
         shadow.has_choices |= given.may_overflow or bool(chosen.any())
@@ -360,12 +329,13 @@ class Step:
         self, wide: dict[int, torch.Tensor], results: list[torch.Tensor], dtype: Any
     ) -> bool:
         """Whether its results fit their dtypes, given operands that fit theirs."""
-        if self.name in ORDERING and not self.arguments[1].get("stable"):
+        if leaves_ties_open(self):
             return False
         if not any(map(is_inexact, results)):
             return True
         # Another formula may round on its way to a result that fits.
-        if COMPOUND.search(self.name.strip("_")) or self.divides_inexactly(results[0]):
+        is_compound = COMPOUND.search(self.name.strip("_")) or "fft" in self.name
+        if is_compound or self.divides_inexactly(results[0]):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.
@@ -376,6 +346,11 @@ class Step:
 
         def fits(sign: Callable[[torch.Tensor], torch.Tensor]) -> bool:
             operands = {id(x): fitted(wide[id(x)], x) for x in self.operands}
+            # A narrower result would drop the very digits that float64 has just been spared.
+            if all(x.dtype.to_real() != torch.float64 for x in results):
+                operands |= {
+                    id(x): x.clone() for x in self.operands if x.dtype.to_real() == torch.float64
+                }
             operands = {k: sign(x) if x.is_floating_point() else x for k, x in operands.items()}
             try:
                 values = tensors_in(self.call(operands, widen=True, dtype=dtype))

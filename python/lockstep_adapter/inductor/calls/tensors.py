@@ -11,6 +11,10 @@ from torch import UntypedStorage as Storage
 from .origins import Hazard
 
 
+def named_arguments(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    return dict(zip((x.name for x in op._schema.arguments), args), **kwargs)
+
+
 def is_inexact(thing: Any) -> bool:
     return isinstance(thing, torch.Tensor) and (thing.is_floating_point() or thing.is_complex())
 

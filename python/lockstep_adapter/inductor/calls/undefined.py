@@ -20,6 +20,8 @@ CENTRING = re.compile(r"^(var|std)|(layer|batch|group)_norm")
 FACTORING = re.compile(
     "^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$"
 )
+# Which argument it is.
+POWERS_OF_NORMS = {"linalg_vector_norm": 1, "dist": 2, "_cdist_forward": 2, "_pdist_forward": 1}
 REFLECTION = 2  # As a grid sampler's padding.
 
 
@@ -97,20 +99,40 @@ def spoilt_by_neighbours(op: Any, args: Any, result: torch.Tensor) -> torch.Tens
     return op(torch.where(spoilt, math.nan, 0).to(args[0].dtype), *args[1:]).isnan()
 
 
-def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torch.Tensor | None:
+def is_real(thing: Any) -> bool:
+    return torch.is_tensor(thing) and thing.is_floating_point()
+
+
+def out_of_range(source: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    limits, source = torch.iinfo(dtype), source.double()
+    return ~((source > limits.min - 1) & (source < limits.max + 1))
+
+
+def leaves_its_range(power: Any, result: torch.Tensor) -> torch.Tensor | None:
+    """Where the sum of powers, of which a norm is a root, is no normal number."""
+    if not isinstance(power, (int, float)) or abs(power) in (0, 1, math.inf):
+        return None
+    limits = torch.finfo(torch.promote_types(result.dtype, torch.float32))
+    digits = result.double().log() * power
+    return digits.isfinite() & ((digits > math.log(limits.max)) | (digits < math.log(limits.tiny)))
+
+
+def undefined_in(
+    op: Any, args: Any, kwargs: Any, result: torch.Tensor, again: Again
+) -> torch.Tensor | None:
     name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
     is_integer = not (
         result.is_floating_point() or result.is_complex() or result.dtype == torch.bool
     )
-    if (
-        name in ("_to_copy", "copy")
-        and is_integer
-        and (source := args[name == "copy"]) is not result
-    ):
-        if not torch.is_tensor(source) or not source.is_floating_point():
-            return None
-        limits, source = torch.iinfo(result.dtype), source.double()
-        return ~((source > limits.min - 1) & (source < limits.max + 1)).expand(result.shape)
+    if name in ("_to_copy", "copy", "convert_element_type") and is_integer:
+        source = args[name == "copy"]
+        return out_of_range(source, result.dtype).expand(result.shape) if is_real(source) else None
+    # With a dtype, a reduction or a scan begins with that cast.
+    if kwargs.get("dtype") and is_integer and re.search("sum|prod", name) and is_real(args[0]):
+        return out_of_range(args[0], result.dtype).any().expand(result.shape)
+    # C gives it no exponent.
+    if name == "frexp" and is_integer:
+        return ~args[0].isfinite()
     if name.endswith(("left_shift", "right_shift", "lshift", "rshift")) and is_integer:
         count = torch.as_tensor(args[1], device=result.device)
         return ((count < 0) | (count >= 8 * result.element_size())).expand(result.shape)
@@ -133,13 +155,24 @@ def undefined_in(op: Any, args: Any, result: torch.Tensor, again: Again) -> torc
     if FACTORING.search(name):
         singular = singular_among(args[0])
         return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
-    # No number of reflections brings an infinite place back.
+    # So far out, the next place that the dtype has is a whole reflection away.
     if re.fullmatch(r"grid_sampler_\dd", name) and args[3] == REFLECTION:
-        return args[1].isinf().any(-1).unsqueeze(1).expand(result.shape)
+        far = args[1].abs() * min(torch.finfo(args[1].dtype).eps, 2.0**-23) >= 1
+        return far.any(-1).unsqueeze(1).expand(result.shape)
+    # torch's notes on numerical accuracy allow for that.
+    if name in POWERS_OF_NORMS and result.is_floating_point():
+        return leaves_its_range([*args[POWERS_OF_NORMS[name] :], 2][0], result)
+    # BLAS may skip a product whose factor is 0. Only for the other term does torch promise it.
+    if kwargs.get("alpha") == 0 and re.fullmatch("b?add(b?mm|mv|r)", name):
+        spoilt = not all(x.isfinite().all() for x in args[1:3])
+        return torch.ones_like(result).bool() if spoilt else None
     # Its caller must pass the dtype of the result.
     if name.endswith("softmax_backward_data") and args[3] != result.dtype:
         return torch.ones_like(result).bool()
     # By torch's notes on autograd, the gradient at a NaN is arbitrary.
+    if re.search("max_pool.*_backward", name):
+        plane = range(-int(name.partition("pool")[2][0]), 0)
+        return args[1].isnan().any(tuple(plane), keepdim=True).expand(result.shape)
     if name.endswith("_backward") and result.is_floating_point():
         saved = [x for x in args[1:] if torch.is_tensor(x) and x.shape == result.shape]
         return functools.reduce(torch.logical_or, map(torch.isnan, saved)) if saved else None

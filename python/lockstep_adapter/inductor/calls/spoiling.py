@@ -1,0 +1,113 @@
+"""Gives a noisy shadow other values wherever an op's result is left open."""
+
+from __future__ import annotations
+
+import math
+import re
+
+import torch
+
+from .derivatives import Derivative, second_formula
+from .formulas import NORM, overflows_without_baseline, squares_may_overflow
+from .noise import finite
+from .roundings import Step
+from .tensors import is_inexact, named_arguments
+from .undefined import CENTRING, FACTORING, undefined_in
+from .wide import WideMemory
+
+ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
+POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
+FAR = 2.0**20
+
+
+def leaves_ties_open(step: Step) -> bool:
+    """Whether it may pick any of several equal elements."""
+    return step.name in ORDERING and not step.arguments[1].get("stable")
+
+
+class Spoiler:
+    def __init__(self, step: Step, shadow: WideMemory) -> None:
+        self.step, self.shadow, self.name = step, shadow, step.name
+
+    def spoil_results(self, wide: dict[int, torch.Tensor], results: list[torch.Tensor]) -> None:
+        step, name = self.step, self.name
+        has_several = FACTORING.search(name) or CENTRING.search(name) or name == "frexp"
+        for i, result in enumerate(results[: None if has_several else 1]):
+            self.spoil_undefined(result, i)
+        if POOLS_WITH_INDICES.search(name) and results[0].isnan().any():
+            self.pick_first_nans(results)
+        if leaves_ties_open(step) and len(results) == 2:
+            self.break_ties(wide, results[1])
+        # It takes several more runs of the op, which only a lasting departure is worth.
+        if self.shadow.unlucky and not step.written and (formula := second_formula(step.op)):
+            for i, result in enumerate(results):
+                self.allow_for(Derivative(result, step.again(i, formula)))
+
+    def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
+        try:
+            undefined = undefined_in(
+                self.step.op, *self.step.arguments, result, self.step.again(place)
+            )
+            # The second result is the mean, which has no squares.
+            if NORM.search(self.name) and place != 1:
+                undefined = squares_may_overflow(
+                    self.step.operands[0], result, self.step.again(place)
+                )
+        except (RuntimeError, IndexError):
+            return
+        if overflows_without_baseline(self.name, self.step.operands, result):
+            undefined = result.isnan() | (False if undefined is None else undefined)
+        if undefined is not None:
+            self.spoil(result, undefined)
+
+    def allow_for(self, derivative: Derivative) -> None:
+        result = derivative.result
+        if not result.is_floating_point() or any(x.is_complex() for x in self.step.operands):
+            return
+        try:
+            rounding = derivative.rounding().view(result.shape)
+            undefined = derivative.open_among(self.step.operands)
+            self.shadow.writable(result).add_(self.shadow.errors(result, 1) * rounding)
+        except (RuntimeError, IndexError, AssertionError):
+            return
+        self.spoil(result, undefined)
+
+    def spoil(self, result: torch.Tensor, undefined: torch.Tensor) -> None:
+        """So that whatever depends on those elements counts as a tipped comparison does."""
+        if not undefined.any():
+            return
+        view, loudness = self.shadow.writable(result), self.shadow.loudness
+        step = 1 if loudness >= 0 else -1
+        if self.name.strip("_") == "copysign":
+            # Only the sign is open. In a quiet run, its change would pass for noise.
+            other = view if loudness == 1 else -view
+        elif view.dtype == torch.bool:
+            other = view.logical_not()
+        elif not is_inexact(view):
+            # One step for all would leave their order and their differences as they are.
+            far = self.shadow.errors(view, 100 / loudness).long().to(view.dtype)
+            other = view + 1 if loudness == 1 else (view + far) * (step > 0)
+        elif loudness == 1:
+            other = torch.where(view.isnan(), 0, math.nan)
+        else:
+            # A NaN tips no comparison that was false, and changes no result that was NaN.
+            other = (finite(view.abs()) + 1) * step * FAR
+        view.copy_(torch.where(undefined, other, view))
+
+    def pick_first_nans(self, results: list[torch.Tensor]) -> None:
+        """Eager picks the last of a window, but does not say so."""
+        first = self.step.again(1)(lambda x: x.nan_to_num(math.inf, neginf=-math.inf))
+        view = self.shadow.writable(results[1])
+        view.copy_(torch.where(results[0].isnan(), first, view))
+
+    def break_ties(self, wide: dict[int, torch.Tensor], indices: torch.Tensor) -> None:
+        """Noise leaves integers, zeros and what is not finite in the order that they had."""
+        shadow, (args, kwargs) = self.shadow, self.step.arguments
+        if self.step.written or not indices.numel() or not args[0].dim() or not shadow.noise:
+            return
+        axis = named_arguments(self.step.op, args, kwargs).get("dim", -1)
+        source = wide[id(args[0])]
+        order = torch.arange(source.shape[axis], device=source.device)
+        order = order.flip(0) if shadow.loudness == 1 else shadow.noise.like(order).argsort()
+        picked = self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]
+        shadow.put(indices, order[picked])

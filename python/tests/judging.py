@@ -1,0 +1,15 @@
+"""The judge of PyTorch's ops, with a stand-in for the compiled side."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lockstep_adapter.inductor.calls.call import Call
+from lockstep_adapter.inductor.calls.judge import Reference
+from lockstep_adapter.inductor.calls.tensors import Copies
+
+
+def accepts(function: Callable[..., Any], instead: Callable[..., Any], *operands: Any) -> bool:
+    call = Call(function, operands, {}, Copies(), [f"x{i}" for i in range(len(operands))])
+    with call.running(instead) as run:
+        outcome = run.outcome
+    return Reference(call).judge(outcome).mismatch is None

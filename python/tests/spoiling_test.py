@@ -1,0 +1,82 @@
+"""The results that PyTorch leaves open, each beside one that it does not."""
+
+import unittest
+import warnings
+from math import inf, nan
+
+import torch
+from judging import accepts
+from torch import tensor
+
+aten = torch.ops.aten
+
+
+class SpoilingTest(unittest.TestCase):
+    def check(self, function, operands, right=(), wrong=()):
+        dtype = function(*operands).dtype
+        for values, expected in ((right, True), (wrong, False)):
+            for got in values:
+                with self.subTest(got=got):
+                    other = lambda *_, got=got: tensor(got, dtype=dtype)
+                    self.assertEqual(accepts(function, other, *operands), expected)
+
+    def test_an_unstable_sort_may_order_equal_elements_in_any_way(self):
+        for x in ([5, 5, 1], [0, 0, -1.0], [inf, inf, 1], [nan, nan, 1]):
+            self.check(lambda x: x.sort()[1], [tensor(x)], [[2, 1, 0]], [[0, 2, 1]])
+            self.check(lambda x: x.sort(stable=True)[1], [tensor(x)], wrong=[[2, 1, 0]])
+
+    def test_what_follows_from_an_open_value_is_open(self):
+        x = [tensor([1e30, 2e30, 3])]
+        self.check(lambda x: x.int() > 5, x, [[True, False, False]], [[False, False, True]])
+        self.check(lambda x: x.int()[:2].diff(), x, [[7]])
+        self.check(lambda x: x.int()[2:].clone(), x, wrong=[[4]])
+
+    def test_a_reduction_to_integers_begins_with_a_cast(self):
+        total = lambda x: x.sum(dtype=torch.int32)
+        self.check(total, [tensor([1e30, 1])], [77])
+        self.check(total, [tensor([1e3, 1])], wrong=[77])
+
+    def test_only_a_finite_number_has_an_exponent(self):
+        self.check(lambda x: x.frexp()[1], [tensor([inf, nan, 4])], [[-1, -1, 3]], [[0, 0, 2]])
+
+    def test_a_norm_is_open_where_its_sum_of_powers_leaves_the_range(self):
+        norm = lambda x: torch.linalg.vector_norm(x, 3)
+        self.check(norm, [tensor([1e-14, 1e-14])], [0])
+        self.check(norm, [tensor([1e-10, 1e-10])], wrong=[0])
+        self.check(lambda x: torch.linalg.vector_norm(x, 1), [tensor([1e-14, 1e-14])], wrong=[0])
+
+    def test_a_product_times_0_need_not_be_computed(self):
+        scaled = lambda bias, x: torch.addmm(bias, x, x, alpha=0)
+        self.check(scaled, [tensor([[2.0]]), tensor([[inf]])], [[[nan]], [[2]]])
+        self.check(scaled, [tensor([[2.0]]), tensor([[3.0]])], wrong=[[[nan]]])
+
+    def test_a_far_reflection_has_no_digits_left(self):
+        sample = lambda x, grid: torch.grid_sampler_2d(x, grid, 0, 2, True)
+        image = torch.ones(1, 1, 2, 2)
+        self.check(sample, [image, tensor([[[[1e20, 0]]]])], [[[[[0]]]]])
+        self.check(sample, [image, tensor([[[[1e3, 0]]]])], wrong=[[[[[0]]]]])
+
+    def test_the_gradient_of_a_pool_is_arbitrary_in_a_plane_with_a_nan(self):
+        def gradient(x):
+            with torch.enable_grad():
+                x = x.detach().requires_grad_()
+                return torch.autograd.grad(torch.max_pool2d(x, (1, 2)).sum(), x)[0].flatten()
+
+        self.check(
+            gradient,
+            [tensor([[[nan, nan]], [[1, 2]]])],
+            [[1, 0, 0, 1], [nan, 0, 0, 1]],
+            [[0, 1, 1, 0]],
+        )
+
+    def test_a_derivative_need_not_overflow_where_its_kernel_does(self):
+        gradient = lambda *x: aten.soft_margin_loss_backward(*x, 0)
+        operands = [torch.ones(2), tensor([-1e3, 0]), tensor([1.0, 1])]
+        self.check(gradient, operands, [[nan, -0.5], [-1, -0.5]], [[-1, nan], [-1, -1]])
+
+    def test_what_eager_leaves_unwritten_is_open_without_a_warning(self):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            put = lambda x: x.put(tensor([0]), x[1:])
+            self.check(put, [tensor([1.0, 2])], wrong=[[1, 2]])
+        self.assertFalse(torch.are_deterministic_algorithms_enabled())
