@@ -64,9 +64,9 @@ class SpoilingTest(unittest.TestCase):
 
         self.check(
             gradient,
-            [tensor([[[nan, nan]], [[1, 2]]])],
-            [[1, 0, 0, 1], [nan, 0, 0, 1]],
-            [[0, 1, 1, 0]],
+            [tensor([[[nan, 3]], [[1, 2]]])],
+            [[0, 1, 0, 1]],
+            [[1, 0, 1, 0]],
         )
 
     def test_a_derivative_need_not_overflow_where_its_kernel_does(self):
