@@ -290,3 +290,13 @@ class RoundingTest(unittest.TestCase):
         function = lambda x: (x * 1.1).exp()
         x = torch.tensor([82, 82, 82, 0.5])
         self.assertFalse(accepts(function, lambda x: function(x) + (x < 1) * 1e-3, x))
+
+    def test_rounding_to_half_precision_makes_ties(self):
+        def spread(scores, values):
+            weights = scores.bfloat16().float().softmax(0)
+            return weights * (values - (weights * values).sum())
+
+        operands = torch.tensor([3e7, 3.0001e7, 3.0002e7]), torch.full((3,), 2896.0)
+        for error, passes in ((1e-4, True), (0.1, False)):
+            other = lambda *x, error=error: spread(*x) + error * torch.tensor([1, 1, 0])
+            self.assertEqual(accepts(spread, other, *operands), passes)

@@ -80,3 +80,11 @@ class SpoilingTest(unittest.TestCase):
             put = lambda x: x.put(tensor([0]), x[1:])
             self.check(put, [tensor([1.0, 2])], wrong=[[1, 2]])
         self.assertFalse(torch.are_deterministic_algorithms_enabled())
+
+    def test_a_division_by_an_open_zero_has_either_sign(self):
+        derivative = lambda g, y: 1 / aten._softmax_backward_data(g, y, 0, torch.float32)[0]
+        self.check(derivative, [tensor([-2.0, 1]), tensor([0.0, 2])], [inf, -inf])
+        larger = lambda x, y: 1 / torch.maximum(x, y)
+        self.check(larger, [tensor([0.0]), tensor([-0.0])], [[inf], [-inf]])
+        self.check(lambda x: 1 / x.relu(), [tensor([-2.0])], wrong=[[-inf], [0]])
+        self.check(lambda x: 1 / (x * 0), [tensor([-2.0])], wrong=[[inf]])

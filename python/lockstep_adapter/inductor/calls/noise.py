@@ -109,6 +109,13 @@ class Spread:
         self.norm = max(self.norm, rms(self.last))
         self.gain = max(self.gain, self.gain_of(self.last))
 
+    def add_beside(self, run: torch.Tensor | None, eager: torch.Tensor) -> None:
+        """It rounds where eager does, which may have taken both far from the baseline."""
+        if run is not None and run.shape == eager.shape and run.is_floating_point():
+            away = finite(run - eager).to(self.noise.dtype)
+            self.noise = torch.maximum(self.noise, away.abs())
+            self.norm = max(self.norm, rms(away))
+
     def add_loud(self, run: torch.Tensor | None, loudness: float, coarse: bool) -> None:
         """It has the last quiet run's errors, scaled. What does not scale along has tipped."""
         deviation = self.deviation(run)

@@ -154,6 +154,9 @@ class Roundings:
                 # Under mixed dtypes, the statistics too may be stored in that of the data.
                 if self.name == "native_layer_norm" and result.is_cpu:
                     error = max(error, rounding_of(floats[0].dtype))
+                if shadow.as_eager:
+                    view.copy_(shadow.shaken(view, rounding_within(result)).to(result.dtype))
+                    continue
                 view.copy_(shadow.shaken(view, error))
                 if view.is_complex():
                     # A product's error goes by its modulus, however small one of its parts is.

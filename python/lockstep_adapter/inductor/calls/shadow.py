@@ -22,17 +22,13 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from .ambient import generator_states, same_states, set_generator_states
 from .formulas import ADDING, COMPOUND, Specials
 from .roundings import COPIES, PRODUCTS, Roundings
-from .spoiling import Spoiler, leaves_ties_open
+from .spoiling import PICKS_ZEROS, Spoiler, leaves_ties_open
 from .tensors import Storage, is_inexact, is_plain, named_arguments
 from .undefined import Again
 from .wide import Noise, WideMemory, wide_dtype
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
-PICKS_ZEROS = re.compile(
-    "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
-    "|norm|loss|fft|lerp|remainder|index_add"
-)
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -81,15 +77,18 @@ class Shadow(TorchDispatchMode, WideMemory):
         unlucky: bool = False,
         instead: float | None = None,
         partly: bool = False,
+        as_eager: bool = False,
     ) -> None:
         """`instead` is NaN or an infinity, and stands wherever another formula or order could give
         it, or `partly` at half of those places."""
         TorchDispatchMode.__init__(self)
-        WideMemory.__init__(self, Noise(seed) if baseline else None, loudness, unlucky)
+        WideMemory.__init__(self, Noise(seed) if baseline else None, loudness, unlucky, as_eager)
         self.instead, self.partly = instead, partly
         self.has_choices = False  # Whether any `instead` may find a place.
-        # By op and by how many times it has run. The baseline finds out.
-        self.exact: set[tuple[Any, int]] = baseline.exact if baseline else set()
+        # A run whose values stay near the baseline's takes its word for which steps are exact.
+        self.finds_exact = baseline is None or as_eager
+        # By op and by how many times it has run.
+        self.exact: set[tuple[Any, int]] = baseline.exact if baseline and not as_eager else set()
         self.counts: Counter[Any] = Counter()
         self.coarse = False  # Whether anything was rounded to less than f32.
         self.drawn: weakref.WeakSet[Storage] = weakref.WeakSet()  # It depends on random numbers.
@@ -262,7 +261,7 @@ class Step:
     ) -> None:
         shadow, floats = self.shadow, [x for x in results if is_inexact(x)]
         dtype = self.dtype_to_ask_for(floats)
-        if shadow.noise is None and not narrow and self.is_exact(wide, results, dtype):
+        if shadow.finds_exact and not narrow and self.is_exact(wide, results, dtype):
             shadow.exact.add(self.key)
         roundings = None if self.key in shadow.exact else Roundings(self, shadow, results)
         if roundings:

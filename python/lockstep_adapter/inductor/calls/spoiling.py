@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 
 import torch
+from torch._decomp import decomposition_table
 
 from .derivatives import Derivative, second_formula
 from .formulas import NORM, overflows_without_baseline, squares_may_overflow
@@ -17,6 +19,10 @@ from .wide import WideMemory
 
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
+PICKS_ZEROS = re.compile(
+    "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
+    "|norm|loss|fft|lerp|remainder|index_add"
+)
 FAR = 2.0**20
 
 
@@ -39,9 +45,13 @@ class Spoiler:
         if leaves_ties_open(step) and len(results) == 2:
             self.break_ties(wide, results[1])
         # It takes several more runs of the op, which only a lasting departure is worth.
-        if self.shadow.unlucky and not step.written and (formula := second_formula(step.op)):
+        if not self.shadow.unlucky or step.written:
+            return
+        if formula := second_formula(step.op):
             for i, result in enumerate(results):
                 self.allow_for(Derivative(result, step.again(i, formula)))
+        if (formula or PICKS_ZEROS.search(name)) and results[0].is_floating_point():
+            self.pick_other_zeros(results[0])
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
         try:
@@ -93,6 +103,18 @@ class Spoiler:
             # A NaN tips no comparison that was false, and changes no result that was NaN.
             other = (finite(view.abs()) + 1) * step * FAR
         view.copy_(torch.where(undefined, other, view))
+
+    def pick_other_zeros(self, result: torch.Tensor) -> None:
+        """Those of its decomposition, or of its operands' zeros taken in another order. A division
+        or an angle makes much of that."""
+        if not (result == 0).any() or self.shadow.loudness == 1:
+            return
+        is_louder = self.shadow.loudness > 0
+        formula = decomposition_table.get(self.step.op) if is_louder else None
+        change = torch.clone if is_louder else lambda x: torch.where(x == 0, -x, x)
+        with suppress(RuntimeError, IndexError, AssertionError):
+            other, view = self.step.again(0, formula)(change), self.shadow.writable(result)
+            view.copy_(torch.where((other == 0) & (view == 0), other, view))
 
     def pick_first_nans(self, results: list[torch.Tensor]) -> None:
         """Eager picks the last of a window, but does not say so."""

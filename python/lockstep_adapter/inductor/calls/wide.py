@@ -42,9 +42,11 @@ class Noise:
 
 
 class WideMemory:
-    def __init__(self, noise: Noise | None, loudness: float, unlucky: bool) -> None:
-        """An `unlucky` run takes the terms of each sum to be alike."""
+    def __init__(self, noise: Noise | None, loudness: float, unlucky: bool, as_eager: bool) -> None:
+        """An `unlucky` run takes the terms of each sum to be alike. A run `as_eager` rounds each
+        result to its dtype, and so makes the same ties."""
         self.noise, self.loudness, self.unlucky = noise, loudness, unlucky
+        self.as_eager = as_eager
         self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
         self.shadows = weakref.WeakKeyDictionary()
 
