@@ -300,3 +300,20 @@ class RoundingTest(unittest.TestCase):
         for error, passes in ((1e-4, True), (0.1, False)):
             other = lambda *x, error=error: spread(*x) + error * torch.tensor([1, 1, 0])
             self.assertEqual(accepts(spread, other, *operands), passes)
+
+    def test_a_cross_entropy_is_judged_at_the_ends_of_its_range(self):
+        p = torch.linspace(0, 0.9, 20, dtype=torch.float64)
+        labels = (torch.arange(20) % 2).double()
+        loss = lambda *x: torch.nn.functional.binary_cross_entropy(*x)
+        self.assertFalse(accepts(loss, lambda *x: loss(*x) * 1.001, p, labels))
+        gradient = lambda p, y: torch.ops.aten.binary_cross_entropy_backward(
+            p * 0 + 1, p, y, None, 0
+        )
+        self.assertFalse(accepts(gradient, lambda *x: gradient(*x).float().double(), p, labels))
+
+    def test_a_multilabel_loss_has_terms_only_for_its_labels(self):
+        labels = torch.full((4, 200), -1)
+        labels[:, :3] = torch.tensor([1, 5, 9])
+        loss = lambda x: torch.nn.functional.multilabel_margin_loss(x, labels, reduction="none")
+        scores = torch.randn(4, 200, generator=torch.Generator().manual_seed(0))
+        self.assertFalse(accepts(loss, lambda x: loss(x) * 1.0001, scores))

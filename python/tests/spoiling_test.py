@@ -3,10 +3,12 @@
 import unittest
 import warnings
 from math import inf, nan
+from unittest import mock
 
 import torch
 from judging import accepts
 from torch import tensor
+from torch._decomp import decomposition_table
 
 aten = torch.ops.aten
 
@@ -88,3 +90,48 @@ class SpoilingTest(unittest.TestCase):
         self.check(larger, [tensor([0.0]), tensor([-0.0])], [[inf], [-inf]])
         self.check(lambda x: 1 / x.relu(), [tensor([-2.0])], wrong=[[-inf], [0]])
         self.check(lambda x: 1 / (x * 0), [tensor([-2.0])], wrong=[[inf]])
+
+    def test_a_cast_in_range_leaves_everything_judged(self):
+        for dtype in (torch.uint8, torch.int32, torch.int64, torch.uint64):
+            function = lambda x, dtype=dtype: x.to(dtype).float() + x.exp()
+            self.check(function, [tensor([-0.5, 0.5])], wrong=[[0.6, 1.6]])
+
+    def test_only_the_row_of_an_open_cast_is_open(self):
+        x = [tensor([[1e30, 1], [2, 3]])]
+        self.check(lambda x: x.sum(1, dtype=torch.int32), x, [[7, 5]], [[7, 6]])
+        self.check(lambda x: x.prod(1, dtype=torch.int32), x, [[7, 6]], [[7, 5]])
+
+    def test_an_open_integer_does_not_pin_another_result(self):
+        both = lambda x, y: (x.int(), y.var())
+        operands = tensor([1e30]), tensor([inf, 1, 2])
+        self.assertTrue(accepts(both, lambda x, _: (x.int(), tensor(inf)), *operands))
+
+    def test_an_unsorted_topk_keeps_each_index_beside_its_value(self):
+        def mixture(scores, experts):
+            weights, chosen = scores.topk(4, sorted=False)
+            return (weights * experts.gather(1, chosen)).sum(1)
+
+        operands = torch.randn(2, 8, 16, generator=torch.Generator().manual_seed(0))
+        self.assertFalse(accepts(mixture, lambda *x: mixture(*x) * 1.001, *operands))
+
+    def test_a_sort_loosens_nothing_after_it(self):
+        x, w = torch.randn(2, 32, 32, generator=torch.Generator().manual_seed(0))
+        both = lambda x, w, keys, scale=1: (keys.sort()[0], (x @ w / 6).tanh() * scale)
+        self.assertFalse(accepts(both, lambda *x: both(*x, 1 + 2e-6), x, w, tensor([3, 1, 2])))
+
+    def test_an_unstable_decomposition_does_not_excuse_itself(self):
+        lossy = lambda g, y: g * (1 - y * y) + 1e4 - 1e4
+        naive = lambda g, x: g * (s := x.exp() / (1 + x.exp())) * (1 + x * (1 - s))
+        for op, planted, saved in (
+            (aten.tanh_backward.default, lossy, [0.3, 0.7]),
+            (aten.silu_backward.default, naive, [1.0, 100]),
+        ):
+            with self.subTest(str(op)), mock.patch.dict(decomposition_table, {op: planted}):
+                kernel = lambda *x, op=op: op(*x)
+                self.assertFalse(accepts(kernel, planted, torch.ones(2), tensor(saved)))
+
+    def test_the_sign_of_a_zero_is_open_only_after_an_op_that_picks_it(self):
+        both = lambda x, y: (y.relu(), -x)
+        operands = tensor([0.0]), tensor([-0.0])
+        self.assertTrue(accepts(both, lambda x, y: (-y.relu(), -x), *operands))
+        self.assertFalse(accepts(both, lambda x, y: (y.relu(), 0 - x), *operands))

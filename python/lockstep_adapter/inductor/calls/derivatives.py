@@ -1,7 +1,7 @@
 """What a second formula for a derivative leaves open.
 
 torch has two for most backward ops, a kernel and a decomposition. The decomposition is asked only
-how far it rounds and where it leaves the finite numbers, so a wrong one still shows.
+how far it rounds and what it makes of extreme values, so a wrong or unstable one still shows.
 """
 
 from __future__ import annotations
@@ -13,17 +13,28 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 
+from .formulas import HUGE_IN_F32
 from .noise import equal, finite
 from .undefined import Again
+
+# Of a term as large as the incoming gradient times the largest operand.
+MOST_ROUNDING = 16 * 2.0**-24
 
 
 def second_formula(op: Any) -> Any:
     return decomposition_table.get(op) if "backward" in op._opname else None
 
 
+def largest(*tensors: torch.Tensor) -> float:
+    return max((float(finite(x).abs().max()) for x in tensors if x.numel()), default=0)
+
+
 class Derivative:
-    def __init__(self, result: torch.Tensor, by_second_formula: Again) -> None:
+    def __init__(
+        self, result: torch.Tensor, operands: list[torch.Tensor], by_second_formula: Again
+    ) -> None:
         self.result, self.again = result, by_second_formula
+        self.incoming, *self.saved = (x for x in operands if x.is_floating_point())
 
     @functools.cached_property
     def narrow(self) -> torch.Tensor:
@@ -37,15 +48,18 @@ class Derivative:
     def rounding(self) -> torch.Tensor:
         """Float64 has nothing wider, so it takes the error of f32 in its own last places."""
         scale = 2.0**-29 if self.result.dtype == torch.float64 else 1
-        return finite((self.narrow - self.wide).abs()) * scale
+        most = MOST_ROUNDING * (
+            largest(self.incoming) * max(1, largest(*self.saved)) + finite(self.wide).abs()
+        )
+        return finite((self.narrow - self.wide).abs()).minimum(most) * scale
 
-    def open_among(self, operands: list[torch.Tensor]) -> torch.Tensor:
+    def open_elements(self) -> torch.Tensor:
         """Where one selects and the other multiplies by 0, at a pole, or where one overflows."""
         is_f64 = self.result.dtype == torch.float64
         other = self.again(torch.Tensor.double) if is_f64 else self.narrow.to(self.result.dtype)
         differs = ~equal(other, self.result) & ~(other.isfinite() & self.result.isfinite())
         # What was saved may hold -inf as a mask, and must then give a gradient.
-        incoming, *saved = (x for x in operands if x.is_floating_point())
-        if not (incoming.isfinite().all() and all((x < math.inf).all() for x in saved)):
+        if not (self.incoming.isfinite().all() and all((x < math.inf).all() for x in self.saved)):
             return differs
-        return differs & (~self.result.isfinite() | self.wide.isfinite() & (not is_f64))
+        may_overflow = not is_f64 and largest(self.incoming, *self.saved) > HUGE_IN_F32
+        return differs & (~self.result.isfinite() | self.wide.isfinite() & may_overflow)

@@ -199,6 +199,7 @@ class Reference:
         self.baseline: Shadow | None = None
         self.spreads: dict[Key, Spread] = {}
         self.drawn: set[Key] = set()
+        self.either_zero: set[Key] = set()
         self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
         self.rounds = 0
         self.left_out: set[Key] = set()
@@ -221,8 +222,9 @@ class Reference:
         results = {key: as_tensor(x) for key, x in outcome.results.items()}
         tensors = {key: x for key, x in results.items() if isinstance(x, torch.Tensor)}
         if shadow.noise is None:
-            self.drawn = {key for key, x in tensors.items() if shadow.is_drawn(x)}
-            self.drawn |= set(results) if shadow.all_drawn else set()
+            self.drawn = {key for key, x in tensors.items() if x in shadow.drawn}
+            self.drawn |= set(results) if shadow.drawn.everything else set()
+            self.either_zero = {key for key, x in tensors.items() if x in shadow.either_zero}
             same = outcome.before.keys() - self.eager.results.keys()
             self.rewritten = {k: x.upon(x.memory) for k, x in outcome.before.items() if k in same}
         if outcome.error and not self.eager.error:
@@ -317,7 +319,7 @@ class Reference:
                 judged = int((spread.settled(a) & ~unknown).sum())
                 seen = judged > 0
         # A derivative has many formulas, which differ in the signs of their zeros.
-        is_open = key.role == GRADIENT or self.baseline.picks_zeros
+        is_open = key.role == GRADIENT or key in self.either_zero
         if departure and departure.signature == "sign of zero" and is_open:
             departure = None
         why_not = "" if seen else "rounding could explain any value"

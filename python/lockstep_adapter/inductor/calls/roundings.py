@@ -103,8 +103,10 @@ class Roundings:
         if largest.dim() and not self.step.is_pointwise() and self.name not in COPIES:
             fewest = min(max(x.numel(), 1) for x in results)
             terms = max(largest.numel() // fewest, self.length_of_axis(largest))
-            # It has a term for each pair of classes.
-            terms *= largest.shape[-1] if "multilabel" in self.name else 1
+            if "multilabel" in self.name and largest.numel():
+                # It has a term for each class and each label of a row.
+                labels = next(x for x in self.operands if not is_inexact(x))
+                terms *= max(1, int((labels >= 0).cumprod(-1).sum(-1).max()))
             length, chain = max(terms, largest.shape[-1]), min(terms, LONGEST_CHAIN)
             is_chain = self.shadow.unlucky and largest.is_cpu and self.name not in PRODUCTS
             inner *= max(
@@ -113,10 +115,6 @@ class Roundings:
         if "polynomial" in self.name:
             inner *= ERROR_OF_RECURRENCE
         extra = inner
-        # Eager's kernel keeps its least divisor as an f32.
-        if self.name == "binary_cross_entropy_backward":
-            is_least = self.args[1] * (1 - self.args[1]) < LEAST_DIVISOR_OF_ENTROPY
-            extra = F32_ROUNDING if is_least.any() else extra
         if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
@@ -134,6 +132,9 @@ class Roundings:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]
             wide[id(grid)] = wide[id(grid)] + shadow.errors(grid, rounding_within(grid))
+        if shadow.noise and self.name == "binary_cross_entropy":
+            # No rounding takes a probability past 1, which it would refuse.
+            wide |= {id(x): wide[id(x)].clamp(0, 1) for x in self.args[:2]}
         if shadow.noise and "lerp" in self.name:
             self.round_differences(wide, *map(tree_leaves, self.args[:2]))
 
@@ -169,6 +170,11 @@ class Roundings:
             self.round_cubic_weights(self.args[0], floats[0])
         if self.name in ("_softmax", "_safe_softmax") and self.args[0].numel():
             self.round_normaliser(self.args[0], floats[0])
+        if self.name == "binary_cross_entropy_backward":
+            # Eager's kernel keeps its least divisor as an f32.
+            is_least = self.args[1] * (1 - self.args[1]) < LEAST_DIVISOR_OF_ENTROPY
+            view = shadow.writable(floats[0])
+            view.mul_(1 + shadow.errors(view, F32_ROUNDING) * is_least)
         if NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
             self.round_mean(*floats[:3])
 

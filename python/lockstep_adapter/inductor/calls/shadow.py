@@ -66,6 +66,24 @@ def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
 
 
+class Dependants:
+    """The tensors that depend on some kind of op."""
+
+    def __init__(self) -> None:
+        self.storages: weakref.WeakSet[Storage] = weakref.WeakSet()
+        self.everything = False  # Once it has reached Python, in a number.
+
+    def __contains__(self, tensor: torch.Tensor) -> bool:
+        return self.everything or tensor.untyped_storage() in self.storages
+
+    def follow(
+        self, begins: bool, operands: list[torch.Tensor], results: list[torch.Tensor], returned: Any
+    ) -> None:
+        if begins or any(x in self for x in operands):
+            self.storages.update(x.untyped_storage() for x in results)
+            self.everything |= isinstance(returned, (bool, int, float))
+
+
 class Shadow(TorchDispatchMode, WideMemory):
     supports_higher_order_operators = True
 
@@ -91,13 +109,9 @@ class Shadow(TorchDispatchMode, WideMemory):
         self.exact: set[tuple[Any, int]] = baseline.exact if baseline and not as_eager else set()
         self.counts: Counter[Any] = Counter()
         self.coarse = False  # Whether anything was rounded to less than f32.
-        self.drawn: weakref.WeakSet[Storage] = weakref.WeakSet()  # It depends on random numbers.
-        self.all_drawn = False
+        self.drawn = Dependants()  # Of random numbers.
         self.draws_by_layout = False  # Which element gets which draw depends on strides.
-        self.picks_zeros = False  # Whether an op was free to give either of two zeros.
-
-    def is_drawn(self, tensor: torch.Tensor) -> bool:
-        return self.all_drawn or tensor.untyped_storage() in self.drawn
+        self.either_zero = Dependants()  # Of an op that is free to give either of two zeros.
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -108,7 +122,6 @@ class Shadow(TorchDispatchMode, WideMemory):
         operands = tensors_in((args, kwargs))
         if not all(map(is_plain, operands)):
             return op(*args, **kwargs)
-        self.picks_zeros |= bool(PICKS_ZEROS.search(name))
         places = written_arguments(op) if is_op else []
         if places and only_reads_statistics(op, args, kwargs):
             places = [(i, key) for i, key in places if key not in UNDECLARED]
@@ -176,10 +189,10 @@ class Step:
         if not all(map(is_plain, results)):
             return returned
         results += [x for x in self.written if not any(x is y for y in results)]
-        if drew or any(map(shadow.is_drawn, self.operands)):
-            shadow.drawn.update(x.untyped_storage() for x in results)
-            shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
-            shadow.all_drawn |= isinstance(returned, (bool, int, float))
+        shadow.drawn.follow(drew, self.operands, results, returned)
+        shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
+        picks_zeros = bool(PICKS_ZEROS.search(self.name))
+        shadow.either_zero.follow(picks_zeros, self.operands, results, returned)
         if not results:
             # Python computes on with a number, and carries its noise along.
             is_number = isinstance(returned, (bool, int, float, complex)) and self.operands
@@ -191,7 +204,7 @@ class Step:
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
         if shadow.noise and is_op:
-            Spoiler(self, shadow).spoil_results(wide, results)
+            Spoiler(self, shadow, shadow.noise).spoil_results(wide, results)
         if specials and is_op and not drew and self.name not in COPIES:
             for i, result in enumerate(results):
                 if is_inexact(result) and torch._debug_has_internal_overlap(result) != 1:

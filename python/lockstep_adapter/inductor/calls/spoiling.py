@@ -15,7 +15,7 @@ from .noise import finite
 from .roundings import Step
 from .tensors import is_inexact, named_arguments
 from .undefined import CENTRING, FACTORING, undefined_in
-from .wide import WideMemory
+from .wide import Noise, WideMemory
 
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
@@ -32,8 +32,8 @@ def leaves_ties_open(step: Step) -> bool:
 
 
 class Spoiler:
-    def __init__(self, step: Step, shadow: WideMemory) -> None:
-        self.step, self.shadow, self.name = step, shadow, step.name
+    def __init__(self, step: Step, shadow: WideMemory, noise: Noise) -> None:
+        self.step, self.shadow, self.noise, self.name = step, shadow, noise, step.name
 
     def spoil_results(self, wide: dict[int, torch.Tensor], results: list[torch.Tensor]) -> None:
         step, name = self.step, self.name
@@ -49,7 +49,8 @@ class Spoiler:
             return
         if formula := second_formula(step.op):
             for i, result in enumerate(results):
-                self.allow_for(Derivative(result, step.again(i, formula)))
+                if result.is_floating_point() and not any(x.is_complex() for x in step.operands):
+                    self.allow_for(Derivative(result, step.operands, step.again(i, formula)))
         if (formula or PICKS_ZEROS.search(name)) and results[0].is_floating_point():
             self.pick_other_zeros(results[0])
 
@@ -72,11 +73,9 @@ class Spoiler:
 
     def allow_for(self, derivative: Derivative) -> None:
         result = derivative.result
-        if not result.is_floating_point() or any(x.is_complex() for x in self.step.operands):
-            return
         try:
             rounding = derivative.rounding().view(result.shape)
-            undefined = derivative.open_among(self.step.operands)
+            undefined = derivative.open_elements()
             self.shadow.writable(result).add_(self.shadow.errors(result, 1) * rounding)
         except (RuntimeError, IndexError, AssertionError):
             return
@@ -95,7 +94,7 @@ class Spoiler:
             other = view.logical_not()
         elif not is_inexact(view):
             # One step for all would leave their order and their differences as they are.
-            far = self.shadow.errors(view, 100 / loudness).long().to(view.dtype)
+            far = (self.noise.like(view) * 100).long().to(view.dtype)
             other = view + 1 if loudness == 1 else (view + far) * (step > 0)
         elif loudness == 1:
             other = torch.where(view.isnan(), 0, math.nan)
@@ -125,11 +124,19 @@ class Spoiler:
     def break_ties(self, wide: dict[int, torch.Tensor], indices: torch.Tensor) -> None:
         """Noise leaves integers, zeros and what is not finite in the order that they had."""
         shadow, (args, kwargs) = self.shadow, self.step.arguments
-        if self.step.written or not indices.numel() or not args[0].dim() or not shadow.noise:
+        if self.step.written or not indices.numel() or not args[0].dim():
             return
-        axis = named_arguments(self.step.op, args, kwargs).get("dim", -1)
-        source = wide[id(args[0])]
+        given, source = named_arguments(self.step.op, args, kwargs), wide[id(args[0])]
+        axis = given.get("dim", -1)
         order = torch.arange(source.shape[axis], device=source.device)
-        order = order.flip(0) if shadow.loudness == 1 else shadow.noise.like(order).argsort()
-        picked = self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]
-        shadow.put(indices, order[picked])
+        # Every run draws, since a loud one must go on with the errors of its quiet one.
+        shuffled = self.noise.like(order).argsort()
+        order = order.flip(0) if shadow.loudness == 1 else shuffled
+        picked = order[self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]]
+        if not given.get("sorted", True):
+            # Each index must stay beside its value.
+            ranks = source.gather(axis, shadow.wide(indices)).argsort(axis).argsort(axis)
+            picked = picked.gather(axis, source.gather(axis, picked).argsort(axis)).gather(
+                axis, ranks
+            )
+        shadow.put(indices, picked)

@@ -104,8 +104,8 @@ def is_real(thing: Any) -> bool:
 
 
 def out_of_range(source: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    limits, source = torch.iinfo(dtype), source.double()
-    return ~((source > limits.min - 1) & (source < limits.max + 1))
+    limits, whole = torch.iinfo(dtype), source.double().trunc()
+    return ~((whole >= float(limits.min)) & (whole < float(limits.max + 1)))
 
 
 def leaves_its_range(power: Any, result: torch.Tensor) -> torch.Tensor | None:
@@ -129,7 +129,10 @@ def undefined_in(
         return out_of_range(source, result.dtype).expand(result.shape) if is_real(source) else None
     # With a dtype, a reduction or a scan begins with that cast.
     if kwargs.get("dtype") and is_integer and re.search("sum|prod", name) and is_real(args[0]):
-        return out_of_range(args[0], result.dtype).any().expand(result.shape)
+        bad = out_of_range(args[0], result.dtype)
+        if "prod" in name:
+            return again(lambda x: (~bad).to(x.dtype)) == 0
+        return again(lambda x: bad.to(x.dtype)) != 0
     # C gives it no exponent.
     if name == "frexp" and is_integer:
         return ~args[0].isfinite()
@@ -164,8 +167,8 @@ def undefined_in(
         return leaves_its_range([*args[POWERS_OF_NORMS[name] :], 2][0], result)
     # BLAS may skip a product whose factor is 0. Only for the other term does torch promise it.
     if kwargs.get("alpha") == 0 and re.fullmatch("b?add(b?mm|mv|r)", name):
-        spoilt = not all(x.isfinite().all() for x in args[1:3])
-        return torch.ones_like(result).bool() if spoilt else None
+        product: torch.Tensor = getattr(aten, name)(*args, beta=0)
+        return ~product.isfinite()
     # Its caller must pass the dtype of the result.
     if name.endswith("softmax_backward_data") and args[3] != result.dtype:
         return torch.ones_like(result).bool()
