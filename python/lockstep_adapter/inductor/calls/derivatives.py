@@ -34,7 +34,7 @@ class Derivative:
         self, result: torch.Tensor, operands: list[torch.Tensor], by_second_formula: Again
     ) -> None:
         self.result, self.again = result, by_second_formula
-        self.incoming, *self.saved = (x for x in operands if x.is_floating_point())
+        self.incoming, *self.saved = operands
 
     @functools.cached_property
     def narrow(self) -> torch.Tensor:

@@ -132,9 +132,9 @@ class Roundings:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]
             wide[id(grid)] = wide[id(grid)] + shadow.errors(grid, rounding_within(grid))
-        if shadow.noise and self.name == "binary_cross_entropy":
+        if shadow.noise and self.name in ("binary_cross_entropy", "bernoulli") and not step.written:
             # No rounding takes a probability past 1, which it would refuse.
-            wide |= {id(x): wide[id(x)].clamp(0, 1) for x in self.args[:2]}
+            wide |= {id(x): wide[id(x)].clamp(0, 1) for x in self.args[:2] if is_inexact(x)}
         if shadow.noise and "lerp" in self.name:
             self.round_differences(wide, *map(tree_leaves, self.args[:2]))
 

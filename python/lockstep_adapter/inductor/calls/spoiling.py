@@ -21,7 +21,7 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
-    "|norm|loss|fft|lerp|remainder|index_add"
+    "|norm|loss|fft|lerp|remainder|index_add|linalg"
 )
 FAR = 2.0**20
 
@@ -47,10 +47,12 @@ class Spoiler:
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky or step.written:
             return
-        if formula := second_formula(step.op):
+        floats = [x for x in step.operands if is_inexact(x)]
+        formula = second_formula(step.op)
+        if formula and floats and not any(x.is_complex() for x in floats):
             for i, result in enumerate(results):
-                if result.is_floating_point() and not any(x.is_complex() for x in step.operands):
-                    self.allow_for(Derivative(result, step.operands, step.again(i, formula)))
+                if result.is_floating_point():
+                    self.allow_for(Derivative(result, floats, step.again(i, formula)))
         if (formula or PICKS_ZEROS.search(name)) and results[0].is_floating_point():
             self.pick_other_zeros(results[0])
 
@@ -97,7 +99,7 @@ class Spoiler:
             far = (self.noise.like(view) * 100).long().to(view.dtype)
             other = view + 1 if loudness == 1 else (view + far) * (step > 0)
         elif loudness == 1:
-            other = torch.where(view.isnan(), 0, math.nan)
+            other = torch.where(result.isnan(), 0, math.nan)
         else:
             # A NaN tips no comparison that was false, and changes no result that was NaN.
             other = (finite(view.abs()) + 1) * step * FAR
