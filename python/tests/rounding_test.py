@@ -317,3 +317,10 @@ class RoundingTest(unittest.TestCase):
         loss = lambda x: torch.nn.functional.multilabel_margin_loss(x, labels, reduction="none")
         scores = torch.randn(4, 200, generator=torch.Generator().manual_seed(0))
         self.assertFalse(accepts(loss, lambda x: loss(x) * 1.0001, scores))
+
+    def test_rounding_may_come_as_near_to_a_pole_as_it_likes(self):
+        function = lambda x: (x * 1.001).polygamma(1)
+        x = torch.tensor([-1000000.3 / 1.001] + [1.5] * 7)
+        for place, passes in ((0, True), (1, False)):
+            far = lambda x, place=place: function(x).index_fill(0, torch.tensor(place), 1e20)
+            self.assertEqual(accepts(function, far, x), passes)

@@ -135,3 +135,13 @@ class SpoilingTest(unittest.TestCase):
         operands = tensor([0.0]), tensor([-0.0])
         self.assertTrue(accepts(both, lambda x, y: (-y.relu(), -x), *operands))
         self.assertFalse(accepts(both, lambda x, y: (y.relu(), 0 - x), *operands))
+
+    def test_the_degree_of_a_polynomial_is_cast_to_an_integer(self):
+        polynomial = torch.special.chebyshev_polynomial_u
+        operands = [tensor([0.5, 0.5]), tensor([4e19, 1])]
+        self.check(lambda *x: polynomial(*x), operands, [[nan, 1]], [[0, nan]])
+
+    def test_a_complex_nan_may_come_out_as_an_infinity(self):
+        magnitude = lambda x, y: torch.logaddexp(x, y).real.clone()
+        operands = [tensor([complex(inf, nan), 0]), tensor([complex(1, 0), -200])]
+        self.check(magnitude, operands, [[inf, 0], [nan, 0]], [[1, 0], [nan, nan]])

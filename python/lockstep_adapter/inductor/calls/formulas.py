@@ -139,7 +139,8 @@ class Specials:
         is_complex = any(x.is_complex() for x in (result, *self.floats))
         is_sum = ADDING.search(self.name) and not CENTRING.search(self.name) and not is_complex
         chosen = ~result.isfinite()
-        if self.has_nan and chosen.any():
+        # In C, a complex number with an infinite part is an infinity, whatever its other part is.
+        if self.has_nan and chosen.any() and not result.is_complex():
             chosen &= ~passes_nan_on(again)
         if chosen.any() and not has_many_formulas(self.name, self.numbers, is_complex, again):
             # Some other op that adds may also overflow in both directions.

@@ -133,6 +133,8 @@ def undefined_in(
         if "prod" in name:
             return again(lambda x: (~bad).to(x.dtype)) == 0
         return again(lambda x: bad.to(x.dtype)) != 0
+    if "polynomial" in name and is_real(args[1]):
+        return out_of_range(args[1], torch.int64).expand(result.shape)
     # C gives it no exponent.
     if name == "frexp" and is_integer:
         return ~args[0].isfinite()
