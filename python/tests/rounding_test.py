@@ -251,6 +251,12 @@ class RoundingTest(unittest.TestCase):
                 judge_errors(RuntimeError(text), None)
         self.assertIn("only eager", judge_errors(RuntimeError("a size is negative"), None).text)
 
+    def test_a_limit_that_comes_with_advice_is_no_finding(self):
+        limit = "Recomputing does not support RNG ops. Please "
+        with self.assertRaisesRegex(Exception, "a limit of torch.compile"):
+            judge_errors(None, RuntimeError(limit + "move them out."))
+        self.assertIn("RNG", judge_errors(None, RuntimeError(limit + "report a bug.")).text)
+
     def test_a_foreach_write_to_a_view_has_a_gradient_in_the_baseline(self):
         x, w = torch.ones(4), torch.ones(2, requires_grad=True)
         with Shadow():

@@ -145,3 +145,7 @@ class SpoilingTest(unittest.TestCase):
         magnitude = lambda x, y: torch.logaddexp(x, y).real.clone()
         operands = [tensor([complex(inf, nan), 0]), tensor([complex(1, 0), -200])]
         self.check(magnitude, operands, [[inf, 0], [nan, 0]], [[1, 0], [nan, nan]])
+
+    def test_a_derivative_may_give_either_zero(self):
+        gradient = lambda g, mask: aten.native_dropout_backward(g, mask, 2.0)
+        self.check(gradient, [tensor([-8, -2]), tensor([False, True])], [[-0.0, -4]], [[0, 4]])

@@ -18,6 +18,7 @@ FAKE_CALL = re.compile(
 # What torch says that it cannot do yet. Its native ops leave it to their callers to check arguments.
 STATED_LIMIT = re.compile(
     r"GuardOnDataDependentSymNode|AssertionError .*does not yet handle"
+    r"|RuntimeError .*does not support .*\. Please (?!report|file|open|submit)"
     r"|TorchRuntimeError on fake tensors, (_?native_\w+|aten._\w+_backward_data) raises"
 )
 # Eager has no fault to find with the arguments. It lacks a kernel or a cast, gives up or breaks down.

@@ -21,7 +21,7 @@ ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
 POOLS_WITH_INDICES = re.compile(r"^((adaptive|fractional)_max_pool\dd|max_pool\dd_with_indices)$")
 PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
-    "|norm|loss|fft|lerp|remainder|index_add|linalg"
+    "|norm|loss|fft|lerp|remainder|index_add|linalg|backward"
 )
 FAR = 2.0**20
 
@@ -53,7 +53,7 @@ class Spoiler:
             for i, result in enumerate(results):
                 if result.is_floating_point():
                     self.allow_for(Derivative(result, floats, step.again(i, formula)))
-        if (formula or PICKS_ZEROS.search(name)) and results[0].is_floating_point():
+        if PICKS_ZEROS.search(name) and results[0].is_floating_point():
             self.pick_other_zeros(results[0])
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
