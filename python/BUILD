@@ -69,6 +69,7 @@ NIGHTLY = [
     sh_test(
         name = name,
         size = "large",
+        timeout = "eternal" if name in NIGHTLY else "long",
         srcs = ["tests/run.sh"],
         args = [name],
         data = glob(["tests/**/*.py"]) + [

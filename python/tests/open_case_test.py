@@ -234,7 +234,8 @@ class OpenCaseTest(CommandTest):
             ("f32", "1e30, -3e30", "s = torch::var(x)\ny = torch::div(s, 0)", nan, 0),
             ("f64", "1e200, -3e200", "y = torch::var(x)", nan, 0),
             ("f32", "1e30, -3e30", "y = torch::layer_norm(x, (2,))", "[x * x - x * x]", 0),
-            ("f64", "1e200, -3e200", batch, "[(x * x - x * x)[:, None]]", 0),
+            # Its only group is open, so there is no finding and nothing is judged.
+            ("f64", "1e200, -3e200", batch, "[(x * x - x * x)[:, None]]", 2),
             ("f64", "1e100, -3e100", batch, "[(x * 0 / 0)[:, None]]", 1),
             ("f32", "1e30, -3e30", shifted, "[x * x - x * x]", 0),
             ("f32", "1e10, -3e10", "y = torch::layer_norm(x, (2,))", "[x * 0 / 0]", 1),

@@ -149,3 +149,20 @@ class SpoilingTest(unittest.TestCase):
     def test_a_derivative_may_give_either_zero(self):
         gradient = lambda g, mask: aten.native_dropout_backward(g, mask, 2.0)
         self.check(gradient, [tensor([-8, -2]), tensor([False, True])], [[-0.0, -4]], [[0, 4]])
+
+    def test_only_the_vectors_of_a_rounded_matrix_may_turn(self):
+        x = tensor([[2.1, 0.3], [0.7, 1.3]])
+        for before, passes in ((torch.exp, True), (torch.neg, False)):
+            vectors = lambda x, before=before: torch.linalg.svd(before(x))[0]
+            self.assertEqual(accepts(vectors, lambda x, f=vectors: -f(x), x), passes)
+
+        def product(x):
+            left, values, right = torch.linalg.svd(x.exp())
+            return left * values @ right
+
+        self.assertFalse(accepts(product, lambda x: product(x) * 1.001, x))
+
+    def test_rounding_may_hit_the_pole_of_a_logarithm(self):
+        function = lambda x: x.tanh().lgamma()
+        self.check(function, [tensor([-8.5])], [[inf]])
+        self.check(function, [tensor([-3.0])], wrong=[[inf]])

@@ -166,7 +166,8 @@ class Spread:
         # A value at the very end of its dtype may round to infinity.
         overflows = (baseline.abs() + allowed > limits.max) & (compiled * baseline == math.inf)
         size = baseline.abs().clamp(min=quantile(baseline.abs(), 0.75))
-        # Next to a pole, rounding may come any nearer than the runs did.
+        # Next to a pole, rounding may come any nearer than the runs did, or hit it.
+        overflows |= (tips > size) & (size > 0) & compiled.isinf()
         error.masked_fill_((tips > NEAR_POLE * size) & (size > 0) & ~compiled.isnan(), 0)
         wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
         cancels = rms(baseline) <= 1e-3 * self.norm

@@ -11,7 +11,7 @@ from torch._decomp import decomposition_table
 
 from .derivatives import Derivative, second_formula
 from .formulas import NORM, overflows_without_baseline, squares_may_overflow
-from .noise import finite
+from .noise import equal, finite
 from .roundings import Step
 from .tensors import is_inexact, named_arguments
 from .undefined import CENTRING, FACTORING, undefined_in
@@ -23,6 +23,8 @@ PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
     "|norm|loss|fft|lerp|remainder|index_add|linalg|backward"
 )
+# Which results hold singular vectors or eigenvectors.
+VECTORS = {"_linalg_svd": (0, 2), "_linalg_eigh": (1,), "linalg_eig": (1,)}
 FAR = 2.0**20
 
 
@@ -42,6 +44,8 @@ class Spoiler:
             self.spoil_undefined(result, i)
         if POOLS_WITH_INDICES.search(name) and results[0].isnan().any():
             self.pick_first_nans(results)
+        if name in VECTORS:
+            self.turn_vectors(results)
         if leaves_ties_open(step) and len(results) == 2:
             self.break_ties(wide, results[1])
         # It takes several more runs of the op, which only a lasting departure is worth.
@@ -116,6 +120,13 @@ class Spoiler:
         with suppress(RuntimeError, IndexError, AssertionError):
             other, view = self.step.again(0, formula)(change), self.shadow.writable(result)
             view.copy_(torch.where((other == 0) & (view == 0), other, view))
+
+    def turn_vectors(self, results: list[torch.Tensor]) -> None:
+        """The least change in a matrix may give them the other sign."""
+        shadow, matrix = self.shadow, self.step.operands[0]
+        if shadow.loudness > 1 and not equal(shadow.wide(matrix), matrix).all():
+            for place in VECTORS[self.name]:
+                shadow.writable(results[place]).neg_()
 
     def pick_first_nans(self, results: list[torch.Tensor]) -> None:
         """Eager picks the last of a window, but does not say so."""
