@@ -154,6 +154,14 @@ test_a_flood_loses_no_other_finding() {
   says '^crash: the adapter flooded stdout' && says '^wrong value'
 }
 
+test_without_triage_wrong_results_of_other_ops_stay_apart() {
+  exits 1 lockstep fuzz --target "$faulty middle" --ops abs,mul --dtypes f64 --nodes 1 --cases 20 \
+    --oracle reference --no-triage --out run
+  says '20 cases in .* 2 findings'
+  exits 0 grep -q '= abs(' run/findings/*.case
+  exits 0 grep -q '= mul(' run/findings/*.case
+}
+
 test_a_leak_loses_no_finding() {
   exits 1 lockstep fuzz --target "$faulty leak pair" --memory 200M --cases 200 --jobs 1
   says '200 cases in .* 1 finding' && says 'culprit: +passes/narrow'

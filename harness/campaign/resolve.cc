@@ -1,8 +1,10 @@
 #include "harness/campaign/resolve.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "compiler/base/hash.h"
 #include "compiler/base/wire.h"
@@ -22,6 +24,13 @@ constexpr int64_t kFrequent = 20;
 constexpr uint64_t kAuditPeriod = 16;
 // The probes of a rare case stay as slow as a timeout, and all later failures wait for it.
 constexpr double kTimeoutsToReduce = 6;
+// Without triage, so many wrong results with one signature are kept apart.
+constexpr int64_t kMostUntriaged = 100;
+
+bool IsSilent(const Failure& failure) {
+  using enum Failure::Kind;
+  return std::ranges::count(std::array{kError, kCrash, kOutOfMemory, kHang}, failure.kind) == 0;
+}
 
 // A failing case as a step leaves it.
 struct Exhibit {
@@ -245,10 +254,19 @@ class Resolver {
 
   absl::StatusOr<Resolution> AsItIs(Exhibit exhibit) {
     Finding& found = exhibit.finding;
-    found.groups = {GroupOf(found.oracle, found.failure, {})};
+    const std::string plain = GroupOf(found.oracle, found.failure, {});
+    const int64_t alike = std::ranges::count_if(findings_, [&](const Finding& other) {
+      return !other.groups.empty() && other.groups[0].starts_with(plain + "\n");
+    });
+    found.groups = {plain};
+    // No text tells the wrong results of another compiler's many defects apart, so their ops do.
+    if (!source_.spec().triage && !can_.narrow_culprits && IsSilent(found.failure)) {
+      const std::string own = absl::StrCat(plain, "\n", absl::StrJoin(exhibit.traits, "\n"));
+      if (alike < kMostUntriaged || FindGroup(findings_, own) >= 0) found.groups = {own};
+    }
     const int known = FindGroup(findings_, found.groups[0]);
     if (known >= 0 && found.nodes >= findings_[known].nodes) return Resolution{.known = known};
-    if (known < 0 && found.nodes > 0) {
+    if (known < 0 && found.nodes > 0 && alike == 0) {
       LS_ASSIGN_OR_RETURN(const bool steady, IsSteady("steady", exhibit));
       if (!steady) return Elusive();
     }
