@@ -4,12 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from lockstep_adapter.inductor.calls.call import Call
-from lockstep_adapter.inductor.calls.judge import Reference
+from lockstep_adapter.inductor.calls.judge import Reference, Verdict
 from lockstep_adapter.inductor.calls.tensors import Copies
 
 
-def accepts(function: Callable[..., Any], instead: Callable[..., Any], *operands: Any) -> bool:
+def verdict_on(
+    function: Callable[..., Any], instead: Callable[..., Any], *operands: Any
+) -> Verdict:
     call = Call(function, operands, {}, Copies(), [f"x{i}" for i in range(len(operands))])
     with call.running(instead) as run:
         outcome = run.outcome
-    return Reference(call).judge(outcome).mismatch is None
+    return Reference(call).judge(outcome)
+
+
+def accepts(function: Callable[..., Any], instead: Callable[..., Any], *operands: Any) -> bool:
+    return verdict_on(function, instead, *operands).mismatch is None

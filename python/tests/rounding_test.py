@@ -330,3 +330,13 @@ class RoundingTest(unittest.TestCase):
         for place, passes in ((0, True), (1, False)):
             far = lambda x, place=place: function(x).index_fill(0, torch.tensor(place), 1e20)
             self.assertEqual(accepts(function, far, x), passes)
+
+    def test_one_reader_of_a_half_may_take_it_before_it_is_rounded(self):
+        x = torch.tensor([-20.5, -3.3, 0.7, 1.9], dtype=torch.float16)
+        for dtype in (torch.float32, torch.bfloat16):
+            function = lambda x, dtype=dtype: (y := x.exp()).to(dtype) - y
+            fused = lambda x, dtype=dtype: x.float().exp().to(dtype).float() - x.exp()
+            self.assertTrue(accepts(function, fused, x))
+            self.assertFalse(accepts(function, lambda x, f=function: f(x) + 0.5, x))
+        exact = lambda x: (y := -x).float() - y
+        self.assertFalse(accepts(exact, lambda x: exact(x) + x * 1e-4, x))

@@ -6,7 +6,7 @@ from math import inf, nan
 from unittest import mock
 
 import torch
-from judging import accepts
+from judging import accepts, verdict_on
 from torch import tensor
 from torch._decomp import decomposition_table
 
@@ -166,3 +166,46 @@ class SpoilingTest(unittest.TestCase):
         function = lambda x: x.tanh().lgamma()
         self.check(function, [tensor([-8.5])], [[inf]])
         self.check(function, [tensor([-3.0])], wrong=[[inf]])
+
+    def test_each_of_several_equal_elements_may_come_first(self):
+        x = [tensor([1, 1, 1, 1, 1, 2])]
+        orders = [[i == place for i in range(6)] for place in range(6)]
+        for index in range(5):
+            self.check(lambda x, index=index: x.sort()[1] == index, x, orders[:5], orders[5:])
+
+    def test_three_factors_may_be_multiplied_in_any_order(self):
+        single = lambda value: lambda x, y: x.addcmul(y, y, value=value)
+        each = lambda value: lambda x, y: torch._foreach_addcmul([x, x], [x, y], [x, y], value)[1]
+        listed = lambda value: (
+            lambda x, y: torch._foreach_addcmul([x, x], [x, y], [x, y], [1, value])[1]
+        )
+        for form in (single, each, listed):
+            x = [tensor([1.0, 1]), tensor([1e20, 2])]
+            self.check(form(0), x, [[nan, 1]], [[1, nan]])
+            self.check(form(1e-10), x, [[inf, 1]], [[1e30, 2]])
+            self.check(form(1), x, wrong=[[nan, 5]])
+            self.check(form(1e30), [tensor([0.0, 1]), tensor([1e-30] * 2)], [[0, 1]], [[0, 2]])
+        divided = lambda x, y: x.addcdiv(y, y, value=1e20)
+        self.check(divided, [tensor([0.0, 0]), tensor([1e20, 1])], [[1e20, 1e20]], [[inf, inf]])
+
+    def test_a_foreach_op_leaves_open_what_its_single_form_does(self):
+        norms = lambda *x: torch.stack(torch._foreach_norm(x, 3))
+        self.check(norms, [tensor([2.0]), tensor([1e-14, 1e-14])], [[2, 0]], [[0, 0]])
+
+        def copied(x):
+            torch._foreach_copy_(
+                into := [torch.zeros(2, dtype=torch.int32) for _ in "ab"], [x * 0, x]
+            )
+            return into[1]
+
+        self.check(copied, [tensor([1e30, 3])], [[7, 3]], [[7, 4]])
+
+    def test_an_error_in_a_noisy_run_is_given_as_the_reason(self):
+        def function(x):
+            if (x * 1.1 != x * 1.1).any():
+                raise KeyError
+            return x.exp()
+
+        verdict = verdict_on(function, lambda x: x * 0, tensor([0.3, 0.7]))
+        (share,) = verdict.shares.values()
+        self.assertEqual((share.judged, "raises KeyError" in share.why_not), (0, True))

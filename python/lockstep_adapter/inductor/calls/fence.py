@@ -36,15 +36,24 @@ def filling_new_tensors() -> Iterator[None]:
     warns = torch.is_deterministic_algorithms_warn_only_enabled()
     torch._C._set_deterministic_algorithms(True, warn_only=warns or not was_on)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*deterministic")
-            yield
+        yield
     finally:
         torch._C._set_deterministic_algorithms(was_on, warn_only=warns)
 
 
 class Fence(TorchDispatchMode):
     supports_higher_order_operators = True
+
+    def __enter__(self) -> Any:
+        # A kernel's warning is given only once the program's own call of torch returns.
+        self.quiet = warnings.catch_warnings()
+        self.quiet.__enter__()
+        warnings.filterwarnings("ignore", ".*deterministic")
+        return super().__enter__()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        super().__exit__(kind, error, traceback)
+        self.quiet.__exit__(kind, error, traceback)
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload)

@@ -202,6 +202,8 @@ class Reference:
         self.either_zero: set[Key] = set()
         self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
         self.rounds = 0
+        self.has_open_ties = False
+        self.noise_error: Exception | None = None  # What a noisy run has raised.
         self.left_out: set[Key] = set()
         self.second_opinion: Reference | None = None
 
@@ -249,11 +251,12 @@ class Reference:
         self.rounds += 1
         loudness = LOUDNESS[self.baseline.coarse]
         for factor in [1, loudness] + [-loudness] * (self.rounds > 1):
-            values = self.shadowed(
-                Shadow(self.baseline, self.rounds, factor, self.rounds > MOST_ROUNDS // 2)
-            )
-            if isinstance(values, torch.OutOfMemoryError):
+            shadow = Shadow(self.baseline, self.rounds, factor, self.rounds > MOST_ROUNDS // 2)
+            if isinstance(values := self.shadowed(shadow), torch.OutOfMemoryError):
                 raise values
+            if isinstance(values, Exception):
+                self.noise_error = values.with_traceback(None)
+            self.has_open_ties |= shadow.has_broken_ties
             for key, spread in self.spreads.items():
                 run = None if isinstance(values, Exception) else values.pop(key, None)
                 spread.add_quiet(run) if factor == 1 else spread.add_loud(
@@ -322,8 +325,10 @@ class Reference:
         is_open = key.role == GRADIENT or key in self.either_zero
         if departure and departure.signature == "sign of zero" and is_open:
             departure = None
-        why_not = "" if seen else "rounding could explain any value"
-        return departure, Share(count, judged * count // len(a), why_not)
+        why_not = "rounding could explain any value"
+        if self.noise_error:
+            why_not = f"with rounding errors added, it raises {type(self.noise_error).__name__}"
+        return departure, Share(count, judged * count // len(a), "" if seen else why_not)
 
     def compare(
         self, actual: Outcome, tolerance: Tolerance, own_draws: bool
@@ -355,7 +360,7 @@ class Reference:
             for key, pair in doubtful.items():
                 departure, verdict.shares[key] = self.judge_values(key, *pair)
                 departures |= {key: departure} if departure else {}
-            may_be_tips = all(x.may_be_tip for x in departures.values())
+            may_be_tips = self.has_open_ties or all(x.may_be_tip for x in departures.values())
             most = MOST_ROUNDS_FOR_TIPS if may_be_tips else MOST_ROUNDS
             doubtful = {key: doubtful[key] for key in departures if self.rounds < most}
         of_values = [sides.describe(key, departure) for key, departure in departures.items()]

@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .formulas import ADDING, COMPOUND, Specials
-from .roundings import COPIES, PRODUCTS, Roundings
+from .roundings import COPIES, PRODUCTS, Roundings, round_for_each_reader
 from .spoiling import PICKS_ZEROS, Spoiler, leaves_ties_open
 from .tensors import Storage, is_inexact, is_plain, named_arguments
 from .undefined import Again
@@ -280,6 +280,8 @@ class Step:
         if roundings:
             shadow.coarse |= roundings.is_coarse()
             roundings.shake_operands(wide)
+        if shadow.unlucky:
+            round_for_each_reader(self, shadow, wide, results)
         if "zeta" in self.name or "polygamma" in self.name:
             self.drop_far_fractions(wide)
         try:

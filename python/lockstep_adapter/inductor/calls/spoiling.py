@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from contextlib import suppress
+from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
@@ -33,6 +34,12 @@ def leaves_ties_open(step: Step) -> bool:
     return step.name in ORDERING and not step.arguments[1].get("stable")
 
 
+def arguments_for(place: int, op: Any, args: Any) -> list[Any]:
+    """Those that a foreach op takes for one of its results."""
+    given = named_arguments(op, args, {}).items()
+    return [x[place] if isinstance(x, list) or key == "scalars" else x for key, x in given]
+
+
 class Spoiler:
     def __init__(self, step: Step, shadow: WideMemory, noise: Noise) -> None:
         self.step, self.shadow, self.noise, self.name = step, shadow, noise, step.name
@@ -40,6 +47,7 @@ class Spoiler:
     def spoil_results(self, wide: dict[int, torch.Tensor], results: list[torch.Tensor]) -> None:
         step, name = self.step, self.name
         has_several = FACTORING.search(name) or CENTRING.search(name) or name == "frexp"
+        has_several = has_several or name.startswith("_foreach")
         for i, result in enumerate(results[: None if has_several else 1]):
             self.spoil_undefined(result, i)
         if POOLS_WITH_INDICES.search(name) and results[0].isnan().any():
@@ -61,15 +69,14 @@ class Spoiler:
             self.pick_other_zeros(results[0])
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
+        (args, kwargs), again = self.step.arguments, self.step.again(place)
         try:
-            undefined = undefined_in(
-                self.step.op, *self.step.arguments, result, self.step.again(place)
-            )
+            if self.name.startswith("_foreach"):
+                args = arguments_for(place, self.step.op, args)
+            undefined = undefined_in(self.step.op, args, kwargs, result, again)
             # The second result is the mean, which has no squares.
             if NORM.search(self.name) and place != 1:
-                undefined = squares_may_overflow(
-                    self.step.operands[0], result, self.step.again(place)
-                )
+                undefined = squares_may_overflow(self.step.operands[0], result, again)
         except (RuntimeError, IndexError):
             return
         if overflows_without_baseline(self.name, self.step.operands, result):
@@ -144,7 +151,8 @@ class Spoiler:
         order = torch.arange(source.shape[axis], device=source.device)
         # Every run draws, since a loud one must go on with the errors of its quiet one.
         shuffled = self.noise.like(order).argsort()
-        order = order.flip(0) if shadow.loudness == 1 else shuffled
+        order = order if shadow.loudness == 1 else shuffled
+        order = order.flip(0) if shadow.loudness <= 1 else order
         picked = order[self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]]
         if not given.get("sorted", True):
             # Each index must stay beside its value.
@@ -152,4 +160,5 @@ class Spoiler:
             picked = picked.gather(axis, source.gather(axis, picked).argsort(axis)).gather(
                 axis, ranks
             )
+        shadow.has_broken_ties |= not torch.equal(picked, shadow.wide(indices))
         shadow.put(indices, picked)

@@ -21,7 +21,8 @@ FACTORING = re.compile(
     "^(linalg_(lu|lu_factor_ex|ldl_factor_ex|qr|inv_ex)|_linalg_solve_ex|geqrf)$"
 )
 # Which argument it is.
-POWERS_OF_NORMS = {"linalg_vector_norm": 1, "dist": 2, "_cdist_forward": 2, "_pdist_forward": 1}
+POWERS_OF_NORMS = dict.fromkeys(("linalg_vector_norm", "norm", "_pdist_forward"), 1)
+POWERS_OF_NORMS |= dict.fromkeys(("dist", "_cdist_forward"), 2)
 REFLECTION = 2  # As a grid sampler's padding.
 
 
@@ -117,10 +118,24 @@ def leaves_its_range(power: Any, result: torch.Tensor) -> torch.Tensor | None:
     return digits.isfinite() & ((digits > math.log(limits.max)) | (digits < math.log(limits.tiny)))
 
 
+def depends_on_order(factors: list[Any], divides: bool, result: torch.Tensor) -> torch.Tensor:
+    """Where a product of two of three finite factors leaves the range, and that of all need not."""
+    limits = torch.finfo(torch.promote_types(result.dtype, torch.float32))
+    log = lambda x: torch.as_tensor(x, dtype=torch.float64, device=result.device).log()
+    a, b, c = torch.broadcast_tensors(*(log(abs(x)) for x in factors))
+    c, most, least = -c if divides else c, math.log(limits.max), math.log(limits.tiny)
+    pairs, whole = torch.stack([a + b, a + c, b + c]), a + b + c
+    overflows = (pairs > most).any(0) & (whole < most)
+    underflows = (pairs < least).any(0) & (whole > log(result.abs() * limits.eps).clamp(min=least))
+    return ((overflows | underflows) & (torch.stack([a, b, c]) < math.inf).all(0)).expand_as(result)
+
+
 def undefined_in(
     op: Any, args: Any, kwargs: Any, result: torch.Tensor, again: Again
 ) -> torch.Tensor | None:
-    name = op._opname.strip("_") if op._opname.endswith("_") else op._opname
+    """For a foreach op, the arguments are those of this result."""
+    name = op._opname.removeprefix("_foreach_")
+    name = name.strip("_") if name.endswith("_") else name
     is_integer = not (
         result.is_floating_point() or result.is_complex() or result.dtype == torch.bool
     )
@@ -167,6 +182,12 @@ def undefined_in(
     # torch's notes on numerical accuracy allow for that.
     if name in POWERS_OF_NORMS and result.is_floating_point():
         return leaves_its_range([*args[POWERS_OF_NORMS[name] :], 2][0], result)
+    # Its kernels for a CPU and for a GPU begin with different pairs.
+    if name in ("addcmul", "addcdiv") and not is_integer and result.dtype != torch.bool:
+        value = [*args[3:], kwargs.get("value", 1)][0]
+        # Leaving out a factor of 1 is no other order.
+        if abs(value) != 1:
+            return depends_on_order([value, *args[1:3]], name == "addcdiv", result)
     # BLAS may skip a product whose factor is 0. Only for the other term does torch promise it.
     if kwargs.get("alpha") == 0 and re.fullmatch("b?add(b?mm|mv|r)", name):
         product: torch.Tensor = getattr(aten, name)(*args, beta=0)

@@ -47,8 +47,10 @@ class WideMemory:
         result to its dtype, and so makes the same ties."""
         self.noise, self.loudness, self.unlucky = noise, loudness, unlucky
         self.as_eager = as_eager
+        self.has_broken_ties = False
         self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
         self.shadows = weakref.WeakKeyDictionary()
+        self.read: weakref.WeakSet[Storage] = weakref.WeakSet()
 
     def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
         """It holds real numbers, since `view_as_real` and its kin keep the storage."""
