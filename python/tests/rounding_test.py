@@ -14,6 +14,15 @@ from lockstep_adapter.inductor.calls.tensors import Copies
 from lockstep_adapter.inductor.errors import judge_errors
 
 
+def gradient_of(function):
+    def gradient(x):
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            return torch.autograd.grad(function(x), x)[0]
+
+    return gradient
+
+
 class RoundingTest(unittest.TestCase):
     def test_overflow_excuses_only_what_some_order_of_terms_gives(self):
         f32, f64 = torch.tensor, lambda x: torch.tensor(x, dtype=torch.float64)
@@ -340,3 +349,32 @@ class RoundingTest(unittest.TestCase):
             self.assertFalse(accepts(function, lambda x, f=function: f(x) + 0.5, x))
         exact = lambda x: (y := -x).float() - y
         self.assertFalse(accepts(exact, lambda x: exact(x) + x * 1e-4, x))
+
+    def test_a_mean_of_equal_terms_may_round_their_sum(self):
+        x, at = torch.full((7,), 1739.0, dtype=torch.float16), torch.zeros(7, dtype=torch.int64)
+        forms = (
+            lambda x, how: x[:1].index_reduce(0, at, x, how, include_self=False),
+            lambda x, how: x[:1].scatter_reduce(0, at, x, how, include_self=False),
+        )
+        for form in forms:
+            for how, passes in (("mean", True), ("amax", False)):
+                function = lambda x, form=form, how=how: form(x, how).float()
+                self.assertEqual(accepts(function, lambda x: x[:1].float() + 0.5, x), passes)
+
+    def test_the_gradient_of_a_picked_element_is_judged(self):
+        x = torch.randn(3, 5, generator=torch.Generator().manual_seed(0))
+        for pick in (torch.median, torch.nanmedian, lambda x: x.norm(inf)):
+            gradient = gradient_of(pick)
+            self.assertFalse(accepts(gradient, lambda x, f=gradient: f(x) * 1.01, x))
+
+    def test_a_loss_that_divides_by_listed_lengths_is_judged(self):
+        x = torch.randn(8, 2, 4, generator=torch.Generator().manual_seed(0))
+        labels = torch.tensor([[1, 2, 3], [2, 1, 3]])
+        loss = lambda x: torch.nn.functional.ctc_loss(x.log_softmax(2), labels, [8, 7], [3, 2])
+        for function in (loss, gradient_of(loss)):
+            self.assertFalse(accepts(function, lambda x, f=function: f(x) * 1.01, x))
+
+    def test_a_bessel_function_may_take_an_infinity_to_its_limit(self):
+        x = torch.tensor([inf, nan])
+        self.assertTrue(accepts(torch.i0, torch.clone, x))
+        self.assertFalse(accepts(torch.i0, lambda x: torch.full_like(x, inf), x))

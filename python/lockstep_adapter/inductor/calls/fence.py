@@ -51,9 +51,9 @@ class Fence(TorchDispatchMode):
         warnings.filterwarnings("ignore", ".*deterministic")
         return super().__enter__()
 
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
-        super().__exit__(kind, error, traceback)
-        self.quiet.__exit__(kind, error, traceback)
+    def __exit__(self, *ending: object) -> None:
+        super().__exit__(*ending)
+        self.quiet.__exit__(None, None, None)
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload)

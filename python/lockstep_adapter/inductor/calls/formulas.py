@@ -15,7 +15,7 @@ from .undefined import CENTRING, Again
 
 COMPOUND = re.compile(
     "norm($|_)|dist$|dist_|^(var|std)|loss|entropy|linalg|solve|inverse|cholesky|geqrf|ormqr"
-    "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial"
+    "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial|bessel|airy|(^|_)i[01]e?$"
 )
 ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
 OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
@@ -50,9 +50,13 @@ def only_moves(again: Again) -> bool:
     return torch.equal(new_numbers(), new_numbers())
 
 
+def is_maximum_norm(name: str, numbers: list[complex]) -> bool:
+    return ("norm" in name or "dist" in name) and torch.inf in map(abs, numbers)
+
+
 def has_many_formulas(name: str, numbers: list[complex], is_complex: bool, again: Again) -> bool:
     """`numbers` are its scalar arguments."""
-    if ("norm" in name or "dist" in name) and torch.inf in map(abs, numbers) and not is_complex:
+    if is_maximum_norm(name, numbers) and not is_complex:
         return False
     if COMPOUND.search(name.strip("_")):
         return True

@@ -20,9 +20,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .formulas import ADDING, COMPOUND, Specials
+from .formulas import COMPOUND, Specials, is_maximum_norm
 from .roundings import COPIES, PRODUCTS, Roundings, round_for_each_reader
-from .spoiling import PICKS_ZEROS, Spoiler, leaves_ties_open
+from .spoiling import PICKS_ZEROS, Spoiler
 from .tensors import Storage, is_inexact, is_plain, named_arguments
 from .undefined import Again
 from .wide import Noise, WideMemory, wide_dtype
@@ -46,6 +46,10 @@ def is_unrounded(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     # From integers, it has been computed in the narrow dtype, whose large numbers are all whole.
     size = value.double().abs()
     return (size.round() == size) & ((size * torch.finfo(like.dtype).eps < 1) | size.isinf())
+
+
+def ones_and_twos(like: torch.Tensor) -> torch.Tensor:
+    return (Noise(0).like(like) > 0).to(like.dtype) + 1
 
 
 def tensors_in(thing: Any) -> list[torch.Tensor]:
@@ -115,6 +119,7 @@ class Shadow(TorchDispatchMode, WideMemory):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
         name = op._opname if is_op else op.__name__
         if is_op and (op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags):
@@ -199,7 +204,7 @@ class Step:
             return self.call(wide, widen=True) if is_number and is_op else returned
         if "empty" in self.name and not self.written:
             for result in filter(is_inexact, results):
-                shadow.writable(result, keep=False).fill_(math.nan)
+                shadow.leave_unwritten(result)
             return returned
         narrow = drew or not is_op or self.has_fixed_dtypes()
         self.follow(wide, returned, results, before if drew else None, narrow)
@@ -252,8 +257,10 @@ class Step:
         self.unwritten = {id(x): x.clone() for x in self.written}
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
-        numbers = [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
-        return Specials(self.name, self.is_pointwise(), floats, numbers)
+        return Specials(self.name, self.is_pointwise(), floats, self.numbers())
+
+    def numbers(self) -> list[complex]:
+        return [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
 
     def is_pointwise(self) -> bool:
         is_op = isinstance(self.op, torch._ops.OpOverload)
@@ -343,13 +350,13 @@ class Step:
         self, wide: dict[int, torch.Tensor], results: list[torch.Tensor], dtype: Any
     ) -> bool:
         """Whether its results fit their dtypes, given operands that fit theirs."""
-        if leaves_ties_open(self):
-            return False
         if not any(map(is_inexact, results)):
             return True
         # Another formula may round on its way to a result that fits.
         is_compound = COMPOUND.search(self.name.strip("_")) or "fft" in self.name
-        if is_compound or self.divides_inexactly(results[0]):
+        is_real = not any(x.is_complex() for x in self.operands)
+        picks = is_real and is_maximum_norm(self.name, self.numbers())
+        if (is_compound and not picks) or self.divides_inexactly(results[0]):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.
@@ -358,23 +365,27 @@ class Step:
         ):
             return False
 
-        def fits(sign: Callable[[torch.Tensor], torch.Tensor]) -> bool:
+        def fits(change: Callable[[torch.Tensor], torch.Tensor], in_f32: bool = False) -> bool:
             operands = {id(x): fitted(wide[id(x)], x) for x in self.operands}
             # A narrower result would drop the very digits that float64 has just been spared.
             if all(x.dtype.to_real() != torch.float64 for x in results):
                 operands |= {
                     id(x): x.clone() for x in self.operands if x.dtype.to_real() == torch.float64
                 }
-            operands = {k: sign(x) if x.is_floating_point() else x for k, x in operands.items()}
+            operands = {k: change(x) if x.is_floating_point() else x for k, x in operands.items()}
             try:
                 values = tensors_in(self.call(operands, widen=True, dtype=dtype))
             except (RuntimeError, TypeError, ValueError, IndexError):
                 return False
             pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
             for value, result in pairs:
-                if is_inexact(result) and not (is_unrounded(value, result) | value.isnan()).all():
+                like = result.new_empty(0, dtype=torch.float64) if in_f32 else result
+                if is_inexact(result) and not (is_unrounded(value, like) | value.isnan()).all():
                     return False
             return True
 
-        # Terms that cancel may leave a result that fits, after partial sums that do not.
-        return fits(lambda x: x) and (not ADDING.search(self.name) or fits(torch.abs))
+        if self.is_pointwise() or self.name in COPIES:
+            return fits(lambda x: x)
+        # Terms that cancel may leave a result that fits, after partial sums that do not. And one
+        # that fits by chance may come from weights that do not, as a mean of three equal terms does.
+        return fits(lambda x: x) and fits(torch.abs) and fits(ones_and_twos, in_f32=True)

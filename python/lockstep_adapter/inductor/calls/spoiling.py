@@ -29,11 +29,6 @@ VECTORS = {"_linalg_svd": (0, 2), "_linalg_eigh": (1,), "linalg_eig": (1,)}
 FAR = 2.0**20
 
 
-def leaves_ties_open(step: Step) -> bool:
-    """Whether it may pick any of several equal elements."""
-    return step.name in ORDERING and not step.arguments[1].get("stable")
-
-
 def arguments_for(place: int, op: Any, args: Any) -> list[Any]:
     """Those that a foreach op takes for one of its results."""
     given = named_arguments(op, args, {}).items()
@@ -54,7 +49,7 @@ class Spoiler:
             self.pick_first_nans(results)
         if name in VECTORS:
             self.turn_vectors(results)
-        if leaves_ties_open(step) and len(results) == 2:
+        if name in ORDERING and not step.arguments[1].get("stable") and len(results) == 2:
             self.break_ties(wide, results[1])
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky or step.written:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import weakref
 
 import torch
@@ -10,6 +11,7 @@ import torch
 from .tensors import Storage
 
 NOISE_ELEMENTS = 1_000_003
+LISTED = (torch.float32, torch.float64)
 
 
 def wide_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -48,6 +50,7 @@ class WideMemory:
         self.noise, self.loudness, self.unlucky = noise, loudness, unlucky
         self.as_eager = as_eager
         self.has_broken_ties = False
+        self.may_be_list: torch.Tensor | None = None
         self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
         self.shadows = weakref.WeakKeyDictionary()
         self.read: weakref.WeakSet[Storage] = weakref.WeakSet()
@@ -85,6 +88,17 @@ class WideMemory:
     def put(self, tensor: torch.Tensor, value: torch.Tensor) -> None:
         if tensor.shape == value.shape and torch._debug_has_internal_overlap(tensor) != 1:
             self.writable(tensor, keep=False).copy_(value)
+
+    def leave_unwritten(self, tensor: torch.Tensor) -> None:
+        self.writable(tensor, keep=False).fill_(math.nan)
+        if tensor.is_cpu and tensor.dim() == 1 and tensor.dtype in LISTED:
+            self.may_be_list = tensor.detach().fill_(math.nan)
+
+    def take_listed_sizes(self) -> None:
+        """ATen makes a tensor of a list, such as a loss's lengths, with no op that writes it."""
+        listed, self.may_be_list = self.may_be_list, None
+        if listed is not None and torch.equal(listed.round(), listed):
+            self.put(listed, listed)
 
     def errors(self, like: torch.Tensor, size: float) -> torch.Tensor:
         assert self.noise
