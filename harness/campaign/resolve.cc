@@ -237,7 +237,9 @@ class Resolver {
   }
 
   absl::StatusOr<bool> IsSteady(const std::string& name, const Exhibit& exhibit) {
-    return Step<bool>(name, kTakeApart, [&] { return AlwaysRecurs(CaseOf(exhibit), prober_); });
+    // Without triage most failures are new, so none waits for the one before it.
+    const Effort effort = source_.spec().triage ? kTakeApart : kRecognise;
+    return Step<bool>(name, effort, [&] { return AlwaysRecurs(CaseOf(exhibit), prober_); });
   }
 
   absl::StatusOr<Resolution> WithReport(Exhibit exhibit, Resolution resolution) {
@@ -255,18 +257,18 @@ class Resolver {
   absl::StatusOr<Resolution> AsItIs(Exhibit exhibit) {
     Finding& found = exhibit.finding;
     const std::string plain = GroupOf(found.oracle, found.failure, {});
-    const int64_t alike = std::ranges::count_if(findings_, [&](const Finding& other) {
-      return !other.groups.empty() && other.groups[0].starts_with(plain + "\n");
-    });
     found.groups = {plain};
     // No text tells the wrong results of another compiler's many defects apart, so their ops do.
     if (!source_.spec().triage && !can_.narrow_culprits && IsSilent(found.failure)) {
       const std::string own = absl::StrCat(plain, "\n", absl::StrJoin(exhibit.traits, "\n"));
+      const int64_t alike = std::ranges::count_if(findings_, [&](const Finding& other) {
+        return !other.groups.empty() && other.groups[0].starts_with(plain + "\n");
+      });
       if (alike < kMostUntriaged || FindGroup(findings_, own) >= 0) found.groups = {own};
     }
     const int known = FindGroup(findings_, found.groups[0]);
     if (known >= 0 && found.nodes >= findings_[known].nodes) return Resolution{.known = known};
-    if (known < 0 && found.nodes > 0 && alike == 0) {
+    if (known < 0 && found.nodes > 0) {
       LS_ASSIGN_OR_RETURN(const bool steady, IsSteady("steady", exhibit));
       if (!steady) return Elusive();
     }

@@ -378,3 +378,19 @@ class RoundingTest(unittest.TestCase):
         x = torch.tensor([inf, nan])
         self.assertTrue(accepts(torch.i0, torch.clone, x))
         self.assertFalse(accepts(torch.i0, lambda x: torch.full_like(x, inf), x))
+        for function, at, got in ((torch.i0, 100.0, nan), (torch.special.bessel_y0, -1.0, inf)):
+            other = lambda x, got=got: torch.full_like(x, got)
+            self.assertFalse(accepts(function, other, torch.tensor([at])))
+
+    def test_a_property_that_hides_a_slot_is_not_written(self):
+        class Stored:
+            __slots__ = ("value",)
+
+        class Computed(Stored):
+            value = property(lambda self: float("2.5"))
+
+        factor = Computed()
+        call = Call(lambda x: x * factor.value, (torch.ones(2),), {}, Copies())
+        self.assertIsNone(Reference(call).eager.error)
+        with call.running(call.function) as run:
+            self.assertEqual([x.tolist() for x in run.outcome.tensors().values()], [[2.5, 2.5]])

@@ -156,6 +156,11 @@ class SpoilingTest(unittest.TestCase):
             vectors = lambda x, before=before: torch.linalg.svd(before(x))[0]
             self.assertEqual(accepts(vectors, lambda x, f=vectors: -f(x), x), passes)
 
+        def across(x, signs=(1, 1)):
+            return (torch.linalg.eigh(x.exp())[1] * tensor(signs)).prod(1)
+
+        self.assertTrue(accepts(across, lambda x: across(x, (1, -1)), x))
+
         def product(x):
             left, values, right = torch.linalg.svd(x.exp())
             return left * values @ right
@@ -185,6 +190,9 @@ class SpoilingTest(unittest.TestCase):
             self.check(form(1e-10), x, [[inf, 1]], [[1e30, 2]])
             self.check(form(1), x, wrong=[[nan, 5]])
             self.check(form(1e30), [tensor([0.0, 1]), tensor([1e-30] * 2)], [[0, 1]], [[0, 2]])
+        self.check(single(1e-10), [tensor([nan]), tensor([1e20])], wrong=[[0]])
+        own = lambda x: (y := x.clone()).addcmul_(y, y, value=1e-3)
+        self.assertFalse(accepts(own, torch.neg, tensor([3e11])))
         divided = lambda x, y: x.addcdiv(y, y, value=1e20)
         self.check(divided, [tensor([0.0, 0]), tensor([1e20, 1])], [[1e20, 1e20]], [[inf, inf]])
 

@@ -15,7 +15,7 @@ from .undefined import CENTRING, Again
 
 COMPOUND = re.compile(
     "norm($|_)|dist$|dist_|^(var|std)|loss|entropy|linalg|solve|inverse|cholesky|geqrf|ormqr"
-    "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial|bessel|airy|(^|_)i[01]e?$"
+    "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial"
 )
 ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
 OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import threading
 import types
 from collections import OrderedDict, deque
@@ -21,9 +22,10 @@ def container_of(kind: Any) -> Any:
 
 @functools.cache
 def slots_of(kind: Any) -> tuple[str, ...]:
-    classes = [base for base in kind.__mro__ if "__slots__" in vars(base)]
-    members = [item for base in classes for item in vars(base).items()]
-    return tuple(name for name, x in members if isinstance(x, types.MemberDescriptorType))
+    """Without those that a subclass hides, as with a property."""
+    names = [name for base in kind.__mro__ if "__slots__" in vars(base) for name in vars(base)]
+    members = {name: inspect.getattr_static(kind, name) for name in names}
+    return tuple(name for name, x in members.items() if isinstance(x, types.MemberDescriptorType))
 
 
 def dict_of(thing: Any) -> dict[str, Any] | None:

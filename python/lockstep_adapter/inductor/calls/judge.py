@@ -202,7 +202,6 @@ class Reference:
         self.either_zero: set[Key] = set()
         self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
         self.rounds = 0
-        self.has_open_ties = False
         self.noise_error: Exception | None = None  # What a noisy run has raised.
         self.left_out: set[Key] = set()
         self.second_opinion: Reference | None = None
@@ -256,7 +255,6 @@ class Reference:
                 raise values
             if isinstance(values, Exception):
                 self.noise_error = values.with_traceback(None)
-            self.has_open_ties |= shadow.has_broken_ties
             for key, spread in self.spreads.items():
                 run = None if isinstance(values, Exception) else values.pop(key, None)
                 spread.add_quiet(run) if factor == 1 else spread.add_loud(
@@ -360,7 +358,7 @@ class Reference:
             for key, pair in doubtful.items():
                 departure, verdict.shares[key] = self.judge_values(key, *pair)
                 departures |= {key: departure} if departure else {}
-            may_be_tips = self.has_open_ties or all(x.may_be_tip for x in departures.values())
+            may_be_tips = all(x.may_be_tip for x in departures.values())
             most = MOST_ROUNDS_FOR_TIPS if may_be_tips else MOST_ROUNDS
             doubtful = {key: doubtful[key] for key in departures if self.rounds < most}
         of_values = [sides.describe(key, departure) for key, departure in departures.items()]

@@ -50,7 +50,7 @@ class Departure:
     count: int
     tolerance: float = 0  # From the expected element, for a script.
     note: str = ""
-    may_be_tip: bool = False  # Few elements are off, and not by much.
+    may_be_tip: bool = False  # Further runs may well explain it.
 
 
 def first_of(wrong: torch.Tensor, signature: str = "wrong value") -> Departure | None:
@@ -141,7 +141,10 @@ class Spread:
         if not baseline.is_floating_point():
             settled = self.settled(expected)
             count = int(settled.sum())
-            return first_of(settled & (actual != expected)), count, count > 0
+            if departure := first_of(settled & (actual != expected)):
+                # The runs so far have tried only some orders of a tie.
+                departure.may_be_tip = count < len(settled)
+            return departure, count, count > 0
         eager, compiled, baseline = expected.double(), actual.double(), baseline.double()
         same = equal(eager, compiled)
         ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()

@@ -379,7 +379,8 @@ class Step:
                 return False
             pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
             for value, result in pairs:
-                like = result.new_empty(0, dtype=torch.float64) if in_f32 else result
+                # Of a wide result, `fitted` keeps the digits of f32.
+                like = value if in_f32 else result
                 if is_inexact(result) and not (is_unrounded(value, like) | value.isnan()).all():
                     return False
             return True

@@ -24,8 +24,8 @@ PICKS_ZEROS = re.compile(
     "max|min|clamp|relu|hardtanh|sum|mean|mm$|mv$|dot|conv|pool|sort|median|sample|shrink|cross$"
     "|norm|loss|fft|lerp|remainder|index_add|linalg|backward"
 )
-# Which results hold singular vectors or eigenvectors.
-VECTORS = {"_linalg_svd": (0, 2), "_linalg_eigh": (1,), "linalg_eig": (1,)}
+# Which results hold singular vectors or eigenvectors, and which axis counts them.
+VECTORS = {"_linalg_svd": {0: -1, 2: -2}, "_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}}
 FAR = 2.0**20
 
 
@@ -65,16 +65,18 @@ class Spoiler:
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
         (args, kwargs), again = self.step.arguments, self.step.again(place)
+        operands = self.step.operands
         try:
             if self.name.startswith("_foreach"):
                 args = arguments_for(place, self.step.op, args)
+                operands = list(filter(torch.is_tensor, args))
             undefined = undefined_in(self.step.op, args, kwargs, result, again)
             # The second result is the mean, which has no squares.
             if NORM.search(self.name) and place != 1:
-                undefined = squares_may_overflow(self.step.operands[0], result, again)
+                undefined = squares_may_overflow(operands[0], result, again)
         except (RuntimeError, IndexError):
             return
-        if overflows_without_baseline(self.name, self.step.operands, result):
+        if overflows_without_baseline(self.name, operands, result):
             undefined = result.isnan() | (False if undefined is None else undefined)
         if undefined is not None:
             self.spoil(result, undefined)
@@ -124,11 +126,18 @@ class Spoiler:
             view.copy_(torch.where((other == 0) & (view == 0), other, view))
 
     def turn_vectors(self, results: list[torch.Tensor]) -> None:
-        """The least change in a matrix may give them the other sign."""
+        """The least change in a matrix may give all of them the other sign, or any few."""
         shadow, matrix = self.shadow, self.step.operands[0]
-        if shadow.loudness > 1 and not equal(shadow.wide(matrix), matrix).all():
-            for place in VECTORS[self.name]:
-                shadow.writable(results[place]).neg_()
+        if shadow.loudness == 1 or equal(shadow.wide(matrix), matrix).all():
+            return
+        # Each round takes another bit of their numbers, so that any two part in some round.
+        numbers = torch.arange(max(matrix.shape[-2:]), device=matrix.device) + 1
+        chosen = (numbers >> max(self.noise.seed - 2, 0)) % 2 == 1
+        signs = torch.where(chosen | (shadow.loudness > 0), -1, 1)
+        for place, axis in VECTORS[self.name].items():
+            if results[place].numel():
+                columns = shadow.writable(results[place]).movedim(axis, -1)
+                columns.mul_(signs[: columns.shape[-1]])
 
     def pick_first_nans(self, results: list[torch.Tensor]) -> None:
         """Eager picks the last of a window, but does not say so."""
@@ -155,5 +164,4 @@ class Spoiler:
             picked = picked.gather(axis, source.gather(axis, picked).argsort(axis)).gather(
                 axis, ranks
             )
-        shadow.has_broken_ties |= not torch.equal(picked, shadow.wide(indices))
         shadow.put(indices, picked)

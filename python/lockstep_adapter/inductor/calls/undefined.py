@@ -23,6 +23,7 @@ FACTORING = re.compile(
 # Which argument it is.
 POWERS_OF_NORMS = dict.fromkeys(("linalg_vector_norm", "norm", "_pdist_forward"), 1)
 POWERS_OF_NORMS |= dict.fromkeys(("dist", "_cdist_forward"), 2)
+BESSEL = re.compile("bessel|airy|(^|_)i[01]e?$")
 REFLECTION = 2  # As a grid sampler's padding.
 
 
@@ -150,6 +151,9 @@ def undefined_in(
         return again(lambda x: bad.to(x.dtype)) != 0
     if "polynomial" in name and is_real(args[1]):
         return out_of_range(args[1], torch.int64).expand(result.shape)
+    # Some formulas give the limit, and others divide two infinities.
+    if BESSEL.search(name) and args[0].shape == result.shape:
+        return args[0].isinf() & result.isnan()
     # C gives it no exponent.
     if name == "frexp" and is_integer:
         return ~args[0].isfinite()
@@ -186,8 +190,9 @@ def undefined_in(
     if name in ("addcmul", "addcdiv") and not is_integer and result.dtype != torch.bool:
         value = [*args[3:], kwargs.get("value", 1)][0]
         # Leaving out a factor of 1 is no other order.
-        if abs(value) != 1:
-            return depends_on_order([value, *args[1:3]], name == "addcdiv", result)
+        if abs(value) != 1 and not any(torch._C._is_alias_of(x, result) for x in args[1:3]):
+            is_open = depends_on_order([value, *args[1:3]], name == "addcdiv", result)
+            return is_open & ~args[0].isnan()
     # BLAS may skip a product whose factor is 0. Only for the other term does torch promise it.
     if kwargs.get("alpha") == 0 and re.fullmatch("b?add(b?mm|mv|r)", name):
         product: torch.Tensor = getattr(aten, name)(*args, beta=0)

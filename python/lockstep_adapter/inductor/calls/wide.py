@@ -32,7 +32,7 @@ class Noise:
 
     def __init__(self, seed: int) -> None:
         self.pools = {torch.device("cpu"): noise_from(seed)}
-        self.offset = 0
+        self.seed, self.offset = seed, 0
 
     def like(self, tensor: torch.Tensor) -> torch.Tensor:
         self.offset = (self.offset * 48271 + 12345) % NOISE_ELEMENTS
@@ -49,7 +49,6 @@ class WideMemory:
         result to its dtype, and so makes the same ties."""
         self.noise, self.loudness, self.unlucky = noise, loudness, unlucky
         self.as_eager = as_eager
-        self.has_broken_ties = False
         self.may_be_list: torch.Tensor | None = None
         self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
         self.shadows = weakref.WeakKeyDictionary()
