@@ -394,3 +394,18 @@ class RoundingTest(unittest.TestCase):
         self.assertIsNone(Reference(call).eager.error)
         with call.running(call.function) as run:
             self.assertEqual([x.tolist() for x in run.outcome.tensors().values()], [[2.5, 2.5]])
+
+    def test_a_scatter_rounds_by_the_number_of_terms_in_each_place(self):
+        terms = torch.randn(4001, generator=torch.Generator().manual_seed(3)).bfloat16()
+        at = torch.arange(4001) // 4000
+        function = lambda x: x.new_zeros(4001).scatter_add(0, at, x)
+
+        def in_one_chain(x):
+            result = function(x)
+            result[0] = sum(x[:4000])
+            return result
+
+        self.assertTrue(accepts(function, in_one_chain, terms))
+        for place, factor in ((0, -1), (1, 1.2)):
+            scale = torch.ones_like(terms).index_fill(0, torch.tensor(place), factor)
+            self.assertFalse(accepts(function, lambda x, scale=scale: function(x) * scale, terms))

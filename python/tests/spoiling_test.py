@@ -217,3 +217,9 @@ class SpoilingTest(unittest.TestCase):
         verdict = verdict_on(function, lambda x: x * 0, tensor([0.3, 0.7]))
         (share,) = verdict.shares.values()
         self.assertEqual((share.judged, "raises KeyError" in share.why_not), (0, True))
+
+    def test_a_batch_norm_without_epsilon_is_open_in_a_channel_of_equal_elements(self):
+        norm = lambda eps: lambda x: torch.native_batch_norm(x, *[None] * 4, True, 0, eps)[0]
+        x = [tensor([[3.0, 1], [3, 2]])]
+        self.check(norm(0), x, [[[nan, -1], [nan, 1]]], [[[0, nan], [0, nan]]])
+        self.check(norm(1e-9), x, wrong=[[[nan, -1], [nan, 1]]])

@@ -186,6 +186,8 @@ class Roundings:
         is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
         if (is_cubic_grid or self.name == "upsample_bicubic2d") and floats and self.args[0].numel():
             self.round_cubic_weights(self.args[0], floats[0])
+        if ADDS_IN_PLACE.search(self.name) and floats and not floats[0].is_complex():
+            self.round_partial_sums(floats[0])
         if self.name in ("_softmax", "_safe_softmax") and self.args[0].numel():
             self.round_normaliser(self.args[0], floats[0])
         if self.name == "binary_cross_entropy_backward":
@@ -202,6 +204,17 @@ class Roundings:
         if (small := (size < least_normal) & (size > 0)).any():
             moved = size + self.shadow.errors(size, 1) * size.clamp(max=error * least_normal)
             view.copy_(torch.where(small, moved.clamp(min=0) * view.sgn(), view))
+
+    def round_partial_sums(self, result: torch.Tensor) -> None:
+        """Each element has a chain of its own, as long as the indices make it."""
+        if not self.shadow.unlucky or torch._debug_has_internal_overlap(result) == 1:
+            return
+        again, view = self.step.again(0), self.shadow.writable(result)
+        added = again(lambda x: torch.ones_like(x, dtype=torch.float64), unsigned=True) - 1
+        squares = again(lambda x: finite(x.double()).square(), unsigned=True)
+        size = finite(torch.maximum(view.abs(), squares.sqrt()) * added.clamp(min=0).sqrt())
+        error = ERROR_PER_ROOT_OF_LENGTH * rounding_of(result.dtype)
+        view.add_(self.shadow.errors(view, error) * size)
 
     def round_cubic_weights(self, image: torch.Tensor, result: torch.Tensor) -> None:
         """Each multiplies a pixel that is at most two away from the nearest ones."""

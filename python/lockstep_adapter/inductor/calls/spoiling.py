@@ -15,7 +15,7 @@ from .formulas import NORM, overflows_without_baseline, squares_may_overflow
 from .noise import equal, finite
 from .roundings import Step
 from .tensors import is_inexact, named_arguments
-from .undefined import CENTRING, FACTORING, undefined_in
+from .undefined import CENTRING, FACTORING, divides_zero_by_zero, undefined_in
 from .wide import Noise, WideMemory
 
 ORDERING = ("sort", "topk", "kthvalue", "mode", "median", "nanmedian")
@@ -74,6 +74,8 @@ class Spoiler:
             # The second result is the mean, which has no squares.
             if NORM.search(self.name) and place != 1:
                 undefined = squares_may_overflow(operands[0], result, again)
+                if (empty := divides_zero_by_zero(self.step.op, args, result)) is not None:
+                    undefined = empty | (False if undefined is None else undefined)
         except (RuntimeError, IndexError):
             return
         if overflows_without_baseline(self.name, operands, result):

@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from .tensors import named_arguments
+
 aten = torch.ops.aten
 # Gives the result that the op has once each of its tensors of floats has been through a function,
 # and with 1 for an infinite scalar. With `unsigned=True`, its factors alpha and beta lose their signs.
@@ -129,6 +131,17 @@ def depends_on_order(factors: list[Any], divides: bool, result: torch.Tensor) ->
     overflows = (pairs > most).any(0) & (whole < most)
     underflows = (pairs < least).any(0) & (whole > log(result.abs() * limits.eps).clamp(min=least))
     return ((overflows | underflows) & (torch.stack([a, b, c]) < math.inf).all(0)).expand_as(result)
+
+
+def divides_zero_by_zero(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
+    """A batch norm's channels of equal elements, with no epsilon. Eager takes that for 0."""
+    given = named_arguments(op, args, {})
+    if "batch" not in op._opname or given.get("eps") != 0 or not result.numel():
+        return None
+    if not given.get("training", "_no_" not in op._opname):
+        return None
+    least, most = args[0].movedim(1, 0).flatten(1).aminmax(dim=1)
+    return (least == most).view(-1, *[1] * max(result.dim() - 2, 0)).expand(result.shape)
 
 
 def undefined_in(
