@@ -409,3 +409,14 @@ class RoundingTest(unittest.TestCase):
         for place, factor in ((0, -1), (1, 1.2)):
             scale = torch.ones_like(terms).index_fill(0, torch.tensor(place), factor)
             self.assertFalse(accepts(function, lambda x, scale=scale: function(x) * scale, terms))
+
+    def test_a_step_may_tip_in_any_one_of_many_elements(self):
+        x = (torch.rand(4000, generator=torch.Generator().manual_seed(0)) * 30).bfloat16()
+        function = lambda x: (x * 1.1).float().floor()
+        exact = x.float() * 1.1
+        tipped = (exact * (1 + 2 * 2.0**-8)).floor()
+        for place in (tipped != exact.floor()).nonzero()[:40]:
+            one = lambda x, place=place: function(x).index_copy(0, place, tipped[place])
+            self.assertTrue(accepts(function, one, x))
+        far = ((exact % 1 - 0.5).abs() + exact).argmin()
+        self.assertFalse(accepts(function, lambda x: function(x).index_fill(0, far, 1), x))
