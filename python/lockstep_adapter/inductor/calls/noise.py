@@ -189,11 +189,12 @@ class Spread:
             if departure.note == "":
                 excess = finite(error.abs() / allowed).masked_fill(~wrong, 0)
                 departure.element = int(excess.argmax()) if excess.any() else departure.element
-                is_few = departure.count * 100 <= len(error) or departure.count == 1
+                is_rare = departure.count * 100 <= len(error)
+                is_few = is_rare or departure.count == 1
                 departure.may_be_tip = is_few and 0 < float(excess.max()) < 8
                 # A step that has tipped other elements as far may not have tipped these yet.
                 step = float(error[departure.element].abs())
-                departure.may_be_tip |= is_few and 0 < step <= PER_TIP * float(tips.max())
+                departure.may_be_tip |= is_rare and 0 < step <= PER_TIP * float(tips.max())
                 # As with the pivots of a singular matrix, the runs so far may have missed some.
                 departure.may_be_tip |= bool(10 * (tips > size / 2).sum() > len(tips))
             at = departure.element
