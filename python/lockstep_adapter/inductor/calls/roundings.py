@@ -74,13 +74,13 @@ def round_for_each_reader(
     halves = {id(x): x for x in step.operands if x.dtype in (torch.float16, torch.bfloat16)}
     for key, x in halves.items():
         converts = any(is_inexact(y) and y.dtype != x.dtype for y in results[:1])
+        converts &= all(x is not y for y in step.written)
         if converts and x.untyped_storage() in shadow.read and shadow.memory_of(x) is not None:
             size, error = finite(wide[key].abs()), rounding_of(x.dtype)
             most = (size.clamp(min=torch.finfo(x.dtype).tiny) * error).minimum(size)
             moved = (size + shadow.errors(x, 1) * most).clamp(min=0).copysign(wide[key])
             is_rounded = (shadow.wide(x) != x) & wide[key].isfinite()
-            if all(x is not y for y in step.written):
-                wide[key] = torch.where(is_rounded, moved, wide[key])
+            wide[key] = torch.where(is_rounded, moved, wide[key])
     shadow.read.update(x.untyped_storage() for x in halves.values())
 
 
