@@ -29,6 +29,8 @@ absl::Status Complaint(const json& reply) {
   return absl::OkStatus();
 }
 
+std::string RestartNote(const std::string& limit) { return "note/restarted, since " + limit; }
+
 Adapter::Adapter(Launch launch, TemporaryFolder scratch, AdapterOptions options)
     : scratch_(std::move(scratch)),
       options_(std::move(options)),
@@ -59,7 +61,7 @@ absl::StatusOr<json> Adapter::Greet() {
     return Unavailable("the adapter's hello is malformed: ", error.what());
   }
   prepared_.clear();
-  runs = 0;
+  used_ = false;
   return reply;
 }
 
@@ -87,6 +89,19 @@ absl::Status Adapter::Prepare(const Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<json> Adapter::Ask(const json& request, const Settings& settings, double seconds,
+                                  int64_t reply_bytes) {
+  repeated_for_.clear();
+  const bool was_used = std::exchange(used_, true);
+  absl::StatusOr<json> reply = connection_.Ask(request, seconds, reply_bytes);
+  // A user's program would go back to its start.
+  if (!absl::IsResourceExhausted(reply.status()) || !was_used || is_program_) return reply;
+  repeated_for_ = std::string(reply.status().message());
+  LS_RETURN_IF_ERROR(Prepare(settings));
+  used_ = true;
+  return connection_.Ask(request, seconds, reply_bytes);
+}
+
 absl::Status Adapter::LogSwitches(const std::string& path, json listed, const Settings& settings) {
   if (path.empty()) return absl::OkStatus();
   if (listed.is_null()) {
@@ -103,19 +118,19 @@ absl::Status Adapter::LogSwitches(const std::string& path, json listed, const Se
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Adapter::AskForIr(json request) {
-  LS_RETURN_IF_ERROR(Prepare(request["settings"]));
-  const absl::StatusOr<json> reply = connection_.Ask(std::move(request), options_.timeout_seconds);
+absl::StatusOr<std::string> Adapter::AskForIr(const json& request) {
+  const Settings settings = request["settings"];
+  LS_RETURN_IF_ERROR(Prepare(settings));
+  const absl::StatusOr<json> reply = Ask(request, settings, options_.timeout_seconds);
   const json ir = reply.ok() ? reply->value("ir", json()) : json();
   return ir.is_string() ? ir.get<std::string>() : "";
 }
 
-absl::StatusOr<Script> Adapter::AskForScript(json request, const Settings& settings,
+absl::StatusOr<Script> Adapter::AskForScript(const json& request, const Settings& settings,
                                              int64_t input_bytes) {
   LS_RETURN_IF_ERROR(Prepare(settings));
-  LS_ASSIGN_OR_RETURN(const json reply,
-                      connection_.Ask(std::move(request), options_.timeout_seconds,
-                                      kScriptBytesPerByte * input_bytes));
+  LS_ASSIGN_OR_RETURN(const json reply, Ask(request, settings, options_.timeout_seconds,
+                                            kScriptBytesPerByte * input_bytes));
   try {
     if (reply.contains("script") && !reply.at("interpreter").empty())
       return Script{reply["script"], reply["interpreter"], reply.value("caveat", "")};

@@ -158,7 +158,7 @@ class AdapterTarget : public Target {
                     {"switch", pass.subsystem + "/" + pass.pass}};
     LS_ASSIGN_OR_RETURN(message["case"],
                         WriteCaseMessage(request.graph, request.calls[0], Describe()));
-    return adapter_->AskForIr(std::move(message));
+    return adapter_->AskForIr(message);
   }
 
   absl::StatusOr<Script> WriteScript(const Graph& graph, const Repro& request) override {
@@ -173,7 +173,7 @@ class AdapterTarget : public Target {
                              {"all_exact", at->all_exact}};
     if (const auto& at = request.mismatch; at && at->dtype)
       message["mismatch"].update({{"dtype", NameOf(*at->dtype)}, {"shape", at->shape}});
-    return adapter_->AskForScript(std::move(message), request.actual, BytesOfInputs(graph));
+    return adapter_->AskForScript(message, request.actual, BytesOfInputs(graph));
   }
 
  private:
@@ -183,6 +183,10 @@ class AdapterTarget : public Target {
     absl::StatusOr<Observation>* result;
     Counters* reached;
   };
+
+  static void NoteRestart(const Job& job, const std::string& limit) {
+    if (job.reached != nullptr && !limit.empty()) (*job.reached)[RestartNote(limit)] = 1;
+  }
 
   // Gives each job its result, or else returns the failure of them all.
   absl::StatusOr<Observation> TryJobs(const std::vector<Job>& jobs, const Settings& settings) {
@@ -194,11 +198,11 @@ class AdapterTarget : public Target {
       reply_bytes += BytesOfInputs(*job.graph) * 2;
       for (const Value output : job.graph->outputs) reply_bytes += job.graph->type(output).bytes();
     }
-    ++adapter_->runs;
     excess_.clear();
     const double patience = Describe().slow ? 1 + static_cast<double>(jobs.size() - 1) / 8 : 1;
-    const absl::StatusOr<json> reply = adapter_->connection().Ask(
-        std::move(request), options_.timeout_seconds * patience, reply_bytes);
+    const absl::StatusOr<json> reply =
+        adapter_->Ask(request, settings, options_.timeout_seconds * patience, reply_bytes);
+    if (reply.ok()) NoteRestart(jobs[0], adapter_->repeated_for());
     Observation whole;
     const auto lose = [&](const absl::Status& status) {
       const Verdict lost = *VerdictOnLostProcess(status);
@@ -246,15 +250,6 @@ class AdapterTarget : public Target {
     if (whole.ok() && !whole->failure) return false;
     // The memory and the output of sound cases can add up to their limits, and so can their time.
     const std::string excess = excess_;
-    const bool leaked =
-        whole.ok() && whole->failure.kind == Failure::Kind::kOutOfMemory && adapter_->runs > 1;
-    const auto note = [&] {
-      if (jobs[0].reached != nullptr) (*jobs[0].reached)["note/restarted, since " + excess] = 1;
-    };
-    if (leaked && jobs.size() == 1) {
-      note();
-      return RunJobs(jobs, settings);
-    }
     if (!whole.ok() || jobs.size() == 1) {
       for (const Job& job : jobs) *job.result = whole;
       return true;
@@ -263,7 +258,7 @@ class AdapterTarget : public Target {
     const double start = Now();
     const bool first = RunJobs({jobs.begin(), middle}, settings);
     const bool second = RunJobs({middle, jobs.end()}, settings);
-    if (!first && !second && !excess.empty()) note();
+    if (!first && !second) NoteRestart(jobs[0], excess);
     const bool adds_up = !excess.empty() || (whole->failure.kind == Failure::Kind::kHang &&
                                              Now() - start > options_.timeout_seconds / 2);
     const auto sound = std::ranges::find_if(

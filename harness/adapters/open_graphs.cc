@@ -132,15 +132,15 @@ Verdict ReadVerdict(const json& message) {
   return verdict;
 }
 
-absl::Status AskAndRead(Adapter& adapter, json request,
+absl::Status AskAndRead(Adapter& adapter, const json& request,
                         const std::function<void(const json&)>& read) {
-  LS_RETURN_IF_ERROR(adapter.Prepare(request.value("settings", Settings())));
+  const Settings settings = request.value("settings", Settings());
+  LS_RETURN_IF_ERROR(adapter.Prepare(settings));
   // Each call may need a compile of its own.
   const json::json_pointer calls("/open/calls");
   const size_t compiles = std::max<size_t>(request.contains(calls) ? request[calls].size() : 0, 1);
   const double seconds = adapter.options().timeout_seconds * static_cast<double>(compiles);
-  LS_ASSIGN_OR_RETURN(const json reply,
-                      adapter.connection().Ask(std::move(request), seconds, kGraphBytes));
+  LS_ASSIGN_OR_RETURN(const json reply, adapter.Ask(request, settings, seconds, kGraphBytes));
   if (reply.contains("retire")) adapter.connection().Stop();
   LS_RETURN_IF_ERROR(Complaint(reply));
   try {
@@ -182,9 +182,11 @@ absl::StatusOr<Verdict> OpenAdapterGraphs::Judge(const Case& c, const Comparison
   json switches;
   request["draft"] = target_.draft;
   Verdict verdict;
-  const absl::Status status = AskAndRead(adapter_, std::move(request), [&](const json& reply) {
+  const absl::Status status = AskAndRead(adapter_, request, [&](const json& reply) {
     verdict = ReadVerdict(reply);
     switches = reply.value("switches", json::array());
+    if (!adapter_.repeated_for().empty())
+      verdict.reached.push_back(RestartNote(adapter_.repeated_for()));
   });
   if (!status.ok()) {
     std::optional<Verdict> lost = VerdictOnLostProcess(status);
@@ -202,7 +204,7 @@ absl::StatusOr<std::vector<OpenCall>> OpenAdapterGraphs::Evaluate(
   json request = RequestAbout("evaluate", c);
   request["names"] = names;
   std::vector<OpenCall> calls;
-  LS_RETURN_IF_ERROR(AskAndRead(adapter_, std::move(request),
+  LS_RETURN_IF_ERROR(AskAndRead(adapter_, request,
                                 [&](const json& reply) { calls = ReadCalls(reply.at("calls")); }));
   return calls;
 }
@@ -213,7 +215,7 @@ absl::StatusOr<std::pair<int, std::optional<OpenGraph>>> OpenAdapterGraphs::Simp
   if (!adapter_.hello().simplifies) return edits;
   json request = RequestAbout("simplify", c);
   request["number"] = number;
-  LS_RETURN_IF_ERROR(AskAndRead(adapter_, std::move(request), [&](const json& reply) {
+  LS_RETURN_IF_ERROR(AskAndRead(adapter_, request, [&](const json& reply) {
     edits.first = reply.value("count", 0);
     if (reply.contains("open")) edits.second = ReadOpenCase(reply).open;
   }));
@@ -223,7 +225,7 @@ absl::StatusOr<std::pair<int, std::optional<OpenGraph>>> OpenAdapterGraphs::Simp
 absl::StatusOr<std::string> OpenAdapterGraphs::Write(const Case& c) {
   LS_ASSIGN_OR_RETURN(json request, About("write", c));
   absl::StatusOr<std::string> text;
-  LS_RETURN_IF_ERROR(AskAndRead(adapter_, std::move(request), [&](const json& reply) {
+  LS_RETURN_IF_ERROR(AskAndRead(adapter_, request, [&](const json& reply) {
     text = Unsupported(reply.value("unsupported", "the adapter writes no such file"));
     if (reply.contains("text")) text = reply["text"].get<std::string>();
   }));
@@ -245,12 +247,12 @@ absl::StatusOr<std::string> OpenAdapterGraphs::Dump(const Case& c, const Compari
                                                     const Culprit& pass) {
   LS_ASSIGN_OR_RETURN(json request, ToCompare("ir", c, comparison));
   request["switch"] = pass.subsystem + "/" + pass.pass;
-  return adapter_.AskForIr(std::move(request));
+  return adapter_.AskForIr(request);
 }
 
 absl::StatusOr<Script> OpenAdapterGraphs::WriteScript(const Case& c, const Comparison& comparison) {
   LS_ASSIGN_OR_RETURN(json request, ToCompare("script", c, comparison));
-  return adapter_.AskForScript(std::move(request), SettingsOf(c.conditions), kGraphBytes);
+  return adapter_.AskForScript(request, SettingsOf(c.conditions), kGraphBytes);
 }
 
 }  // namespace lockstep

@@ -34,7 +34,7 @@ class OpenAdapterGraphs : public OpenGraphs {
 };
 
 // Asks under the request's settings, and has `read` take what it needs from the reply.
-absl::Status AskAndRead(Adapter& adapter, nlohmann::json request,
+absl::Status AskAndRead(Adapter& adapter, const nlohmann::json& request,
                         const std::function<void(const nlohmann::json&)>& read);
 
 // A request of this kind about a case, with its graph and its settings.

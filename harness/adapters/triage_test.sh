@@ -168,6 +168,18 @@ test_a_leak_loses_no_finding() {
   says 'note: +restarted, since the adapter and its children held more than 200 MiB'
 }
 
+test_a_leak_fails_no_probe() {
+  write_case 'sub(x, y)'
+  exits 0 lockstep bisect a.case --target "$faulty swell pair" --memory 200M
+  says 'culprit: +passes/narrow' && says '\+ ran narrow' && says 'only with: +passes/widen'
+}
+
+test_a_leak_is_not_blamed_on_an_open_graph() {
+  exits 0 lockstep fuzz --target "$faulty swell open" --memory 200M --cases 3 --jobs 1
+  says 'oracles: +reference 3'
+  says 'note: +restarted, since the adapter and its children held more than 200 MiB'
+}
+
 test_output_that_only_adds_up_is_no_finding() {
   exits 0 lockstep fuzz --target "$faulty chatty" --cases 4 --jobs 1
   says 'note: +restarted, since the adapter flooded stderr'

@@ -89,17 +89,29 @@ def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
     return result | {"switches": SWITCHES}
 
 
+def swell() -> None:
+    """A leak that passes the limit in every request but the first."""
+    leaked.append(b"x" * (300 << 20 if leaked else 1))
+    if len(leaked) > 1:
+        time.sleep(1000)
+
+
 for line in sys.stdin:
     request = json.loads(line)
     reply: dict[str, Any]
+    if "swell" in FAULTS and request["request"] not in ("hello", "prepare"):
+        swell()
     if request["request"] == "run" and "full" in FAULTS:
         reply = {"unavailable": "no space is left"}
     elif request["request"] == "generate" and "barren" in FAULTS:
         sys.exit(7)
     elif request["request"] == "generate":
-        x = {"dtype": "u8", "shape": [1] * 65, "data": "AA==", "attributes": []}
+        shape = [1] * (65 if "tall" in FAULTS else 1)
+        x = {"dtype": "u8", "shape": shape, "data": "AA==", "attributes": []}
         graph = {"inputs": ["x"], "steps": [], "outputs": [], "regions": [], "calls": [{"x": x}]}
         reply = {"open": graph, "settings": {}}
+    elif request["request"] == "judge":
+        reply = {"judged": [{"result": "x", "elements": 1, "judged": 1}]}
     elif request["request"] == "ir":
         reply = {"ir": "".join(f"ran {name}\n" for name in sorted(passes_on(request["settings"])))}
     elif request["request"] == "run" and "hidden" in FAULTS and request["draft"]:
@@ -113,13 +125,17 @@ for line in sys.stdin:
             "protocol": 2 if "future" in FAULTS else 1,
             "batch": 8,
             "slow": "hidden" in FAULTS,
-            "generates": int("tall" in FAULTS or "barren" in FAULTS),
+            "generates": int(bool({"tall", "barren", "open"} & set(FAULTS))),
+            "open_graphs": "open" in FAULTS,
             "settings": [{"name": "level", "default": "1", "choices": ["0", "1"]}],
             "ladder": [{"name": "runtime", "settings": {"level": "0"}}, {"name": "optimiser"}],
         }
         if "middle" in FAULTS:
             reply["settings"][0]["choices"].append("half")
             reply["ladder"].insert(1, {"name": "tracer", "settings": {"level": "half"}})
+        if "open" in FAULTS:
+            sides = {"expected": {"label": "plain"}, "actual": {"label": "compiled"}}
+            reply["oracles"] = [{"name": "reference", **sides}]
         if "reorder" in FAULTS:
             reply["settings"].append({"name": "reorder", "default": "true"})
             reply["oracles"] = [{"name": "reference", "actual": {"label": "compiled"}}, REORDER]
