@@ -61,6 +61,9 @@ class Run:
         self.outcome = Outcome()
         self.tap: Tap
 
+    def in_mode(self) -> AbstractContextManager[Any]:
+        return self.mode.following() if isinstance(self.mode, Shadow) else self.mode
+
     def inputs(self) -> dict[str, torch.Tensor]:
         saved = self.scene.snapshot.tensors.values()
         return {one.path: self.scene.swap(one.original) for one in saved}
@@ -70,7 +73,7 @@ class Run:
         args, kwargs = [swap(x) for x in call.args], {k: swap(x) for k, x in call.kwargs.items()}
         self.tap = Tap(self.inputs())
         try:
-            with self.mode, watch:
+            with self.in_mode(), watch:
                 self.returned = self.within(function, *args, **kwargs)
         except Exception as error:
             # They may hold a context open, as a checkpoint's do with its hooks.
@@ -99,7 +102,7 @@ class Run:
                 with ExitStack() as stack:
                     # On a GPU, hooks would run in another thread, which nobody watches.
                     stack.enter_context(torch.autograd.set_multithreading_enabled(not watch))
-                    for context in (torch.enable_grad(), under_autocast({}), self.mode):
+                    for context in (torch.enable_grad(), under_autocast({}), self.in_mode()):
                         stack.enter_context(context)
                     stack.enter_context(watch.over(self.scene) if watch else nullcontext())
                     self.within(torch.autograd.backward, [*seeded.values()], seeds, inputs=sources)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
@@ -32,6 +32,7 @@ MOST_ROUNDS, MOST_ROUNDS_FOR_TIPS = 4, 16
 LOUDNESS = (16, 4)
 # Which element a maximum picks depends on which of its candidates are NaN.
 MIXTURES = 8
+FLOATS = {float: torch.float64, complex: torch.complex128}
 Tolerance = tuple[float, float] | None  # Relative and absolute.
 
 
@@ -48,6 +49,7 @@ class Mismatch:
     tolerance: float = 0
     got: float = 0
     other: str = ""  # For aliasing, the path of the other tensor.
+    of_form: bool = False  # About a shape, or a result that is no tensor.
 
 
 @dataclass
@@ -71,7 +73,15 @@ def type_of(tensor: torch.Tensor) -> str:
 
 def as_tensor(thing: Any) -> Any:
     """A Python float may come from a tensor, and then has its noise."""
-    return torch.tensor(thing, dtype=torch.float64, device="cpu") if type(thing) is float else thing
+    dtype = FLOATS.get(type(thing))
+    return torch.tensor(thing, dtype=dtype, device="cpu") if dtype else thing
+
+
+def form_of(thing: Any) -> tuple[type, Any]:
+    """All of a result but its floats and its elements."""
+    if isinstance(thing, torch.Tensor):
+        return torch.Tensor, thing.shape
+    return type(thing), None if type(thing) in FLOATS else thing
 
 
 def has_strides_of(right: torch.Tensor, got: torch.Tensor, is_shared: bool) -> bool:
@@ -103,9 +113,11 @@ class Sides:
             if key not in left_out:
                 self.pair(key)
 
-    def differ(self, signature: str, key: Key, what: str, right: Any, got: Any) -> None:
+    def differ(
+        self, signature: str, key: Key, what: str, right: Any, got: Any, of_form: bool = False
+    ) -> None:
         detail = f"{key} {what} {got} {self.labels[1]}, and {right} {self.labels[0]}"
-        self.mismatches.append(Mismatch(signature, key, detail))
+        self.mismatches.append(Mismatch(signature, key, detail, of_form=of_form))
 
     def pair(self, key: Key) -> None:
         expected, actual = self.expected, self.actual
@@ -126,12 +138,13 @@ class Sides:
             self.pair_tensors(key, right, got, optional)
         elif optional:
             return
-        elif type(right) is float and type(got) is float:
+        elif type(right) is type(got) in FLOATS:
             self.values[key] = as_tensor(right), as_tensor(got)
         elif type(right) is not type(got) or right != got:
             shown = [type_of(x) if torch.is_tensor(x) else repr(x)[:200] for x in (right, got)]
             of_values = type(right) is type(got) and not isinstance(got, Described)
-            self.differ("wrong value" if of_values else "wrong results", key, "is", *shown)
+            signature = "wrong value" if of_values else "wrong results"
+            self.differ(signature, key, "is", shown[0], shown[1], of_form=True)
 
     def pair_tensors(
         self, key: Key, right: torch.Tensor, got: torch.Tensor, optional: bool
@@ -139,7 +152,8 @@ class Sides:
         if type_of(right) != type_of(got):
             # An optimiser that is compiled keeps its counters elsewhere.
             if not optional or right.shape != got.shape:
-                self.differ("wrong type", key, "is", type_of(right), type_of(got))
+                of_form = (right.dtype, right.device) == (got.dtype, got.device)
+                self.differ("wrong type", key, "is", type_of(right), type_of(got), of_form)
             return
         self.values[key] = right, got
         if key not in self.expected.aliases or key not in self.actual.aliases:
@@ -201,6 +215,7 @@ class Reference:
         self.drawn: set[Key] = set()
         self.either_zero: set[Key] = set()
         self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
+        self.tipping: set[Key] = set()  # Whose form rounding can change.
         self.rounds = 0
         self.noise_error: Exception | None = None  # What a noisy run has raised.
         self.left_out: set[Key] = set()
@@ -230,6 +245,11 @@ class Reference:
             self.rewritten = {k: x.upon(x.memory) for k, x in outcome.before.items() if k in same}
         if outcome.error and not self.eager.error:
             return outcome.error
+        if shadow.instead is None:
+            sides = self.eager.results | self.rewritten, outcome.results
+            for key in sides[0].keys() | sides[1].keys():
+                right, got = (form_of(side.get(key, MISSING)) for side in sides)
+                self.tipping |= {key} if right != got and key.role != GRADIENT else set()
         return {key: real(shadow.wide(x)) for key, x in tensors.items()}
 
     def measure_baseline(self) -> None:
@@ -328,6 +348,15 @@ class Reference:
             why_not = f"with rounding errors added, it raises {type(self.noise_error).__name__}"
         return departure, Share(count, judged * count // len(a), "" if seen else why_not)
 
+    def tipped_among(self, mismatches: list[Mismatch]) -> set[Key]:
+        """A count, a flag or a length that comes from a comparison may go either way."""
+        keys = {mismatch.key for mismatch in mismatches if mismatch.of_form}
+        with suppress(NoBaseline):
+            while keys - self.tipping and self.rounds < MOST_ROUNDS:
+                self.measure_baseline()
+                self.measure_round()
+        return keys & self.tipping
+
     def compare(
         self, actual: Outcome, tolerance: Tolerance, own_draws: bool
     ) -> tuple[Verdict, list[Mismatch]]:
@@ -362,8 +391,14 @@ class Reference:
             most = MOST_ROUNDS_FOR_TIPS if may_be_tips else MOST_ROUNDS
             doubtful = {key: doubtful[key] for key in departures if self.rounds < most}
         of_values = [sides.describe(key, departure) for key, departure in departures.items()]
+        tipped = set() if tolerance else self.tipped_among(sides.mismatches)
+        for key in tipped:
+            right = self.eager.results.get(key)
+            count = right.numel() if isinstance(right, torch.Tensor) else 1
+            verdict.shares[key] = Share(max(count, 1), 0, "rounding can change it")
+        others = [mismatch for mismatch in sides.mismatches if mismatch.key not in tipped]
         # A wrong value matters more than its layout.
-        found = sorted(of_values + sides.mismatches, key=lambda m: m.signature != "wrong value")
+        found = sorted(of_values + others, key=lambda m: m.signature != "wrong value")
         return verdict, [m for m in found if m.key not in verdict.drawn or m.key in sides.values]
 
     def steady(

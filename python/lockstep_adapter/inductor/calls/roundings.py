@@ -14,7 +14,7 @@ from .tensors import is_inexact
 from .undefined import Again
 from .wide import WideMemory
 
-F32_ROUNDING, TF32_ROUNDING = 2.0**-24, 2.0**-11
+F32_ROUNDING, TF32_ROUNDING, COARSE = 2.0**-24, 2.0**-11, 1e-4
 # A long sum may be added up in one chain, whose error grows with the root of its length.
 ERROR_PER_ROOT_OF_LENGTH = 1 / 6
 # If its terms are alike, so are their roundings, and it grows with the length itself.
@@ -37,6 +37,10 @@ GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_bac
 def rounding_of(dtype: torch.dtype) -> float:
     # Noise of half a unit would itself be rounded away in float64.
     return max(torch.finfo(dtype).eps / 2, 2.0**-51)
+
+
+def is_coarse(tensor: torch.Tensor) -> bool:
+    return rounding_of(tensor.dtype) > COARSE
 
 
 def rounding_within(tensor: torch.Tensor) -> float:
@@ -103,7 +107,7 @@ class Roundings:
         )
 
     def is_coarse(self) -> bool:
-        return max([self.inner, *(rounding_of(x.dtype) for x in self.floats)]) > 1e-4
+        return self.inner > COARSE or any(map(is_coarse, self.floats))
 
     def length_of_axis(self, operand: torch.Tensor) -> int:
         """A softmax or a scan goes along its axis, though its result is no smaller for that."""

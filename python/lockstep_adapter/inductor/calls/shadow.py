@@ -12,16 +12,24 @@ import math
 import re
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import (
+    TorchDispatchMode,
+    _disable_current_modes,
+    _get_current_dispatch_mode_stack,
+    is_traceable_wrapper_subclass,
+)
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .formulas import COMPOUND, Specials, is_maximum_norm
-from .roundings import COPIES, PRODUCTS, Roundings, round_for_each_reader
+from .kernels import LAUNCH, Launch
+from .roundings import COPIES, PRODUCTS, Roundings, is_coarse, round_for_each_reader
 from .spoiling import PICKS_ZEROS, Spoiler
 from .tensors import Storage, is_inexact, is_plain, named_arguments
 from .undefined import Again
@@ -29,6 +37,8 @@ from .wide import Noise, WideMemory, wide_dtype
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
+# They take as many values as a mask chooses.
+FILLS_MASK = re.compile("index_put|masked_scatter")
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -117,22 +127,57 @@ class Shadow(TorchDispatchMode, WideMemory):
         self.draws_by_layout = False  # Which element gets which draw depends on strides.
         self.either_zero = Dependants()  # Of an op that is free to give either of two zeros.
 
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Also through `tolist`, which is no op."""
+        plain = torch.Tensor.tolist
+
+        def tolist(tensor: torch.Tensor) -> Any:
+            if self not in _get_current_dispatch_mode_stack() or not is_plain(tensor):
+                return plain(tensor)
+            with _disable_current_modes():
+                self.lose_track_of([tensor])
+                return plain(self.wide(tensor))
+
+        with mock.patch.object(torch.Tensor, "tolist", tolist), self:
+            yield
+
+    def lose_track_of(self, tensors: list[torch.Tensor]) -> None:
+        for dependants in (self.drawn, self.either_zero):
+            dependants.everything |= any(x in dependants for x in tensors)
+
+    def run_unseen(
+        self, op: Any, args: Any, kwargs: Any, written: Collection[torch.Tensor] = ()
+    ) -> Any:
+        """A sparse or quantised tensor has no shadow, so its own values carry the noise."""
+        operands = list(filter(is_plain, tensors_in((args, kwargs))))
+        self.lose_track_of(operands)
+        for x in operands:
+            self.reveal(x)
+        returned = op(*args, **kwargs)
+        for x in filter(is_plain, written):
+            self.shadows.pop(x.untyped_storage(), None)
+        return returned
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
         name = op._opname if is_op else op.__name__
-        if is_op and (op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags):
-            return op(*args, **kwargs)
         operands = tensors_in((args, kwargs))
-        if not all(map(is_plain, operands)):
+        # Such a subclass makes ops on plain tensors of it, which come back here.
+        if is_op and any(map(is_traceable_wrapper_subclass, operands)):
+            return NotImplemented
+        if is_op and (op.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in op.tags):
             return op(*args, **kwargs)
         places = written_arguments(op) if is_op else []
         if places and only_reads_statistics(op, args, kwargs):
             places = [(i, key) for i, key in places if key not in UNDECLARED]
         written = tensors_in([args[i] if i < len(args) else kwargs.get(key) for i, key in places])
+        if not all(map(is_plain, operands)):
+            return self.run_unseen(op, args, kwargs, written)
         step = Step(self, op, name, args, kwargs, operands, written)
-        return step.run(is_op)
+        return step.launch() if name == LAUNCH else step.run(is_op)
 
 
 class Step:
@@ -178,8 +223,25 @@ class Step:
         else:
             set_generator_states(states)
 
+    def launch(self) -> None:
+        shadow, (args, kwargs) = self.shadow, self.arguments
+        launch = Launch(shadow, self.operands)
+        self.op(*args, **kwargs)
+        written = launch.follow(functools.partial(self.call, widen=False))
+        shadow.drawn.follow(False, self.operands, written, None)
+        shadow.coarse |= any(map(is_coarse, filter(is_inexact, self.operands)))
+
+    def sizing_operands(self) -> list[torch.Tensor]:
+        """Those whose values decide a shape, which the program must then go on with."""
+        if self.name == "nonzero" or "unique" in self.name:
+            return self.operands
+        sizes = torch.Tag.dynamic_output_shape in self.op.tags or FILLS_MASK.search(self.name)
+        return [x for x in self.operands if not is_inexact(x)] if sizes else []
+
     def run(self, is_op: bool) -> Any:
         shadow, (args, kwargs) = self.shadow, self.arguments
+        for x in self.sizing_operands() if is_op else []:
+            shadow.reveal(x)
         wide = {id(x): shadow.writable(x) for x in self.written}
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
@@ -192,7 +254,7 @@ class Step:
         drew = seeded and not same_states(before, self.states())
         results = tensors_in(returned)
         if not all(map(is_plain, results)):
-            return returned
+            return returned if drew or self.written else shadow.run_unseen(self.op, args, kwargs)
         results += [x for x in self.written if not any(x is y for y in results)]
         shadow.drawn.follow(drew, self.operands, results, returned)
         shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
@@ -293,9 +355,10 @@ class Step:
             self.drop_far_fractions(wide)
         try:
             values = None if narrow else self.call(wide, widen=True, dtype=dtype)
-        except (RuntimeError, TypeError, ValueError, IndexError) as error:
-            if isinstance(error, torch.OutOfMemoryError):
-                raise
+        except torch.OutOfMemoryError:
+            raise
+        # A user's op may refuse float64 in any way.
+        except Exception:
             values = None
         if values is None and (narrow or returned is not None):
             values = self.call_narrowly(wide, draws)
@@ -375,7 +438,7 @@ class Step:
             operands = {k: change(x) if x.is_floating_point() else x for k, x in operands.items()}
             try:
                 values = tensors_in(self.call(operands, widen=True, dtype=dtype))
-            except (RuntimeError, TypeError, ValueError, IndexError):
+            except Exception:
                 return False
             pairs = [*zip(values, results), *((operands[id(x)], x) for x in self.written)]
             for value, result in pairs:

@@ -37,6 +37,7 @@ HARMFUL_FUNCTIONS = {
     "start_new_thread",
     "start_joinable_thread",
 }
+TAKE_ARRAYS = {"from_numpy", "as_tensor", "asarray", "tensor"}
 HARMFUL_FILES = (
     *(STANDARD + name for name in ("queue", "multiprocessing", "concurrent", "asyncio", "ctypes")),
     *(TORCH + name for name in ("nn/parallel", "utils/data", "distributed/fsdp")),
@@ -124,6 +125,13 @@ class Watch:
             found = [x for x in gc.get_referrers(code) if type(x) is types.FunctionType]
             snapshot.walk([(function, code.co_name, True) for function in found])
 
+    def meets_numpy(self, owner: Any, name: str) -> bool:
+        """Dynamo makes torch's ops of NumPy's, whose rounding no shadow sees."""
+        if name == "numpy":
+            return isinstance(owner, torch.Tensor)
+        held = self.scene.snapshot.others.values() if name in TAKE_ARRAYS else ()
+        return any(type(x).__name__ == "ndarray" and x.dtype.kind in "fc" for x in held)
+
     def on_c_call(self, function: Any) -> None:
         owner, name = getattr(function, "__self__", None), function.__name__
         module = getattr(function, "__module__", None)
@@ -131,6 +139,8 @@ class Watch:
             kinds = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
             module = next((kind.__module__ for kind in kinds if name in vars(kind)), "builtins")
         known = module.partition(".")[0] in HARMLESS_MODULES and "distributed" not in module
+        if self.meets_numpy(owner, name):
+            raise Hazard("it computes with NumPy")
         if name in HARMFUL_FUNCTIONS or not (
             known or name in HARMLESS_FUNCTIONS or isinstance(owner, io.StringIO)
         ):

@@ -20,6 +20,10 @@ def wide_dtype(dtype: torch.dtype) -> torch.dtype:
     return torch.float64 if dtype.is_floating_point else dtype
 
 
+def whole_of(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return tensor.new_empty(0, dtype=dtype).set_(tensor.untyped_storage())
+
+
 @functools.lru_cache(maxsize=4)
 def noise_from(seed: int) -> torch.Tensor:
     generator = torch.Generator().manual_seed(seed)
@@ -61,7 +65,15 @@ class WideMemory:
             return None
         dtype, memory = self.shadows[storage]
         fits = dtype == tensor.dtype.to_real() and len(memory) * dtype.itemsize >= storage.nbytes()
+        if not fits:
+            self.reveal(tensor)
         return memory if fits else None
+
+    def reveal(self, tensor: torch.Tensor) -> None:
+        """Rounds the shadow into the tensor's own memory, for a reader that sees only that."""
+        if shadow := self.shadows.get(tensor.untyped_storage()):
+            whole, memory = whole_of(tensor, shadow[0]), shadow[1]
+            whole[: len(memory)].copy_(memory[: len(whole)])
 
     def view(self, memory: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
         if tensor.is_complex():
@@ -79,7 +91,7 @@ class WideMemory:
     def writable(self, tensor: torch.Tensor, keep: bool = True) -> torch.Tensor:
         if (memory := self.memory_of(tensor)) is None:
             storage, dtype = tensor.untyped_storage(), wide_dtype(tensor.dtype.to_real())
-            whole = tensor.new_empty(0, dtype=tensor.dtype.to_real()).set_(storage)
+            whole = whole_of(tensor, tensor.dtype.to_real())
             memory = whole.to(dtype, copy=True) if keep else torch.zeros_like(whole, dtype=dtype)
             self.shadows[storage] = whole.dtype, memory
         return self.view(memory, tensor)
