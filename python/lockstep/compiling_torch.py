@@ -25,6 +25,8 @@ class Compiles(Hazard):
 
 
 class Scout(Watch):
+    refuses_numpy = False
+
     def on_call(self, frame: types.FrameType) -> None:
         code = frame.f_code
         is_watched = code.co_name == "checked" and code.co_filename.startswith(OURS)

@@ -189,6 +189,22 @@ class CheckTest(unittest.TestCase):
             for size in range(2, 6):
                 self.assertEqual(quick(lambda x: x.t(), torch.randn(size, 3)).shape, (3, size))
 
+    def test_code_that_leaves_torch_or_grows_a_result_passes(self):
+        def grows(x):
+            y = x * 2
+            torch._dynamo.graph_break()
+            y.resize_(y.numel() + 4)[-4:] = 1
+            return y
+
+        in_numpy = lambda x: torch.from_numpy(np.tanh(x.numpy() * 3 + 0.1) - 0.5)
+        listed = lambda x: torch.tensor(x.sum(1).tolist())
+        x = torch.randn(64, 300, generator=torch.Generator().manual_seed(0))
+        for function in (grows, in_numpy, listed):
+            with self.subTest(function.__code__.co_firstlineno):
+                quick(function, x)
+                with self.assertRaisesRegex(AssertionError, "wrong value"):
+                    quick(torch.compile(function, backend=negating), x)
+
     def test_a_pass_that_would_say_nothing_is_an_error(self):
         def writes(x):
             Path(os.devnull).write_text("")

@@ -6,16 +6,21 @@ import warnings
 import numpy as np
 import torch
 from judging import verdict_on
+from torch._higher_order_ops import triton_kernel_wrap
+
 from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.judge import Reference
 from lockstep_adapter.inductor.calls.origins import Hazard
 from lockstep_adapter.inductor.calls.tensors import Copies
-from torch._higher_order_ops import triton_kernel_wrap
 
 torch.manual_seed(0)
 X = torch.randn(32, 300)
 NEARLY_SUMS = X.double().sum(1).float() - 0.01
 SUMS = (lambda x: x.sum(1), lambda x: x.flip(1).cumsum(1)[:, -1].clone())
+
+
+class Image(torch.Tensor):
+    pass
 
 
 class Kernel:
@@ -54,13 +59,18 @@ def share_of(verdict):
 
 
 class FollowingTest(unittest.TestCase):
+    def setUp(self):
+        torch.manual_seed(1)
+
     def test_noise_goes_through_and_a_fault_behind_shows(self):
         steps = {
             "tolist": lambda y: torch.tensor([v * 3 for v in y.tolist()]),
+            "listed": lambda y: torch.tensor([*y]),
             "bits": lambda y: (y.view(torch.int32) ^ -(2**31)).view(torch.float32),
             "sparse": lambda y: y.to_sparse().mul(3).to_dense(),
             "sparse in place": lambda y: (y * 2).add_(y.to_sparse()),
             "quantised": lambda y: torch.quantize_per_tensor(y, 1e-6, 0, torch.qint32).dequantize(),
+            "subclass": lambda y: (y.as_subclass(Image) * 3).as_subclass(torch.Tensor),
             "custom op": only_f32,
             "kernel": lambda y: launch(y, torch.empty_like(y)),
             "kernel into zeros": lambda y: launch(y, torch.zeros_like(y)),
@@ -79,13 +89,14 @@ class FollowingTest(unittest.TestCase):
                 self.assertTrue(verdict_on(function, lambda x, f=other: f(x) * 1.1, X).mismatch)
 
     def test_the_ops_of_a_subclass_round_too(self):
-        def function(x):
-            rows = torch.nested.nested_tensor_from_jagged(x, torch.tensor([0, 9, 32]))
-            return rows.sum(-1).values() - NEARLY_SUMS
-
+        jagged = lambda x: torch.nested.nested_tensor_from_jagged(x, torch.tensor([0, 9, 32]))
         other = lambda x: SUMS[1](x) - NEARLY_SUMS
-        self.assertIsNone(verdict_on(function, other, X).mismatch)
-        self.assertTrue(verdict_on(function, lambda x: other(x) * 1.1, X).mismatch)
+        for function in (
+            lambda x: jagged(x).sum(-1).values() - NEARLY_SUMS,
+            lambda x: (x.as_subclass(Image).sum(1) - NEARLY_SUMS).as_subclass(torch.Tensor),
+        ):
+            self.assertIsNone(verdict_on(function, other, X).mismatch)
+            self.assertTrue(verdict_on(function, lambda x: other(x) * 1.1, X).mismatch)
 
     def test_a_form_that_rounding_decides_is_not_judged(self):
         forms = {
@@ -104,6 +115,42 @@ class FollowingTest(unittest.TestCase):
                 self.assertEqual((verdict.mismatch, share_of(verdict)), (None, 0))
                 far = [lambda x, b=b, form=form: form(x.sum(1), b) for b in (0, 9)]
                 self.assertTrue(verdict_on(*far, X).mismatch)
+
+    def test_a_count_or_a_selection_stays_near_those_that_rounding_gives(self):
+        x = torch.randn(2000, 8).bfloat16()
+        chosen = lambda x: x[x.sum(1).sigmoid() > 0.7] * 1.1
+        unrounded = lambda x: x[x.float().sum(1).sigmoid() > 0.7] * 1.1
+        count = lambda f: lambda x: len(f(x))
+        self.assertNotEqual(len(chosen(x)), len(unrounded(x)))
+        self.assertIsNone(verdict_on(chosen, unrounded, x).mismatch)
+        self.assertIsNone(verdict_on(count(chosen), count(unrounded), x).mismatch)
+        for wrong in (
+            lambda x: chosen(x)[:300],
+            lambda x: chosen(x) * 2,
+            lambda x: chosen(x)[:, :4],
+        ):
+            self.assertTrue(verdict_on(chosen, wrong, x).mismatch)
+        for wrong in (lambda _: 300, lambda _: None):
+            self.assertTrue(verdict_on(count(chosen), wrong, x).mismatch)
+        verdict = verdict_on(chosen, lambda x: chosen(x) * 1.02 / 1.02, x)
+        self.assertEqual((verdict.mismatch, share_of(verdict) > 0.9), (None, True))
+
+    def test_a_branch_that_rounding_decides_may_write_or_alias(self):
+        def writes(is_over, x, state):
+            if is_over:
+                state.add_(1)
+            return x + 1
+
+        for branch in (writes, lambda is_over, x, _: x * 1 if is_over else x):
+            for bound, is_open in ((1, True), (2, False)):
+                function = lambda x, y, f=branch, n=bound: f(x[0].softmax(0).sum() > n + 2e-7, x, y)
+                taken = lambda x, y, f=branch: f(True, x, y)
+                verdict = verdict_on(function, taken, X, torch.zeros(3))
+                self.assertEqual(verdict.mismatch is None, is_open)
+
+    def test_a_fault_in_float8_shows(self):
+        function = lambda x: (x * 1.1).to(torch.float8_e4m3fn)
+        self.assertTrue(verdict_on(function, lambda x: function(x * 4), X).mismatch)
 
     def test_a_row_may_go_to_another_expert_where_their_scores_are_close(self):
         router, experts = torch.randn(300, 4).bfloat16() / 17, torch.randn(4, 300).bfloat16()
@@ -135,6 +182,7 @@ class FollowingTest(unittest.TestCase):
                 Reference(Call(function, (operand,), {}, Copies()))
         for function, operand in [
             (lambda x: x / np.sqrt(64), X),
+            (lambda table: torch.from_numpy(table[:2]) * torch.tensor(2.0), X.numpy()),
             (lambda places: X[torch.from_numpy(places)], np.arange(3)),
         ]:
             self.assertIsNone(Reference(Call(function, (operand,), {}, Copies())).eager.error)

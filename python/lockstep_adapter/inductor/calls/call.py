@@ -139,7 +139,7 @@ class Call:
     ) -> Iterator[Run]:
         """On stand-ins. The first run must be a plain, uncompiled one, and may raise Hazard."""
         stand_ins = StandIns()
-        scene = Scene(self.snapshot, stand_ins)
+        scene = Scene(self.snapshot, stand_ins, not self.watched and self.watch.refuses_numpy)
         with ExitStack() as stack:
             stack.callback(UNCOMPILED.reset, UNCOMPILED.set(compiled is None))
             run = Run(scene, mode or nullcontext())

@@ -19,6 +19,7 @@ from lockstep_adapter.program.status import clock
 from .ambient import same_states
 from .call import Call
 from .fence import Fence
+from .forms import FLOATS, Forms
 from .gradients import Gradients
 from .holders import MISSING
 from .leniency import Strictness
@@ -32,7 +33,6 @@ MOST_ROUNDS, MOST_ROUNDS_FOR_TIPS = 4, 16
 LOUDNESS = (16, 4)
 # Which element a maximum picks depends on which of its candidates are NaN.
 MIXTURES = 8
-FLOATS = {float: torch.float64, complex: torch.complex128}
 Tolerance = tuple[float, float] | None  # Relative and absolute.
 
 
@@ -49,7 +49,6 @@ class Mismatch:
     tolerance: float = 0
     got: float = 0
     other: str = ""  # For aliasing, the path of the other tensor.
-    of_form: bool = False  # About a shape, or a result that is no tensor.
 
 
 @dataclass
@@ -75,13 +74,6 @@ def as_tensor(thing: Any) -> Any:
     """A Python float may come from a tensor, and then has its noise."""
     dtype = FLOATS.get(type(thing))
     return torch.tensor(thing, dtype=dtype, device="cpu") if dtype else thing
-
-
-def form_of(thing: Any) -> tuple[type, Any]:
-    """All of a result but its floats and its elements."""
-    if isinstance(thing, torch.Tensor):
-        return torch.Tensor, thing.shape
-    return type(thing), None if type(thing) in FLOATS else thing
 
 
 def has_strides_of(right: torch.Tensor, got: torch.Tensor, is_shared: bool) -> bool:
@@ -113,11 +105,9 @@ class Sides:
             if key not in left_out:
                 self.pair(key)
 
-    def differ(
-        self, signature: str, key: Key, what: str, right: Any, got: Any, of_form: bool = False
-    ) -> None:
+    def differ(self, signature: str, key: Key, what: str, right: Any, got: Any) -> None:
         detail = f"{key} {what} {got} {self.labels[1]}, and {right} {self.labels[0]}"
-        self.mismatches.append(Mismatch(signature, key, detail, of_form=of_form))
+        self.mismatches.append(Mismatch(signature, key, detail))
 
     def pair(self, key: Key) -> None:
         expected, actual = self.expected, self.actual
@@ -143,8 +133,7 @@ class Sides:
         elif type(right) is not type(got) or right != got:
             shown = [type_of(x) if torch.is_tensor(x) else repr(x)[:200] for x in (right, got)]
             of_values = type(right) is type(got) and not isinstance(got, Described)
-            signature = "wrong value" if of_values else "wrong results"
-            self.differ(signature, key, "is", shown[0], shown[1], of_form=True)
+            self.differ("wrong value" if of_values else "wrong results", key, "is", *shown)
 
     def pair_tensors(
         self, key: Key, right: torch.Tensor, got: torch.Tensor, optional: bool
@@ -152,8 +141,7 @@ class Sides:
         if type_of(right) != type_of(got):
             # An optimiser that is compiled keeps its counters elsewhere.
             if not optional or right.shape != got.shape:
-                of_form = (right.dtype, right.device) == (got.dtype, got.device)
-                self.differ("wrong type", key, "is", type_of(right), type_of(got), of_form)
+                self.differ("wrong type", key, "is", type_of(right), type_of(got))
             return
         self.values[key] = right, got
         if key not in self.expected.aliases or key not in self.actual.aliases:
@@ -215,7 +203,7 @@ class Reference:
         self.drawn: set[Key] = set()
         self.either_zero: set[Key] = set()
         self.rewritten: dict[Key, torch.Tensor] = {}  # Inputs to which eager writes what they held.
-        self.tipping: set[Key] = set()  # Whose form rounding can change.
+        self.forms = Forms(self.eager)
         self.rounds = 0
         self.noise_error: Exception | None = None  # What a noisy run has raised.
         self.left_out: set[Key] = set()
@@ -246,10 +234,7 @@ class Reference:
         if outcome.error and not self.eager.error:
             return outcome.error
         if shadow.instead is None:
-            sides = self.eager.results | self.rewritten, outcome.results
-            for key in sides[0].keys() | sides[1].keys():
-                right, got = (form_of(side.get(key, MISSING)) for side in sides)
-                self.tipping |= {key} if right != got and key.role != GRADIENT else set()
+            self.forms.add(outcome)
         return {key: real(shadow.wide(x)) for key, x in tensors.items()}
 
     def measure_baseline(self) -> None:
@@ -348,14 +333,16 @@ class Reference:
             why_not = f"with rounding errors added, it raises {type(self.noise_error).__name__}"
         return departure, Share(count, judged * count // len(a), "" if seen else why_not)
 
-    def tipped_among(self, mismatches: list[Mismatch]) -> set[Key]:
-        """A count, a flag or a length that comes from a comparison may go either way."""
-        keys = {mismatch.key for mismatch in mismatches if mismatch.of_form}
-        with suppress(NoBaseline):
-            while keys - self.tipping and self.rounds < MOST_ROUNDS:
+    def tipped_among(self, keys: set[Key], actual: Outcome) -> set[Key]:
+        """A count, a flag, a length or a branch that comes from a comparison may go either way."""
+        with suppress(NoBaseline, torch.OutOfMemoryError):
+            while left := {key for key in keys if not self.forms.explain(key, actual)}:
                 self.measure_baseline()
+                most = MOST_ROUNDS_FOR_TIPS if all(map(self.forms.vary, left)) else MOST_ROUNDS
+                if not (self.baseline and self.baseline.steers) or self.rounds >= most:
+                    break
                 self.measure_round()
-        return keys & self.tipping
+        return {key for key in keys if self.forms.explain(key, actual)}
 
     def compare(
         self, actual: Outcome, tolerance: Tolerance, own_draws: bool
@@ -390,12 +377,16 @@ class Reference:
             may_be_tips = all(x.may_be_tip for x in departures.values())
             most = MOST_ROUNDS_FOR_TIPS if may_be_tips else MOST_ROUNDS
             doubtful = {key: doubtful[key] for key in departures if self.rounds < most}
-        of_values = [sides.describe(key, departure) for key, departure in departures.items()]
-        tipped = set() if tolerance else self.tipped_among(sides.mismatches)
+        # Only a branch gives a gradient or makes a write that eager lacks.
+        unpaired = {key for key in departures if key not in self.eager.results}
+        of_form = {mismatch.key for mismatch in sides.mismatches} | unpaired
+        tipped = set() if tolerance else self.tipped_among(of_form, actual)
         for key in tipped:
-            right = self.eager.results.get(key)
-            count = right.numel() if isinstance(right, torch.Tensor) else 1
-            verdict.shares[key] = Share(max(count, 1), 0, "rounding can change it")
+            if key in unpaired or key not in sides.values:
+                departures.pop(key, None)
+                count = x.numel() if isinstance(x := actual.results.get(key), torch.Tensor) else 1
+                verdict.shares[key] = Share(max(count, 1), 0, "rounding can change it")
+        of_values = [sides.describe(key, departure) for key, departure in departures.items()]
         others = [mismatch for mismatch in sides.mismatches if mismatch.key not in tipped]
         # A wrong value matters more than its layout.
         found = sorted(of_values + others, key=lambda m: m.signature != "wrong value")

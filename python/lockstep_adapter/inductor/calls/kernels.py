@@ -21,7 +21,9 @@ class Launch:
         """Make it before the real launch has written to an operand."""
         self.shadow, self.operands = shadow, operands
         self.wholes = {x.untyped_storage(): whole_of(x, x.dtype.to_real()) for x in operands}
-        self.before = {key: self.rounded(x).to(x.dtype, copy=True) for key, x in self.wholes.items()}
+        self.before = {
+            key: self.rounded(x).to(x.dtype, copy=True) for key, x in self.wholes.items()
+        }
 
     def rounded(self, whole: torch.Tensor, values: torch.Tensor | None = None) -> torch.Tensor:
         """The compiler builds the kernel anew, and may tune it to add in another order."""

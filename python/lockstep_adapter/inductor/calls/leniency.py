@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
-from .shadow import tensors_in
+from .tensors import tensors_in
 
 # Checks that no size has a part in.
 CHECKS = [re.compile(x) for x in ("dtype|scalar type", "Dimension out of range")]

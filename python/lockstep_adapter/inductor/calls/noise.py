@@ -84,9 +84,13 @@ class Spread:
         self.spoilt = torch.zeros_like(baseline, dtype=torch.bool)
         self.last = self.noise
         self.norm = self.gain = 0.0
+        self.sizes: list[
+            float
+        ] = []  # Of the runs in which a mask chose another number of elements.
 
     def deviation(self, run: torch.Tensor | None) -> torch.Tensor:
         if run is None or run.shape != self.baseline.shape:
+            self.sizes += [rms(finite(run))] if run is not None and run.is_floating_point() else []
             return torch.full_like(self.noise, math.inf)
         same = equal(run.to(self.baseline.dtype), self.baseline)
         if not run.is_floating_point():
@@ -112,7 +116,7 @@ class Spread:
     def add_beside(self, run: torch.Tensor | None, eager: torch.Tensor) -> None:
         """It rounds where eager does, which may have taken both far from the baseline."""
         if run is not None and run.shape == eager.shape and run.is_floating_point():
-            away = finite(run - eager).to(self.noise.dtype)
+            away = finite(run - eager.double()).to(self.noise.dtype)
             self.noise = torch.maximum(self.noise, away.abs())
             self.norm = max(self.norm, rms(away))
 
@@ -146,6 +150,8 @@ class Spread:
                 departure.may_be_tip = count < len(settled)
             return departure, count, count > 0
         eager, compiled, baseline = expected.double(), actual.double(), baseline.double()
+        if self.sizes and (departure := self.judge_selection(eager, compiled)):
+            return departure, 0, True
         same = equal(eager, compiled)
         ordinary = eager.isfinite() & baseline.isfinite() & self.tips.isfinite()
         # As with the inverse of a singular matrix: no digit is right, and errors do not scale.
@@ -206,6 +212,17 @@ class Spread:
             if ordinary[at]:
                 departure.note += f", and rounding explains {float(allowed[at]):.2g}"
         return departure, judged, judged > 0 or most < rms(baseline)
+
+    def judge_selection(self, eager: torch.Tensor, compiled: torch.Tensor) -> Departure | None:
+        """Other elements may have been chosen, but a few do not change the size of them all."""
+        sizes, got = [*self.sizes, rms(finite(eager))], rms(finite(compiled))
+        slack = 2 * (max(sizes) - min(sizes)) + max(sizes) / 10
+        if min(sizes) - slack <= got <= max(sizes) + slack:
+            return None
+        gaps = finite(compiled - eager).abs()
+        note = f"its root mean square is {got:.2g}, and {sizes[-1]:.2g} eager"
+        count, at = int((gaps > 0).sum()), int(gaps.argmax())
+        return Departure("wrong value", at, count, float(gaps[at]) / 2, note)
 
     def luck(self) -> float:
         """Where a few errors dominate, they do not average out."""

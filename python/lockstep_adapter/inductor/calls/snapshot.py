@@ -99,6 +99,16 @@ def copy_of(thing: Any, path: str) -> Any:
     return MISSING
 
 
+def refuse_numpy(*_: Any, **__: Any) -> None:
+    """Dynamo makes torch's ops of NumPy's, whose rounding no shadow sees."""
+    raise Hazard("it computes with NumPy")
+
+
+def without_arithmetic(array: Any) -> Any:
+    members = {"__module__": "numpy", "__array_ufunc__": refuse_numpy}
+    return array.view(type("ndarray", (type(array),), members))
+
+
 class Snapshot:
     def __init__(self, roots: list[tuple[str, Any]], copies: Copies) -> None:
         self.copies = copies
@@ -237,8 +247,10 @@ class Snapshot:
 class Scene:
     """The objects of a snapshot as one run has them. Without stand-ins, it is the program's run."""
 
-    def __init__(self, snapshot: Snapshot, stand_ins: StandIns | None) -> None:
-        self.snapshot, self.stand_ins = snapshot, stand_ins
+    def __init__(
+        self, snapshot: Snapshot, stand_ins: StandIns | None, refuses_numpy: bool = False
+    ) -> None:
+        self.snapshot, self.stand_ins, self.refuses_numpy = snapshot, stand_ins, refuses_numpy
         self.swapped: dict[int, Any] = {}
         self.found: list[Items] = []  # What each holder had before the scene.
         self.start: list[Items] = []  # And when the run began.
@@ -260,6 +272,8 @@ class Scene:
                 kept = snapshot.others[id(thing)]
                 other = kept if isinstance(kept, Untouchable) else copy_of(kept, "")
                 other = io.StringIO() if isinstance(kept, io.StringIO) else other
+                if self.refuses_numpy and type(kept).__name__ == "ndarray":
+                    other = without_arithmetic(other)
             elif isinstance(thing, tuple):
                 parts = [self.swap(part) for part in thing]
                 if any(a is not b for a, b in zip(parts, thing)):

@@ -74,7 +74,9 @@ class Spoiler:
             # The second result is the mean, which has no squares.
             if NORM.search(self.name) and place != 1:
                 undefined = squares_may_overflow(operands[0], result, again)
-                if (empty := divides_zero_by_zero(self.step.op, args, result)) is not None:
+                empty = divides_zero_by_zero(self.step.op, args, result)
+                # The running statistics divide by nothing.
+                if empty is not None and place < 3:
                     undefined = empty | (False if undefined is None else undefined)
         except (RuntimeError, IndexError):
             return

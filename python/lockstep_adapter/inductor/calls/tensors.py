@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import UntypedStorage as Storage
+from torch.utils._pytree import tree_leaves
 
 from .origins import Hazard
 
@@ -15,13 +16,22 @@ def named_arguments(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     return dict(zip((x.name for x in op._schema.arguments), args), **kwargs)
 
 
+def tensors_in(thing: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(thing) if isinstance(x, torch.Tensor)]
+
+
 def is_inexact(thing: Any) -> bool:
     return isinstance(thing, torch.Tensor) and (thing.is_floating_point() or thing.is_complex())
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
+    return type(tensor) in (torch.Tensor, torch.nn.Parameter) and is_dense(tensor)
+
+
+def is_dense(tensor: torch.Tensor) -> bool:
+    """Whether its elements are in its storage, whatever its class."""
     return (
-        type(tensor) in (torch.Tensor, torch.nn.Parameter)
+        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
         and tensor.layout == torch.strided
         and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
         and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)

@@ -20,7 +20,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .origins import STANDARD, TORCH, Hazard, origin_of
-from .snapshot import Scene
+from .snapshot import Scene, refuse_numpy
 
 HARMLESS_MODULES = set(
     """builtins math cmath _operator itertools _functools collections _collections _abc re _sre
@@ -37,7 +37,6 @@ HARMFUL_FUNCTIONS = {
     "start_new_thread",
     "start_joinable_thread",
 }
-TAKE_ARRAYS = {"from_numpy", "as_tensor", "asarray", "tensor"}
 HARMFUL_FILES = (
     *(STANDARD + name for name in ("queue", "multiprocessing", "concurrent", "asyncio", "ctypes")),
     *(TORCH + name for name in ("nn/parallel", "utils/data", "distributed/fsdp")),
@@ -61,6 +60,8 @@ def silence() -> Iterator[None]:
 
 
 class Watch:
+    refuses_numpy = True
+
     def __init__(self, strict: bool) -> None:
         """A graph has only ops, so it need not be `strict`."""
         self.strict = strict
@@ -125,13 +126,6 @@ class Watch:
             found = [x for x in gc.get_referrers(code) if type(x) is types.FunctionType]
             snapshot.walk([(function, code.co_name, True) for function in found])
 
-    def meets_numpy(self, owner: Any, name: str) -> bool:
-        """Dynamo makes torch's ops of NumPy's, whose rounding no shadow sees."""
-        if name == "numpy":
-            return isinstance(owner, torch.Tensor)
-        held = self.scene.snapshot.others.values() if name in TAKE_ARRAYS else ()
-        return any(type(x).__name__ == "ndarray" and x.dtype.kind in "fc" for x in held)
-
     def on_c_call(self, function: Any) -> None:
         owner, name = getattr(function, "__self__", None), function.__name__
         module = getattr(function, "__module__", None)
@@ -139,8 +133,8 @@ class Watch:
             kinds = owner.__mro__ if isinstance(owner, type) else type(owner).__mro__
             module = next((kind.__module__ for kind in kinds if name in vars(kind)), "builtins")
         known = module.partition(".")[0] in HARMLESS_MODULES and "distributed" not in module
-        if self.meets_numpy(owner, name):
-            raise Hazard("it computes with NumPy")
+        if name == "numpy" and isinstance(owner, torch.Tensor) and self.refuses_numpy:
+            refuse_numpy()
         if name in HARMFUL_FUNCTIONS or not (
             known or name in HARMLESS_FUNCTIONS or isinstance(owner, io.StringIO)
         ):

@@ -14,8 +14,8 @@ from torch.utils._pytree import tree_map_only
 from lockstep_adapter import Json, Settings, Tensor
 from lockstep_adapter.terms import term
 
-from ..calls.shadow import tensors_in, written_arguments
-from ..calls.tensors import Saved, is_plain
+from ..calls.shadow import written_arguments
+from ..calls.tensors import Saved, is_plain, tensors_in
 from ..calls.undefined import has_stray_index
 from ..open.arguments import OUR_DTYPES, Arguments, Store, bytes_of
 from ..open.source import Source

@@ -11,7 +11,7 @@ from unittest import mock
 from torch._inductor.graph import GraphLowering
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..calls.shadow import tensors_in
+from ..calls.tensors import tensors_in
 from .arguments import OUR_DTYPES
 from .subject import Subject
 
