@@ -74,6 +74,13 @@ test_a_failure_that_drafts_hide_is_still_taken_apart() {
   says '^wrong value \(oracle reference, 1 op' && says 'culprit: +passes/narrow'
 }
 
+test_a_hang_that_does_not_recur_is_a_finding_unless_the_case_is_slow() {
+  local fuzz=(lockstep fuzz --cases 1 --ops abs --oracle reference --timeout 8s --target)
+  exits 1 "${fuzz[@]}" "$faulty stall" && says 'flaky: hang'
+  rm stalled
+  exits 0 "${fuzz[@]}" "$faulty stall slow"
+}
+
 test_a_slow_targets_hang_is_kept_as_it_is() {
   exits 1 lockstep fuzz --target "$faulty hang hidden" --cases 1 --ops abs --nodes 3 --timeout 0.5s
   says '^hang \(oracle reference, 3 ops'

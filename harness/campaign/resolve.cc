@@ -72,7 +72,10 @@ class Resolver {
     if (!confirmed && StopDrafting()) {
       LS_ASSIGN_OR_RETURN(confirmed, Confirm());
     }
-    if (!confirmed) return Elusive();
+    if (!confirmed) {
+      LS_ASSIGN_OR_RETURN(const bool slow, IsMerelySlow());
+      return slow ? Resolution() : Elusive();
+    }
     // A check of the target itself has no case to take apart. A hang would cost dozens of a slow
     // target's timeouts and restarts, and all later failures wait for it.
     const bool stalls = can_.slow && confirmed->finding.failure.kind == Failure::Kind::kHang;
@@ -168,6 +171,13 @@ class Resolver {
           }
           return std::nullopt;
         });
+  }
+
+  // A busy machine can take a slow case past the limit. It has passed since.
+  absl::StatusOr<bool> IsMerelySlow() {
+    if (suspect_.failure.kind != Failure::Kind::kHang) return false;
+    return Step<bool>("slow", kRecognise,
+                      [&] { return notebook_.seconds > prober_.options().timeout_seconds / 2; });
   }
 
   absl::StatusOr<bool> FailsUnder(const Exhibit& exhibit,

@@ -197,7 +197,7 @@ class CheckTest(unittest.TestCase):
             return y
 
         in_numpy = lambda x: torch.from_numpy(np.tanh(x.numpy() * 3 + 0.1) - 0.5)
-        listed = lambda x: torch.tensor(x.sum(1).tolist())
+        listed = lambda x: torch.tensor(x.sum(1).tolist()) + 1
         x = torch.randn(64, 300, generator=torch.Generator().manual_seed(0))
         for function in (grows, in_numpy, listed):
             with self.subTest(function.__code__.co_firstlineno):

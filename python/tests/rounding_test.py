@@ -282,6 +282,13 @@ class RoundingTest(unittest.TestCase):
         self.assertTrue(accepts(lerp, documented, torch.tensor([3000.1]), end))
         self.assertFalse(accepts(lerp, lambda _, end: end + 1e-4, torch.tensor([3.1]), end))
 
+    def test_an_interpolation_of_lists_rounds_each_step_in_half_precision(self):
+        lerp = lambda start, end: torch._foreach_lerp([start], [end], [0.88])[0]
+        start = torch.linspace(-9, -7, 50).bfloat16()
+        end = (start * -0.14).bfloat16()
+        self.assertTrue(accepts(lerp, lambda a, b: a + (b - a) * 0.88, start, end))
+        self.assertFalse(accepts(lerp, lambda a, b: a + (b - a) * 0.8, start, end))
+
     def test_a_complex_product_rounds_by_its_modulus(self):
         spectrum = lambda x: torch.fft.fft(x)[1].imag.clone()
         x = torch.tensor([0, 1000.1, 0, 0, 0, 1000.1], dtype=torch.complex64)

@@ -77,6 +77,11 @@ def run(case: dict[str, Any], settings: dict[str, str]) -> dict[str, Any]:
         os.kill(os.getpid(), signal.SIGSEGV)
     if "hang" in FAULTS and "abs" in ops:
         time.sleep(1000)
+    if "stall" in FAULTS and not Path("stalled").exists():
+        Path("stalled").touch()
+        time.sleep(1000)
+    if "slow" in FAULTS:
+        time.sleep(4.1)
     if "error" in FAULTS and "abs" in ops:
         return {
             "error": f"cannot lower node 'n{len(case['graph']['nodes'])}' (of {len(ops)}) /tmp/{min(ops)}"

@@ -29,6 +29,7 @@ from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
 from torch._inductor import codecache, compile_fx, config
 from torch._inductor.codegen.cpp import CppScheduling
 from torch._inductor.compiler_bisector import CompilerBisector
+from torch._inductor.output_code import CompiledFxGraph
 from torch._inductor.pattern_matcher import PatternEntry, PatternMatcherPass
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
@@ -49,6 +50,7 @@ Function = Callable[..., Any]
 PATCHED = (
     *(OutputGraph, compile_fx, GraphTransformObserver, codecache.FxGraphCache, AOTAutogradCache),
     *(CompilerBisector, PatternEntry, PatternMatcherPass, CppScheduling, torch._C._dynamo.guards),
+    CompiledFxGraph,
 )
 
 

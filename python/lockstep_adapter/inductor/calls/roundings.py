@@ -166,8 +166,11 @@ class Roundings:
         """The documented formula takes the start from the end, also for a weight of 1."""
         for start, end in zip(starts, ends):
             if all(end is not x for x in self.step.written):
-                size = finite(wide[id(start)].abs())
-                wide[id(end)] = wide[id(end)] + self.shadow.errors(size, self.inner) * size
+                size = finite(wide[id(start)].abs()) * self.inner
+                # Over lists, each of its steps is an op with a result in the operands' dtype.
+                if "foreach" in self.name and is_coarse(end):
+                    size = finite((wide[id(end)] - wide[id(start)]).abs()) * rounding_of(end.dtype)
+                wide[id(end)] = wide[id(end)] + self.shadow.errors(size, 1) * size
 
     def shake_results(self) -> None:
         shadow, floats = self.shadow, self.floats
