@@ -223,3 +223,9 @@ class SpoilingTest(unittest.TestCase):
         x = [tensor([[3.0, 1], [3, 2]])]
         self.check(norm(0), x, [[[nan, -1], [nan, 1]]], [[[0, nan], [0, nan]]])
         self.check(norm(1e-9), x, wrong=[[[nan, -1], [nan, 1]]])
+
+    def test_bags_are_open_if_their_offsets_decrease(self):
+        bags = lambda x, at: torch.nn.functional.embedding_bag(tensor([0, 1, 2]), x, at)
+        x = torch.arange(6.0).view(2, 3).t()
+        self.check(bags, [x, tensor([0, 2, 0])], [[[7, 7]] * 3])
+        self.check(bags, [x, tensor([0, 2, 2])], wrong=[[[7, 7]] * 3])

@@ -210,6 +210,9 @@ def undefined_in(
     if kwargs.get("alpha") == 0 and re.fullmatch("b?add(b?mm|mv|r)", name):
         product: torch.Tensor = getattr(aten, name)(*args, beta=0)
         return ~product.isfinite()
+    # A bag cannot end before it begins, but eager does not check that.
+    if name in ("_embedding_bag", "_embedding_bag_forward_only"):
+        return (args[2].diff() < 0).any().expand(result.shape)
     # Its caller must pass the dtype of the result.
     if name.endswith("softmax_backward_data") and args[3] != result.dtype:
         return torch.ones_like(result).bool()
