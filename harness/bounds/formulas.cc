@@ -77,6 +77,8 @@ void Loosener::Operands(const Node& node, DType dtype, Estimates& in) {
   if (!HasManyFormulas(node)) return;
   const Format format = Format::Of(dtype);
   const bool interpolates = node.is("resize") && node.attrs.Text("mode") == "linear";
+  // One formula subtracts the neighbours, which makes NaN of an infinity.
+  if (interpolates) SetRadii(in[0], kOpen, [](Ball x) { return std::isinf(x.mid); });
   const double more = interpolates ? ResamplingError(in[0], format) : 0;
   // An error in the weights would add nothing to that in the other operands, and they are large.
   const bool weighted = IsOneOf(node, {"linear", "conv", "conv_transpose"});

@@ -314,6 +314,16 @@ TEST(Judge, AConventionCountsWhereTheExpectedSideFollowsIt) {
   EXPECT_EQ(spreads(NAN, 0), kWrongValue);
 }
 
+TEST(Judge, AnInterpolationMayMakeNanOfAnInfinity) {
+  const auto first_of = [](const char* values) {
+    return Model(
+        absl::StrCat("input x: f32[1,1,4] = ", values, "\ny = resize(x, sizes=[3], mode=linear)"));
+  };
+  EXPECT_NE(first_of("[-inf, 1, 2, 3]")(-INFINITY, NAN), kWrongValue);
+  EXPECT_EQ(first_of("[nan, 1, 2, 3]")(NAN, 0), kWrongValue);
+  EXPECT_EQ(first_of("[1, 1, 2, 3]")(1, NAN), kWrongValue);
+}
+
 TEST(Judge, TheSpecificationDecidesWhatRoundingDoesNot) {
   const char* text = "input x: f32[] = 1\nq = floordiv(x, 0.1)\ny = add(q, 1)";
   const OpRunner eager = [](const Graph& graph) {
