@@ -9,9 +9,7 @@ from __future__ import annotations
 
 import functools
 import re
-import weakref
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
@@ -25,9 +23,9 @@ from torch.utils._python_dispatch import (
 )
 
 from .kernels import LAUNCH
+from .ledger import Ledger
 from .step import Step
-from .tensors import Storage, is_dense, named_arguments, tensors_in
-from .wide import Noise, WideMemory
+from .tensors import is_dense, named_arguments, tensors_in
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
@@ -49,53 +47,12 @@ def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
 
 
-class Dependants:
-    """The tensors that depend on some kind of op."""
-
-    def __init__(self) -> None:
-        self.storages: weakref.WeakSet[Storage] = weakref.WeakSet()
-        self.everything = False  # Once it has reached Python, in a number.
-
-    def __contains__(self, tensor: torch.Tensor) -> bool:
-        return self.everything or tensor.untyped_storage() in self.storages
-
-    def follow(
-        self, begins: bool, operands: list[torch.Tensor], results: list[torch.Tensor], returned: Any
-    ) -> None:
-        if begins or any(x in self for x in operands):
-            self.storages.update(x.untyped_storage() for x in results)
-            self.everything |= isinstance(returned, (bool, int, float))
-
-
-class Shadow(TorchDispatchMode, WideMemory):
+class Shadow(TorchDispatchMode, Ledger):
     supports_higher_order_operators = True
 
-    def __init__(
-        self,
-        baseline: Shadow | None = None,
-        seed: int = 0,
-        loudness: float = 0,
-        unlucky: bool = False,
-        instead: float | None = None,
-        partly: bool = False,
-        as_eager: bool = False,
-    ) -> None:
-        """`instead` is NaN or an infinity, and stands wherever another formula or order could give
-        it, or `partly` at half of those places."""
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         TorchDispatchMode.__init__(self)
-        WideMemory.__init__(self, Noise(seed) if baseline else None, loudness, unlucky, as_eager)
-        self.instead, self.partly = instead, partly
-        self.has_choices = False  # Whether any `instead` may find a place.
-        # A run whose values stay near the baseline's takes its word for which steps are exact.
-        self.finds_exact = baseline is None or as_eager
-        # By op and by how many times it has run.
-        self.exact: set[tuple[Any, int]] = baseline.exact if baseline and not as_eager else set()
-        self.counts: Counter[Any] = Counter()
-        self.coarse = False  # Whether anything was rounded to less than f32.
-        self.steers = False  # Whether values reach Python or decide a shape.
-        self.drawn = Dependants()  # Of random numbers.
-        self.draws_by_layout = False  # Which element gets which draw depends on strides.
-        self.either_zero = Dependants()  # Of an op that is free to give either of two zeros.
+        Ledger.__init__(self, *args, **kwargs)
 
     @contextmanager
     def following(self) -> Iterator[None]:
@@ -115,24 +72,6 @@ class Shadow(TorchDispatchMode, WideMemory):
                 return plain(self.wide(tensor))
 
         return read
-
-    def lose_track_of(self, tensors: list[torch.Tensor]) -> None:
-        self.steers = True
-        for dependants in (self.drawn, self.either_zero):
-            dependants.everything |= any(x in dependants for x in tensors)
-
-    def run_unseen(
-        self, op: Any, args: Any, kwargs: Any, written: Collection[torch.Tensor] = ()
-    ) -> Any:
-        """A sparse or quantised tensor has no shadow, so its own values carry the noise."""
-        operands = list(filter(is_dense, tensors_in((args, kwargs))))
-        self.lose_track_of(operands)
-        for x in operands:
-            self.reveal(x)
-        returned = op(*args, **kwargs)
-        for x in filter(is_dense, written):
-            self.shadows.pop(x.untyped_storage(), None)
-        return returned
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         with torch._C.DisableTorchFunctionSubclass():

@@ -6,7 +6,7 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
@@ -14,14 +14,12 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from .ambient import generator_states, same_states, set_generator_states
 from .formulas import COMPOUND, Specials, is_maximum_norm
 from .kernels import Launch
+from .ledger import Ledger
 from .roundings import COPIES, PRODUCTS, Roundings, is_coarse, round_for_each_reader
 from .spoiling import PICKS_ZEROS, Spoiler
 from .tensors import is_dense, is_inexact, tensors_in
 from .undefined import Again
 from .wide import Noise, wide_dtype
-
-if TYPE_CHECKING:
-    from .shadow import Shadow
 
 # They take as many values as a mask chooses.
 FILLS_MASK = re.compile("index_put|masked_scatter")
@@ -51,7 +49,7 @@ def ones_and_twos(like: torch.Tensor) -> torch.Tensor:
 class Step:
     def __init__(
         self,
-        shadow: Shadow,
+        shadow: Ledger,
         op: Any,
         name: str,
         args: Any,
