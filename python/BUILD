@@ -38,6 +38,7 @@ REAL_TARGET_TESTS = [
     "blame_test",
     "check_function_test",
     "check_function_within_test",
+    "control_flow_test",
     "following_test",
     "generate_test",
     "open_case_test",

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import torch
-from judging import verdict_on
+from judging import share_of, verdict_on
 from torch._higher_order_ops import triton_kernel_wrap
 
 from lockstep_adapter.inductor.calls.call import Call
@@ -51,11 +51,6 @@ def launch(source, out):
 def only_f32(x: torch.Tensor) -> torch.Tensor:
     assert x.dtype == torch.float32
     return x * 3
-
-
-def share_of(verdict):
-    shares = verdict.shares.values()
-    return sum(x.judged for x in shares) / sum(x.elements for x in shares)
 
 
 class FollowingTest(unittest.TestCase):

@@ -17,5 +17,21 @@ def verdict_on(
     return Reference(call).judge(outcome)
 
 
+def verdict_on_gradients(
+    function: Callable[..., Any], instead: Callable[..., Any], *operands: Any
+) -> Verdict:
+    call = Call(function, operands, {}, Copies(), [f"x{i}" for i in range(len(operands))])
+    with call.running() as run:
+        tangents = run.made_up_tangents()
+    with call.running(instead) as run:
+        outcome = run.backward(tangents)
+    return Reference(call, tangents).judge(outcome)
+
+
+def share_of(verdict: Verdict) -> float:
+    shares = verdict.shares.values()
+    return sum(x.judged for x in shares) / sum(x.elements for x in shares)
+
+
 def accepts(function: Callable[..., Any], instead: Callable[..., Any], *operands: Any) -> bool:
     return verdict_on(function, instead, *operands).mismatch is None

@@ -12,6 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from .control_flow import is_tracing
 from .shadow import written_arguments
 from .tensors import is_plain
 
@@ -56,7 +57,7 @@ class Fence(TorchDispatchMode):
         self.quiet.__exit__(None, None, None)
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_op = isinstance(op, torch._ops.OpOverload)
+        is_op = isinstance(op, torch._ops.OpOverload) and not is_tracing()
         if is_op and not (op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op)):
             args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
         with filling_new_tensors():

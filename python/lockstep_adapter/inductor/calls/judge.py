@@ -225,6 +225,10 @@ class Reference:
         outcome = self.run(shadow)
         results = {key: as_tensor(x) for key, x in outcome.results.items()}
         tensors = {key: x for key, x in results.items() if isinstance(x, torch.Tensor)}
+        if self.tangents is not None:
+            # For the operands of a branch that is not taken, eager gives zeros and a shadow nothing.
+            absent = self.eager.tensors().keys() - tensors.keys()
+            tensors |= {key: torch.zeros_like(self.eager.results[key]) for key in absent}
         if shadow.noise is None:
             self.drawn = {key for key, x in tensors.items() if x in shadow.drawn}
             self.drawn |= set(results) if shadow.drawn.everything else set()

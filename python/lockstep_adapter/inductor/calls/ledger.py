@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .readings import Readings
 from .tensors import Storage, is_dense, tensors_in
 from .wide import Noise, WideMemory
 
@@ -54,6 +55,7 @@ class Ledger(WideMemory):
         self.counts: Counter[Any] = Counter()
         self.coarse = False  # Whether anything was rounded to less than f32.
         self.steers = False  # Whether values reach Python or decide a shape.
+        self.readings: Readings = Readings(baseline and baseline.readings)
         self.drawn = Dependants()  # Of random numbers.
         self.draws_by_layout = False  # Which element gets which draw depends on strides.
         self.either_zero = Dependants()  # Of an op that is free to give either of two zeros.

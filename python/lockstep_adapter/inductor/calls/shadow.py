@@ -22,6 +22,7 @@ from torch.utils._python_dispatch import (
     is_traceable_wrapper_subclass,
 )
 
+from .control_flow import is_tracing, plain_form
 from .kernels import LAUNCH
 from .ledger import Ledger
 from .step import Step
@@ -60,20 +61,36 @@ class Shadow(TorchDispatchMode, Ledger):
             for name in READERS:
                 reader = self.reader(getattr(torch.Tensor, name))
                 stack.enter_context(mock.patch.object(torch.Tensor, name, reader))
+            kind = torch._ops.HigherOrderOperator
+            stack.enter_context(mock.patch.object(kind, "__call__", self.inliner(kind.__call__)))
             with self:
                 yield
 
+    def is_on(self) -> bool:
+        return self in _get_current_dispatch_mode_stack() and not is_tracing()
+
+    def inliner(self, usual: Callable[..., Any]) -> Callable[..., Any]:
+        def call(op: Any, /, *args: Any, **kwargs: Any) -> Any:
+            plain = plain_form(op) if self.is_on() else None
+            if plain and all(map(is_dense, tensors_in(args))):
+                return plain(*args, **kwargs)
+            return usual(op, *args, **kwargs)
+
+        return call
+
     def reader(self, plain: Callable[[torch.Tensor], Any]) -> Callable[[torch.Tensor], Any]:
         def read(tensor: torch.Tensor) -> Any:
-            if self not in _get_current_dispatch_mode_stack() or not is_dense(tensor):
+            if not self.is_on() or not is_dense(tensor):
                 return plain(tensor)
             with _disable_current_modes(), torch._C.DisableTorchFunctionSubclass():
                 self.lose_track_of([tensor])
-                return plain(self.wide(tensor))
+                return plain(self.wide(tensor) if self.readings.takes_shadow() else tensor)
 
         return read
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if is_tracing():
+            return op(*args, **kwargs or {})
         with torch._C.DisableTorchFunctionSubclass():
             return self.dispatch(op, args, kwargs or {})
 

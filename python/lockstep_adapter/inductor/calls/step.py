@@ -131,7 +131,8 @@ class Step:
             # Python computes on with a number, and carries its noise along.
             is_number = isinstance(returned, (bool, int, float, complex)) and self.operands
             shadow.steers |= bool(is_number)
-            return self.call(wide, widen=True) if is_number and is_op else returned
+            takes_shadow = is_number and is_op and shadow.readings.takes_shadow()
+            return self.call(wide, widen=True) if takes_shadow else returned
         if "empty" in self.name and not self.written:
             for result in filter(is_inexact, results):
                 shadow.leave_unwritten(result)

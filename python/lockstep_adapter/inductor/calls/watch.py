@@ -17,9 +17,10 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from .origins import STANDARD, TORCH, Hazard, origin_of
+from .origins import OURS, STANDARD, TORCH, Hazard, origin_of
 from .snapshot import Scene, refuse_numpy
 
 HARMLESS_MODULES = set(
@@ -59,6 +60,20 @@ def silence() -> Iterator[None]:
         logging.disable(level)
 
 
+def name_of(frame: types.FrameType) -> str:
+    return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
+
+
+def calling(name: str, frame: types.FrameType | None) -> Hazard:
+    """It also names the library's function that the user's code has called."""
+    through = ""
+    while frame and origin_of(frame.f_code.co_filename) != "user":
+        if frame.f_code.co_filename.startswith(OURS):
+            return Hazard(f"it calls {name}")
+        through, frame = f" through {name_of(frame)}", frame.f_back
+    return Hazard(f"it calls {name}{through}")
+
+
 class Watch:
     refuses_numpy = True
 
@@ -96,7 +111,7 @@ class Watch:
             if any(map(torch.is_tensor, tree_leaves(function))):
                 raise Hazard(f"functools would keep a tensor from {frame.f_code.co_name}")
         elif event == "c_call" and self.strict:
-            self.on_c_call(function)
+            self.on_c_call(function, frame)
 
     def on_call(self, frame: types.FrameType) -> None:
         code = frame.f_code
@@ -109,13 +124,15 @@ class Watch:
         self.entered.add(code)
         self.ran_backward |= code.co_name == "_engine_run_backward"
         if origin_of(code.co_filename) in ("user", "library"):
-            self.scene.snapshot.add_globals(frame.f_globals, code.co_names)
-            self.add_closure(code)
-            self.scene.catch_up()
+            # torch may be tracing that code, and would record the snapshot's own ops.
+            with _disable_current_modes():
+                self.scene.snapshot.add_globals(frame.f_globals, code.co_names)
+                self.add_closure(code)
+                self.scene.catch_up()
         elif self.strict and (
             code.co_filename.startswith(HARMFUL_FILES) or code.co_name == "compile_wrapper"
         ):
-            raise Hazard(f"it calls {frame.f_globals.get('__name__')}.{code.co_name}")
+            raise calling(name_of(frame), frame.f_back)
 
     def add_closure(self, code: types.CodeType) -> None:
         """Of a function that only torch refers to, such as a hook or the body of an op."""
@@ -126,7 +143,7 @@ class Watch:
             found = [x for x in gc.get_referrers(code) if type(x) is types.FunctionType]
             snapshot.walk([(function, code.co_name, True) for function in found])
 
-    def on_c_call(self, function: Any) -> None:
+    def on_c_call(self, function: Any, frame: types.FrameType) -> None:
         owner, name = getattr(function, "__self__", None), function.__name__
         module = getattr(function, "__module__", None)
         if not module:
@@ -138,4 +155,4 @@ class Watch:
         if name in HARMFUL_FUNCTIONS or not (
             known or name in HARMLESS_FUNCTIONS or isinstance(owner, io.StringIO)
         ):
-            raise Hazard(f"it calls {module}.{name}")
+            raise calling(f"{module}.{name}", frame)
