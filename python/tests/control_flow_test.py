@@ -1,5 +1,6 @@
 """Branches and loops, as ops and in Python: their rounding is allowed for, and their faults show."""
 
+import queue
 import unittest
 
 import torch
@@ -97,6 +98,47 @@ class ControlFlowTest(unittest.TestCase):
         self.assertGreater(share_of(verdict), 0.95)
         faulty = lambda q, k, v: other(q, k * 1.01, v)
         self.assertTrue(verdict_on_gradients(function, faulty, *operands).mismatch)
+
+    def test_each_op_of_a_score_function_may_round(self):
+        mask = create_block_mask(lambda b, h, q, k: q >= k, None, None, 256, 256, "cpu").as_tuple()
+        slope = lambda score, b, h, q, k: score + 0.7071 * k
+        function = lambda *x: flex_attention(*x, slope, mask, 0.25, {})[0]
+
+        def exact(q, k, v):
+            bias = (0.7071 * torch.arange(256.0).double()).expand(256, 256)
+            future = torch.ones(256, 256, dtype=torch.bool).triu(1)
+            scores = (q.double() @ k.double().mT / 4 + bias).masked_fill(future, -torch.inf)
+            return (scores.softmax(-1) @ v.double()).float()
+
+        operands = torch.randn(3, 1, 1, 256, 16)
+        self.assertTrue(accepts(function, exact, *operands))
+        self.assertFalse(accepts(function, lambda *x: exact(*x) * 1.001, *operands))
+
+    def test_a_loop_that_ends_by_a_shape_ends(self):
+        def root(a):
+            x, left = a.clone(), torch.arange(len(a))
+            while len(left):
+                old = x[left]
+                x[left] = new = (old + a[left] / old) / 2
+                left = left[new != old]
+            return x
+
+        self.assertFalse(accepts(root, lambda a: a.sqrt() * 1.1, torch.rand(200) + 1))
+
+    def test_a_loop_takes_few_more_steps_than_in_eager(self):
+        lengths = queue.SimpleQueue()  # Unlike a list, it is not put back after each run.
+
+        def series(x):
+            last, total, n = x * 0, x, 1
+            while not torch.equal(total, last):
+                n += 1
+                last, total = total, total + x / n**4
+            lengths.put(n)
+            return total
+
+        self.assertFalse(accepts(series, lambda x: series(x) * 1.1, torch.rand(3) + 1))
+        in_eager, *others = (lengths.get() for _ in range(lengths.qsize()))
+        self.assertTrue(in_eager < max(others) < 3 * in_eager)
 
     def test_a_loop_that_waits_for_its_values_to_settle_ends(self):
         error = lambda x, a: ((x * x - a).abs() / a).max()

@@ -152,6 +152,34 @@ torch.compile(f, backend=first(torch.neg))(torch.randn(3))
         self.assertIn("the graph at program.py", found["f"][1])
         self.assertEqual(self.read("log"), "once")
 
+    def test_a_compile_that_fails_is_a_finding_there_too(self):
+        program = """
+def f(x, i):
+    open("log", "a").close()
+    return x[i] * x.shape[0]
+try:
+    torch.compile(f, backend=lambda *_: 1 / 0, dynamic=True)(torch.ones(3), torch.tensor([%d, 0]))
+except torch._dynamo.exc.BackendCompilerFailed:
+    print("caught")
+"""
+        signature, lines = self.findings(program % 2)["f"]
+        self.assertIn("ZeroDivisionError", signature)
+        self.assertIn("the graph at program.py", lines)
+        self.assertIn("caught", self.lockstep(0, "check", *self.program(program % 7)))
+
+    def test_an_error_of_dynamo_is_no_pass_there(self):
+        program = """
+def f(x):
+    open("log", "a").close()
+    return x + torch.ones(4)
+torch.compile(torch.sin, backend="eager")(torch.ones(3))
+try:
+    torch.compile(f, backend="eager")(torch.ones(3))
+except RuntimeError:
+    pass
+"""
+        self.assertIn("Dynamo raises", self.lockstep(2, "check", *self.program(program)))
+
 
 TRAINING = """
 import os, random, sys

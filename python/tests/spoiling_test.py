@@ -6,7 +6,7 @@ from math import inf, nan
 from unittest import mock
 
 import torch
-from judging import accepts, verdict_on
+from judging import accepts, share_of, verdict_on
 from torch import tensor
 from torch._decomp import decomposition_table
 
@@ -21,6 +21,28 @@ class SpoilingTest(unittest.TestCase):
                 with self.subTest(got=got):
                     other = lambda *_, got=got: tensor(got, dtype=dtype)
                     self.assertEqual(accepts(function, other, *operands), expected)
+
+    def test_an_eager_kernel_that_ignores_strides_is_no_reference(self):
+        torch.manual_seed(0)
+        q, k, v = torch.randn(3, 2, 2, 6, 8)
+        right = lambda q, k, v: (q @ k.mT / 8**0.5).softmax(-1) @ v
+        kernel = lambda *x: aten._scaled_dot_product_flash_attention_for_cpu(*x)[0].contiguous()
+        spaced = q.contiguous(memory_format=torch.channels_last)
+        verdict = verdict_on(kernel, right, spaced, k, v)
+        self.assertEqual((verdict.mismatch, share_of(verdict)), (None, 0))
+        heads = q.transpose(1, 2).contiguous().transpose(1, 2)
+        for function, query in ((kernel, heads), (right, spaced)):
+            self.assertTrue(accepts(function, right, query, k, v))
+            self.assertFalse(accepts(function, lambda *x: right(*x) * 1.01, query, k, v))
+
+    def test_strides_may_decide_what_an_op_on_memory_or_a_draw_gives(self):
+        x = torch.arange(12.0).view(3, 4).T
+        for function in (
+            lambda x: torch.as_strided_copy(x, (5,), (2,)),
+            lambda x: torch.as_strided_scatter(x, torch.ones(3), (3,), (1,)),
+            lambda x: torch.native_dropout(x, 0.5, True)[0].sum().clamp(max=0) + x,
+        ):
+            self.assertFalse(accepts(function, lambda x, f=function: f(x) * 1.1, x))
 
     def test_an_unstable_sort_may_order_equal_elements_in_any_way(self):
         for x in ([5, 5, 1], [0, 0, -1.0], [inf, inf, 1], [nan, nan, 1]):

@@ -99,8 +99,8 @@ class Switchboard:
         self.own_draws = False  # Whether Inductor has been free to draw in its own way.
         self.own_passes = OwnPasses(self.is_application_off, lambda: bool(self.disabled()))
         self.own_names: list[str] = []  # Those of the program's passes that have changed a graph.
-        # Gets Dynamo's state and a graph before the backend does, and wraps what the backend makes.
-        self.on_graph: Callable[[Any, Any], Callable[[Function], Function]] | None = None
+        # Gets Dynamo's state, a graph and what compiles it, and returns what is to run for it.
+        self.on_graph: Callable[[Any, Any, Callable[[], Function]], Function] | None = None
         self.before_compile: Callable[[], None] = lambda: None
         self.judging = False  # Whether the compiled code that runs now is judged.
         self.check_margins = add_margins(lambda: self.judging or not self.steering)
@@ -190,7 +190,10 @@ class Switchboard:
         self.before_compile()
         name = f"g{len(self.graphs)}({place_of_graph(output)})"
         self.place = self.graphs.setdefault(output.dynamo_compile_id, name)
-        wrap = self.on_graph(output, graph) if self.on_graph else lambda compiled: compiled
+        compile_it = lambda: self.compile_graph(usual, output, graph, *more)
+        return self.on_graph(output, graph, compile_it) if self.on_graph else compile_it()
+
+    def compile_graph(self, usual: Function, output: Any, graph: Any, *more: Any) -> Any:
         stage = STAGES[self.settings.get("stage", "inductor")]
         if self.is_off(GRAPH_SWITCH):
             stage = "eager"
@@ -200,7 +203,7 @@ class Switchboard:
                 output.compiler_fn = lookup_backend(stage or "eager")
             elif is_own(getattr(backend_of(output.compiler_fn), "compiler_fn", None)):
                 stack.enter_context(self.own_passes.watching("backend"))
-            return wrap(usual(output, graph, *more))
+            return usual(output, graph, *more)
 
     def call_inductor(self, usual: Function, graph: Any, *more: Any, **options: Any) -> Any:
         if not self.steering or self.in_inductor:

@@ -21,7 +21,13 @@ PLAINLY: dict[str, Function] = {
     ),
     "invoke_subgraph": lambda body, _, *operands: body(*operands),
 }
-WITH_PLAIN_KERNEL = ("while_loop", "map_impl", "associative_scan", "hints_wrapper")
+WITH_PLAIN_KERNEL = (
+    "while_loop",
+    "map_impl",
+    "associative_scan",
+    "flex_attention",
+    "hints_wrapper",
+)
 
 
 def is_tracing() -> bool:

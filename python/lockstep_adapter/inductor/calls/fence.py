@@ -1,5 +1,5 @@
-"""Shows an eager op that reads past its operands or leaves a part of its result unwritten, as some
-do when given indices that they trust."""
+"""Shows an eager op that reads past its operands, ignores their strides or leaves a part of its
+result unwritten, as some do when they trust their caller."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from .ambient import generator_states, same_states
 from .control_flow import is_tracing
 from .shadow import written_arguments
-from .tensors import is_plain
+from .tensors import is_plain, tensors_in
 
 # The filling is a large, finite number in every dtype.
 FENCE_BYTES, FILLING = 4096, 0x7A
@@ -42,6 +43,29 @@ def filling_new_tensors() -> Iterator[None]:
         torch._C._set_deterministic_algorithms(was_on, warn_only=warns)
 
 
+def is_about_memory(op: Any) -> bool:
+    return torch.Tag.view_copy in op.tags or "strided" in op._opname or "empty" in op._opname
+
+
+def without_strides(op: Any, args: Any, kwargs: Any) -> Any:
+    """Its results in their usual layouts, with the values that contiguous operands give."""
+    operands = tensors_in((args, kwargs))
+    if not all(map(is_plain, operands)) or all(x.is_contiguous() for x in operands):
+        return op(*args, **kwargs)
+    before = generator_states()
+    returned = op(*args, **kwargs)
+    own_draws = any(isinstance(x, torch.Generator) for x in (*args, *kwargs.values()))
+    if not own_draws and same_states(before, generator_states()):
+        args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.contiguous, (args, kwargs))
+        for result, value in zip(tensors_in(returned), tensors_in(op(*args, **kwargs))):
+            # Bytes are a vendor's notes for its backward pass, which gets the same strides.
+            is_value = is_plain(result) and result.dtype != torch.uint8
+            is_value = is_value and torch._debug_has_internal_overlap(result) != 1
+            if is_value and result.shape == value.shape:
+                result.copy_(value)
+    return returned
+
+
 class Fence(TorchDispatchMode):
     supports_higher_order_operators = True
 
@@ -58,7 +82,8 @@ class Fence(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload) and not is_tracing()
-        if is_op and not (op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op)):
-            args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
         with filling_new_tensors():
-            return op(*args, **kwargs or {})
+            if not is_op or op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op):
+                return op(*args, **kwargs or {})
+            args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs or {}))
+            return op(*args, **kwargs) if is_about_memory(op) else without_strides(op, args, kwargs)

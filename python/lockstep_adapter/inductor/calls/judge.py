@@ -244,8 +244,12 @@ class Reference:
     def measure_baseline(self) -> None:
         if self.baseline is not None:
             return
-        shadow = Shadow()
-        if isinstance(values := self.shadowed(shadow), Exception):
+        values = self.shadowed(shadow := Shadow())
+        # That run has gone eager's way, and has counted the steps of its loops.
+        if shadow.readings.counts:
+            del values
+            values = self.shadowed(shadow := Shadow(in_eager=shadow.readings))
+        if isinstance(values, Exception):
             raise values if isinstance(values, torch.OutOfMemoryError) else NoBaseline(values)
         self.baseline = shadow
         for key, eager in (self.eager.results | self.rewritten).items():

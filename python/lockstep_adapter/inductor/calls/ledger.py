@@ -42,6 +42,7 @@ class Ledger(WideMemory):
         instead: float | None = None,
         partly: bool = False,
         as_eager: bool = False,
+        in_eager: Readings | None = None,
     ) -> None:
         """`instead` is NaN or an infinity, and stands wherever another formula or order could give
         it, or `partly` at half of those places."""
@@ -55,7 +56,7 @@ class Ledger(WideMemory):
         self.counts: Counter[Any] = Counter()
         self.coarse = False  # Whether anything was rounded to less than f32.
         self.steers = False  # Whether values reach Python or decide a shape.
-        self.readings: Readings = Readings(baseline and baseline.readings)
+        self.readings: Readings = Readings(baseline.readings.in_eager if baseline else in_eager)
         self.drawn = Dependants()  # Of random numbers.
         self.draws_by_layout = False  # Which element gets which draw depends on strides.
         self.either_zero = Dependants()  # Of an op that is free to give either of two zeros.

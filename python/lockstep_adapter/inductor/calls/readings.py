@@ -1,4 +1,4 @@
-"""Ends a loop that waits for its values to settle, which they never do while noise is added."""
+"""Ends a loop that waits for its values to settle, which a shadow's do late or never."""
 
 from __future__ import annotations
 
@@ -8,17 +8,18 @@ from types import CodeType, FrameType
 
 from .origins import origin_of
 
-# How often one line may read the shadow: in the baseline, and beyond twice the baseline's count.
-MOST_READINGS, SPARE_READINGS = 10_000, 20
-# How many times as often it may then read the real values.
+# A line may read the shadow twice as often as eager reads there, and so many times more.
+SPARE_READINGS = 20
+# It may then read the real values, up to this multiple.
 MOST_ROUNDS = 10
 
 
 class Readings:
-    """Counts, for each line of the program, the values that it takes from tensors."""
+    """Counts, for each line of the program, the values and shapes that it takes from tensors."""
 
-    def __init__(self, baseline: Readings | None) -> None:
-        self.baseline = baseline
+    def __init__(self, in_eager: Readings | None) -> None:
+        """Without `in_eager`, all are the real ones."""
+        self.in_eager = in_eager
         self.counts: Counter[tuple[CodeType, int]] = Counter()
 
     def takes_shadow(self) -> bool:
@@ -28,7 +29,9 @@ class Readings:
             frame = frame.f_back
         line = frame.f_code, frame.f_lasti
         self.counts[line] += 1
-        most = 2 * self.baseline.counts[line] + SPARE_READINGS if self.baseline else MOST_READINGS
+        if self.in_eager is None:
+            return False
+        most = 2 * self.in_eager.counts[line] + SPARE_READINGS
         if self.counts[line] > MOST_ROUNDS * most:
             raise RuntimeError(f"a loop in {frame.f_code.co_name} does not end")
         return self.counts[line] <= most

@@ -107,7 +107,7 @@ class Step:
         for x in self.sizing_operands() if is_op else []:
             shadow.steers = True
             # The first runs keep to eager's shapes, and so measure what follows more sharply.
-            if shadow.unlucky or shadow.as_eager:
+            if shadow.readings.takes_shadow() and (shadow.unlucky or shadow.as_eager):
                 shadow.reveal(x)
         wide = {id(x): shadow.writable(x) for x in self.written}
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}

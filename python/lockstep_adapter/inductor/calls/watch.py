@@ -20,6 +20,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
+from .control_flow import is_tracing
 from .origins import OURS, STANDARD, TORCH, Hazard, origin_of
 from .snapshot import Scene, refuse_numpy
 
@@ -119,7 +120,8 @@ class Watch:
             self.importing = frame
         if code.co_name in ("is_compiling", "is_dynamo_compiling") and frame.f_back:
             self.askers.add(origin_of(frame.f_back.f_code.co_filename))
-        if code in self.entered:
+        # What torch traces within a graph has only fake tensors.
+        if code in self.entered or (not self.strict and is_tracing()):
             return
         self.entered.add(code)
         self.ran_backward |= code.co_name == "_engine_run_backward"

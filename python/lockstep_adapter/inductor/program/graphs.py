@@ -92,6 +92,22 @@ class GraphCall:
     call: Call
 
 
+@dataclass
+class FailedCompile:
+    graph: Graph
+    inputs: list[Any]
+    error: Exception
+
+    def raise_again(self, *_: Any) -> None:
+        raise self.error
+
+
+def first_inputs_of(module: GraphModule) -> list[Any]:
+    """Those of the call for which Dynamo has just made the graph."""
+    given = [node.meta["grapharg"].example for node in module.graph.find_nodes(op="placeholder")]
+    return [x.node.hint if isinstance(x, (torch.SymInt, torch.SymFloat)) else x for x in given]
+
+
 class Converter:
     def __init__(self, graph: Graph, inline_checkpoints: bool) -> None:
         self.graph, self.writer = graph, Writer([], set(), inline_checkpoints)

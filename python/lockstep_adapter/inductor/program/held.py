@@ -212,16 +212,17 @@ class ProgramExaminer(Examiner):
         made: list[GraphCall] = []
         copies, first = Copies(), 0
 
-        def on_graph(output: Any, module: Any) -> Any:
+        def on_graph(output: Any, module: Any, compile_it: Function) -> Function:
             graph = Graph(output, module, keep_scope=True)
+            compiled = compile_it()
 
-            def record(compiled: Function, *args: Any) -> Any:
+            def record(*args: Any) -> Any:
                 made.append(
                     GraphCall(graph, Call(graph.module.forward, args, {}, copies, graph.names))
                 )
                 return compiled(*args)
 
-            return lambda compiled: lambda *args: record(compiled, *args)
+            return record
 
         board = self.bisector.board
         usual, board.on_graph = board.on_graph, on_graph

@@ -13,11 +13,12 @@ import os
 import threading
 import types
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 from torch._dynamo import trace_rules
+from torch._dynamo.exc import TorchDynamoException
 
 from lockstep_adapter import Invalid, Json, Unavailable, Unsupported
 from lockstep_adapter.program.session import Scope, Session, WrongCall
@@ -40,7 +41,7 @@ from .adoption import marked
 from .backward import Backward
 from .circumstances import IN_BACKWARD, Names, has_company, is_recomputed, shapes_of, why_not_now
 from .forks import can_fork
-from .graphs import MOST_CALLS, Graph, GraphCall
+from .graphs import MOST_CALLS, FailedCompile, Graph, GraphCall, first_inputs_of
 from .held import Held, Site
 from .probes import Probes
 from .serving import ORACLES
@@ -65,6 +66,7 @@ class Local(threading.local):
     site: Site | None = None
     by_graph = False
     graphs_run: tuple[int, ...] = ()
+    failed: FailedCompile | None = None  # Dynamo may yet get over it.
 
 
 class Watcher:
@@ -170,27 +172,30 @@ class Watcher:
         marked(compiled)
         return checked
 
-    def on_graph(self, output: Any, module: Any) -> Callable[[Function], Function]:
+    def on_graph(self, output: Any, module: Any, compile_it: Function) -> Function:
         if (site := self.local.site) is None:
-            return lambda compiled: compiled
+            return compile_it()
         graph = Graph(output, module, keep_scope=False)
         number, entries = next(self.graph_numbers), all_entries()
         site.entries, site.compiles = entries, site.compiles + 1
         site.has_other_backend |= graph.backend is not site.backend
         self.status.graphs += 1
         self.status.write_now()
+        inputs = first_inputs_of(module) if self.local.by_graph else None
+        try:
+            compiled = compile_it()
+        except Exception as error:
+            self.local.failed = None if inputs is None else FailedCompile(graph, inputs, error)
+            raise
 
-        def run(compiled: Function, *args: Any) -> Any:
+        def run(*args: Any) -> Any:
             self.note_run(number, entries)
             if not self.local.by_graph:
                 return compiled(*args)
             with self.one_at_a_time:
                 return self.call_graph(graph, compiled, args)
 
-        def watched(compiled: Function) -> Function:
-            return marked(lambda *args: run(compiled, *args))
-
-        return watched
+        return marked(run)
 
     def on_earlier_graph(self, compiled: Function) -> Function:
         """For one that was compiled before the watcher came, so that only its runs are seen."""
@@ -262,10 +267,28 @@ class Watcher:
         if turn is not None:
             return self.check(Held(number, name, site, turn, [*self.history]))
         with self.within(site, by_graph=wanted), self.status.running(number, name):
-            returned = site.compiled(*args, **kwargs)
+            try:
+                returned = site.compiled(*args, **kwargs)
+            except Exception as error:
+                if wanted:
+                    self.judge_compilers_error(site, error)
+                raise
+            finally:
+                self.local.failed = None
         self.status.checked += wanted and bool(self.local.graphs_run)
         self.status.write_now()
         return returned
+
+    def judge_compilers_error(self, site: Site, error: Exception) -> None:
+        """Of a function that is checked graph by graph. Its graphs' own errors are judged already."""
+        if (failed := self.local.failed) and failed.error is error:
+            with self.one_at_a_time, suppress(type(error)):
+                self.call_graph(failed.graph, failed.raise_again, failed.inputs)
+            self.status.checked += 1
+        elif isinstance(error, TorchDynamoException):
+            why = f"Dynamo raises {type(error).__name__}, and it cannot be run uncompiled"
+            self.status.leave_unjudged(site.name, "a call", why)
+        self.status.write_now()
 
     def prepare(self, site: Site, args: Any, kwargs: Any) -> Turn | None:
         """None if the function cannot be run twice, so that its graphs are checked instead."""
