@@ -3,23 +3,42 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
-# Of CPU time, so that the machine's load changes no verdict.
+from .messages import Json
+
+Limit = Callable[[], AbstractContextManager[None]]
 MOST_SECONDS = 20
-# Only a fork can be ended in the middle of an op, and only a generated case can be spared.
-IS_LIMITED = ContextVar("is_limited", default=False)
 ENDED_BY = signal.SIGVTALRM
+REFUSAL: Json = {"unsupported": "the reference takes too long"}
+# The server sets it for a generated case, since only such a one can be spared.
+LIMIT: ContextVar[Limit] = ContextVar("limit", default=nullcontext)
 
 
 @contextmanager
-def running_reference() -> Iterator[None]:
-    if is_limited := IS_LIMITED.get():
-        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+def ending_fork() -> Iterator[None]:
+    """By CPU time, so that the machine's load changes no verdict."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
     try:
         yield
     finally:
-        if is_limited:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+@contextmanager
+def or_else(give_up: Callable[[], None]) -> Iterator[None]:
+    """For a process that uses a GPU, and so has no forks and may wait for it without CPU time."""
+    timer = threading.Timer(3 * MOST_SECONDS, give_up)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
+
+def running_reference() -> AbstractContextManager[None]:
+    return LIMIT.get()()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import json
 import mmap
 import os
@@ -10,6 +11,7 @@ import shlex
 import signal
 import sys
 import traceback
+from contextlib import nullcontext
 from typing import BinaryIO
 
 from . import patience
@@ -107,7 +109,8 @@ class Server:
                 return self.reply(request["id"], {})
             runs = request["request"] in ("run", "ir") or "open" in request
             if not runs or not self.adapter.may_fork():
-                answer = self.answer(request)
+                give_up = functools.partial(self.give_up, request["id"])
+                answer = self.answer(request, functools.partial(patience.or_else, give_up))
                 worn = runs and self.adapter.is_worn()
                 self.reply(request["id"], answer | {"retire": True} if worn else answer)
             elif (child := os.fork()) == 0:
@@ -120,13 +123,18 @@ class Server:
                     how = signal.Signals(-code).name if code < 0 else f"exit code {code}"
                     self.reply(unanswered, self.crash(how))
 
+    def give_up(self, number: int) -> None:
+        """From another thread. Nothing else ends an op."""
+        self.reply(number, patience.REFUSAL | {"retire": True})
+        os._exit(0)
+
     def crash(self, how: str) -> Json:
         try:
             require_room(self.adapter.scratch)
         except Unavailable as error:
             return {"unavailable": str(error)}
         if how == patience.ENDED_BY.name:
-            return {"unsupported": "the reference takes too long"}
+            return patience.REFUSAL
         return {"crash": how}
 
     def serve_in_fork(self, request: Json) -> None:
@@ -136,8 +144,7 @@ class Server:
             while True:
                 self.pending[:] = request["id"].to_bytes(8, "little")
                 self.resumed[0] = request["request"] == "resume"
-                patience.IS_LIMITED.set("open" in request and request.get("draft", False))
-                self.reply(request["id"], self.answer(request))
+                self.reply(request["id"], self.answer(request, patience.ending_fork))
                 is_done = self.resumed[0] or self.adapter.is_worn()
                 if is_done or not (line := self.requests.readline()):
                     os._exit(0)
@@ -153,7 +160,8 @@ class Server:
         self.replies.write(line + b"\n")
         self.replies.flush()
 
-    def answer(self, request: Json) -> Json:
+    def answer(self, request: Json, limit: patience.Limit = nullcontext) -> Json:
+        patience.LIMIT.set(limit if "open" in request and request.get("draft") else nullcontext)
         try:
             try:
                 return self.carry_out(request)

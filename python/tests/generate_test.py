@@ -20,6 +20,12 @@ from lockstep_adapter.inductor.calls.call import Run
 patience.MOST_SECONDS = 0.1
 Run.forward = lambda *_: all(iter(lambda: 1, 0))
 """
+AS_ON_A_GPU = """
+import time
+from lockstep_adapter.inductor.adapter import Inductor
+Inductor.may_fork = lambda _: False
+Run.forward = lambda *_: time.sleep(1e6)
+"""
 
 
 class GenerateTest(CommandTest):
@@ -53,13 +59,15 @@ class GenerateTest(CommandTest):
                 self.assertTrue(step["op"] != "torch::full" or '"cuda"' in json.dumps(step))
 
     def test_a_reference_that_never_ends_is_no_hang_of_the_compiler(self):
-        self.write("endless.py", ENDLESS)
-        said = self.lockstep(
-            2,
-            *("fuzz", "--target", "inductor", "--python", sys.executable, "--cases", "2"),
-            *("--preload", "endless.py", "--oracle", "reference", "--ops", "aten::tanh"),
-        )
-        self.assertIn("the reference takes too long", said)
+        for i, more in enumerate(["", AS_ON_A_GPU]):
+            self.write("endless.py", ENDLESS + more)
+            said = self.lockstep(
+                2,
+                *("fuzz", "--target", "inductor", "--python", sys.executable, "--cases", "2"),
+                *("--preload", "endless.py", "--oracle", "reference", "--ops", "aten::tanh"),
+                *("--out", f"run{i}"),
+            )
+            self.assertIn("the reference takes too long", said)
 
     def test_a_fault_in_a_rare_argument_is_found_and_reduced(self):
         self.write("forgetful.py", BACKEND)

@@ -52,6 +52,36 @@ class RoundingTest(unittest.TestCase):
                     outcome = run.outcome
                 self.assertEqual(Reference(call).judge(outcome).mismatch is None, passes)
 
+    def test_a_sum_may_take_a_product_before_it_is_rounded(self):
+        x = torch.linspace(1, 2, 50)
+        fused = lambda x: (x.double() * 0.75 - (x * 0.75)).float()
+        self.assertTrue(fused(x).any())
+        for function in (lambda x: (y := x * 0.75) - y, lambda x: (y := x * 0.75) + -y.clone()):
+            self.assertTrue(accepts(function, fused, x))
+            self.assertFalse(accepts(function, lambda x: fused(x) + 1e-4, x))
+        self.assertFalse(accepts(lambda x: (y := x * 2) - y, fused, x))
+
+    def test_rounding_may_decide_an_overflow_and_its_sign(self):
+        x = torch.tensor([1.0, 0.7], dtype=torch.bfloat16)
+        huge = lambda y: y.float() * 1e30 * 1e30
+        small = lambda x: x * 3.1 - torch.stack([x[0] * 3.1 - 1, x[1] * 3.1 - 0.015])
+        function, signs = lambda x: huge(small(x)), torch.tensor([1, -1])
+        self.assertTrue(function(x).isinf().all())
+        self.assertTrue(accepts(function, lambda x: function(x) * signs, x))
+        self.assertFalse(accepts(function, lambda x: function(x) * -signs, x))
+        edge = torch.tensor([255.9, 300], dtype=torch.float16)
+        function = lambda x: x * 1.01 * 253.6
+        self.assertTrue(function(edge).isinf().all())
+        self.assertTrue(accepts(function, lambda x: torch.tensor([65504, inf]).half(), edge))
+        self.assertFalse(accepts(function, lambda x: torch.tensor([inf, 65504]).half(), edge))
+
+    def test_rounding_may_make_an_exponent_whole(self):
+        function = lambda x: torch.full_like(x, -2) ** (x * 0.1)
+        x = torch.tensor([30.125, 35], dtype=torch.bfloat16)
+        self.assertTrue(function(x).isnan().all())
+        self.assertTrue(accepts(function, lambda x: x.new_tensor([-8, nan]), x))
+        self.assertFalse(accepts(function, lambda x: x.new_tensor([nan, -8]), x))
+
     def test_a_norm_may_round_its_mean(self):
         functional = torch.nn.functional
         norms = {

@@ -13,6 +13,11 @@ from torch._decomp import decomposition_table
 aten = torch.ops.aten
 
 
+@torch.library.custom_op("spoiling::rms_norm", mutates_args=())
+def rms_norm_as_on_a_gpu(x: torch.Tensor) -> torch.Tensor:
+    return x / (x.var(-1, correction=0, keepdim=True) + x.mean(-1, keepdim=True) ** 2).sqrt()
+
+
 class SpoilingTest(unittest.TestCase):
     def check(self, function, operands, right=(), wrong=()):
         dtype = function(*operands).dtype
@@ -43,6 +48,19 @@ class SpoilingTest(unittest.TestCase):
             lambda x: torch.native_dropout(x, 0.5, True)[0].sum().clamp(max=0) + x,
         ):
             self.assertFalse(accepts(function, lambda x, f=function: f(x) * 1.1, x))
+
+    def test_an_infinity_may_make_nan_or_zeros_of_the_rest_of_an_rms_norm(self):
+        x = tensor([[3.0, inf], [3.0, nan], [3.0, 3.0]])
+        right, wrong = [[[0, nan], [nan, nan], [1, 1]]], [[[0, nan], [0, nan], [1, 1]]]
+        self.check(rms_norm_as_on_a_gpu, [x], right, wrong)
+
+    def test_a_kernels_own_copy_of_a_view_is_fenced_too(self):
+        x = torch.ones(5, 9)[:, :2]
+        function = lambda x, end: torch.segment_reduce(
+            x, "sum", offsets=tensor([[0, end]] * 5), axis=1
+        )
+        self.assertTrue(accepts(lambda x: function(x, 3), lambda x: function(x, 2) + 7, x))
+        self.assertFalse(accepts(lambda x: function(x, 2), lambda x: function(x, 2) + 7, x))
 
     def test_an_unstable_sort_may_order_equal_elements_in_any_way(self):
         for x in ([5, 5, 1], [0, 0, -1.0], [inf, inf, 1], [nan, nan, 1]):

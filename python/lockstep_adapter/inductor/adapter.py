@@ -258,6 +258,8 @@ class Inductor(Adapter):
         return not self.uses_gpu
 
     def is_worn(self) -> bool:
-        if worn := self.runner.compiled >= GRAPHS_PER_FORK:
+        from .calls.ambient import is_gpu_spoilt
+
+        if worn := self.runner.compiled >= GRAPHS_PER_FORK or is_gpu_spoilt():
             self.cache.drop_kernels()
         return worn

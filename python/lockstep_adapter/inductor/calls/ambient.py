@@ -22,6 +22,18 @@ def generator_states() -> list[torch.Tensor]:
     return [generator.get_state() for generator in generators()]
 
 
+def is_gpu_spoilt() -> bool:
+    """After a kernel's assertion no op runs there again, and after a failed capture none draws."""
+    if not torch.cuda.is_initialized():
+        return False
+    try:
+        with torch.random.fork_rng([torch.cuda.current_device()]):
+            torch.rand(1, device="cuda").item()
+    except RuntimeError:
+        return True
+    return False
+
+
 def same_states(a: list[torch.Tensor], b: list[torch.Tensor]) -> bool:
     return all(map(torch.equal, a, b))
 

@@ -56,7 +56,8 @@ def without_strides(op: Any, args: Any, kwargs: Any) -> Any:
     returned = op(*args, **kwargs)
     own_draws = any(isinstance(x, torch.Generator) for x in (*args, *kwargs.values()))
     if not own_draws and same_states(before, generator_states()):
-        args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.contiguous, (args, kwargs))
+        # A kernel would make such copies by itself, without a fence.
+        args, kwargs = tree_map_only(torch.Tensor, lambda x: fenced(x.contiguous()), (args, kwargs))
         for result, value in zip(tensors_in(returned), tensors_in(op(*args, **kwargs))):
             # Bytes are a vendor's notes for its backward pass, which gets the same strides.
             is_value = is_plain(result) and result.dtype != torch.uint8

@@ -80,7 +80,7 @@ class Spread:
         self.noise = torch.zeros_like(baseline, dtype=kept)
         # What tipped comparisons do. It is infinite where a run leaves the finite numbers.
         self.tips = torch.zeros_like(self.noise)
-        # Where a run leaves them for NaN, which no overflow of the noise itself does.
+        # Where a run rounds to another value than the baseline does. It counts for an overflow.
         self.spoilt = torch.zeros_like(baseline, dtype=torch.bool)
         self.last = self.noise
         self.norm = self.gain = 0.0
@@ -92,6 +92,7 @@ class Spread:
         if run is None or run.shape != self.baseline.shape:
             self.sizes += [rms(finite(run))] if run is not None and run.is_floating_point() else []
             return torch.full_like(self.noise, math.inf)
+        self.spoilt |= run.to(self.dtype) != self.baseline.to(self.dtype)
         same = equal(run.to(self.baseline.dtype), self.baseline)
         if not run.is_floating_point():
             return torch.zeros_like(self.noise).masked_fill(~same, math.inf)
@@ -106,8 +107,6 @@ class Spread:
     def add_quiet(self, run: torch.Tensor | None) -> None:
         deviation = self.deviation(run)
         self.tips.masked_fill_(deviation.isinf(), math.inf)
-        if run is not None and run.shape == self.baseline.shape:
-            self.spoilt |= run.isnan()
         self.last = finite(deviation)
         self.noise = torch.maximum(self.noise, self.last.abs())
         self.norm = max(self.norm, rms(self.last))
@@ -160,7 +159,7 @@ class Spread:
         )
         ordinary &= ~is_chaotic if 2 * self.norm > rms(finite(baseline)) and not coarse else True
         special = ~eager.isfinite() & equal(eager, baseline.to(self.dtype).double())
-        special &= self.tips.isfinite() | (baseline.isfinite() & ~self.spoilt)
+        special &= torch.where(baseline.isfinite(), ~self.spoilt, self.tips.isfinite())
         keep = lambda x: finite(x).masked_fill(~ordinary, 0)
         baseline, tips, own = keep(baseline), keep(self.tips), keep(eager - baseline)
         limits = torch.finfo(self.dtype)

@@ -29,6 +29,7 @@ ERROR_OF_CUBIC = 8
 LARGEST_SCORE = 64
 LEAST_DIVISOR_OF_ENTROPY = 1e-12
 BILINEAR, BICUBIC, BORDER = 0, 2, 1  # As a grid sampler's modes.
+SUMS_OF_TWO = ("add", "sub", "rsub")
 COPIES = ("_to_copy", "copy_", "convert_element_type")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
@@ -86,6 +87,17 @@ def round_for_each_reader(
             is_rounded = (shadow.wide(x) != x) & wide[key].isfinite()
             wide[key] = torch.where(is_rounded, moved, wide[key])
     shadow.read.update(x.untyped_storage() for x in halves.values())
+
+
+def leave_terms_unrounded(step: Step, shadow: WideMemory, results: list[torch.Tensor]) -> None:
+    """A fused multiply-add takes a product before it is rounded, so `x * a - x * a` need not be 0."""
+    for result in filter(is_inexact, results):
+        for x in filter(is_inexact, step.operands):
+            is_term = x.dtype == result.dtype and all(x is not y for y in step.written)
+            if is_term and torch._debug_has_internal_overlap(result) != 1:
+                size = finite((wide := shadow.wide(x)).abs()) * (wide != x)
+                view, errors = shadow.writable(result), shadow.errors(result, rounding_within(x))
+                view.copy_(torch.where(size > 0, view + errors * size, view))
 
 
 class Roundings:

@@ -47,6 +47,8 @@ class Spoiler:
             self.spoil_undefined(result, i)
         if POOLS_WITH_INDICES.search(name) and results[0].isnan().any():
             self.pick_first_nans(results)
+        if name.strip("_").removeprefix("foreach_") == "pow":
+            self.spoil_powers(results)
         if name in VECTORS:
             self.turn_vectors(results)
         if name in ORDERING and not step.arguments[1].get("stable") and len(results) == 2:
@@ -84,6 +86,14 @@ class Spoiler:
             undefined = result.isnan() | (False if undefined is None else undefined)
         if undefined is not None:
             self.spoil(result, undefined)
+
+    def spoil_powers(self, results: list[torch.Tensor]) -> None:
+        """A negative base gives NaN unless the exponent is whole, as rounding may have made it."""
+        exponents = self.step.arguments[0][1]
+        for result, y in zip(results, exponents if isinstance(exponents, list) else [exponents]):
+            if torch.is_tensor(y) and y.is_floating_point() and result.is_floating_point():
+                moved = (self.shadow.wide(y) - y).abs()
+                self.spoil(result, result.isnan() & ((y - y.round()).abs() < moved))
 
     def allow_for(self, derivative: Derivative) -> None:
         result = derivative.result

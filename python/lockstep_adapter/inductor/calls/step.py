@@ -15,7 +15,15 @@ from .ambient import generator_states, same_states, set_generator_states
 from .formulas import COMPOUND, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
-from .roundings import COPIES, PRODUCTS, Roundings, is_coarse, round_for_each_reader
+from .roundings import (
+    COPIES,
+    PRODUCTS,
+    SUMS_OF_TWO,
+    Roundings,
+    is_coarse,
+    leave_terms_unrounded,
+    round_for_each_reader,
+)
 from .spoiling import PICKS_ZEROS, Spoiler
 from .tensors import is_dense, is_inexact, tensors_in
 from .undefined import Again
@@ -236,6 +244,8 @@ class Step:
                 shadow.put(result, value)
         if roundings and shadow.noise:
             roundings.shake_results()
+        if shadow.unlucky and self.name.rstrip("_") in SUMS_OF_TWO:
+            leave_terms_unrounded(self, shadow, results)
 
     def drop_far_fractions(self, wide: dict[int, torch.Tensor]) -> None:
         """The zeta function counts up from any fraction, and float64 has fractions at -1e15."""

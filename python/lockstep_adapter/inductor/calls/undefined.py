@@ -167,6 +167,10 @@ def undefined_in(
     # Some formulas give the limit, and others divide two infinities.
     if BESSEL.search(name) and args[0].shape == result.shape:
         return args[0].isinf() & result.isnan()
+    # By its formula an infinity makes zeros of the rest of its row, and a GPU's kernel makes NaN.
+    if "rms_norm" in name and "backward" not in name and args[0].isinf().any():
+        tame = again(lambda x: x.nan_to_num(math.nan, 1, 1))
+        return result.isnan() & args[0].isfinite() & ~tame.isnan()
     # C gives it no exponent.
     if name == "frexp" and is_integer:
         return ~args[0].isfinite()

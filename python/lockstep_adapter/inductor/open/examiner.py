@@ -25,6 +25,7 @@ from lockstep_adapter.space import raise_if_about_space
 
 from ..bisector import Bisector
 from ..cache import compile_into
+from ..calls.ambient import is_gpu_spoilt
 from ..calls.judge import Mismatch, NoBaseline, Share, Tolerance, Verdict, compare_bits
 from ..calls.leniency import Strictness
 from ..calls.outcome import Key, Outcome
@@ -47,10 +48,6 @@ from .terms import Inexpressible, names_in
 CALLS_WITH_CAPTURE = 3
 # Gets a turn, what its compiled run has done, and whether that is its backward pass.
 Referee = Callable[[Turn, Outcome, bool], Verdict]
-
-
-class SpoiltGpu(Unsupported):
-    """A kernel's assertion has failed, after which the process cannot use the GPU again."""
 
 
 @dataclass
@@ -110,9 +107,7 @@ class Examiner:
                 reply: Json = getattr(self, f"on_{kind}")(request)
             except Unsupported as reason:
                 reply = {"unsupported": str(reason), "switches": self.bisector.switches([])}
-                return reply | ({"retire": True} if isinstance(reason, SpoiltGpu) else {})
-        # After a capture that has failed, for one, no later case could draw random numbers.
-        return reply | {"retire": True} if "CUDA error" in reply.get("detail", "") else reply
+        return reply | {"retire": True} if is_gpu_spoilt() else reply
 
     def backend_of(self, settings: Settings) -> Any:
         return settings.get("compiler", self.options.compiler)
@@ -303,7 +298,7 @@ class Examiner:
         except RuntimeError as late:
             if "device-side assert" not in str(late):
                 raise
-            raise SpoiltGpu("eager: a kernel refuses its operands") from None
+            raise Unsupported("eager: a kernel refuses its operands") from None
         # A reducer's candidate that makes no sense is not worth a compile. And a compiler may drop
         # an op that nothing needs, error and all.
         seeking, error = request.get("seeking"), next(filter(None, errors), None)
