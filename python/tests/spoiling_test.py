@@ -62,6 +62,11 @@ class SpoilingTest(unittest.TestCase):
         self.assertTrue(accepts(lambda x: function(x, 3), lambda x: function(x, 2) + 7, x))
         self.assertFalse(accepts(lambda x: function(x, 2), lambda x: function(x, 2) + 7, x))
 
+    def test_a_complex_sum_may_keep_its_parts_apart(self):
+        z = torch.complex(tensor([nan, inf, 1]), tensor([0.0, 2, 3]))
+        right = [[complex(nan, 0), complex(inf, 4), 2 + 6j]]
+        self.check(lambda z: z + z, [z], right, [[complex(nan, 0), complex(inf, 4), 2 + 5j]])
+
     def test_an_unstable_sort_may_order_equal_elements_in_any_way(self):
         for x in ([5, 5, 1], [0, 0, -1.0], [inf, inf, 1], [nan, nan, 1]):
             self.check(lambda x: x.sort()[1], [tensor(x)], [[2, 1, 0]], [[0, 2, 1]])

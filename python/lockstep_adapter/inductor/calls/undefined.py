@@ -171,6 +171,9 @@ def undefined_in(
     if "rms_norm" in name and "backward" not in name and args[0].isinf().any():
         tame = again(lambda x: x.nan_to_num(math.nan, 1, 1))
         return result.isnan() & args[0].isfinite() & ~tame.isnan()
+    # Eager multiplies a term by a complex 1, which takes a NaN from one part to the other.
+    if name in ("add", "sub", "rsub") and result.is_complex():
+        return ~result.real.isfinite() & ~result.imag.isfinite()
     # C gives it no exponent.
     if name == "frexp" and is_integer:
         return ~args[0].isfinite()
