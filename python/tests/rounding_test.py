@@ -61,6 +61,15 @@ class RoundingTest(unittest.TestCase):
             self.assertFalse(accepts(function, lambda x: fused(x) + 1e-4, x))
         self.assertFalse(accepts(lambda x: (y := x * 2) - y, fused, x))
 
+    def test_of_two_equal_terms_one_may_be_read_before_it_is_rounded(self):
+        x = torch.linspace(5, 9, 40).bfloat16()
+        l1 = lambda a, b: torch.nn.functional.smooth_l1_loss(a, b, reduction="none")
+        for gap in (torch.sub, l1):
+            function = lambda x, gap=gap: gap((y := x.exp()).clamp(min=1), y)
+            fused = lambda x, gap=gap: gap(x.float().exp(), x.exp().float()).bfloat16()
+            self.assertTrue(accepts(function, fused, x))
+            self.assertFalse(accepts(function, lambda x: x.exp() / 4, x))
+
     def test_rounding_may_decide_an_overflow_and_its_sign(self):
         x = torch.tensor([1.0, 0.7], dtype=torch.bfloat16)
         huge = lambda y: y.float() * 1e30 * 1e30

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any, Protocol
 
 import torch
@@ -30,6 +31,7 @@ LARGEST_SCORE = 64
 LEAST_DIVISOR_OF_ENTROPY = 1e-12
 BILINEAR, BICUBIC, BORDER = 0, 2, 1  # As a grid sampler's modes.
 SUMS_OF_TWO = ("add", "sub", "rsub")
+SUBTRACTS = re.compile("(add|sub)_?$|loss$|dist$")
 COPIES = ("_to_copy", "copy_", "convert_element_type")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
@@ -75,12 +77,13 @@ def round_for_each_reader(
     step: Step, shadow: WideMemory, wide: dict[int, torch.Tensor], results: list[torch.Tensor]
 ) -> None:
     """A fused reader takes a half-precision value before it is rounded, and another one after.
-    A reader whose result has the same dtype rounds by as much anyway."""
+    A reader whose result has the same dtype rounds by as much anyway, unless two terms cancel."""
     halves = {id(x): x for x in step.operands if x.dtype in (torch.float16, torch.bfloat16)}
     for key, x in halves.items():
         converts = any(is_inexact(y) and y.dtype != x.dtype for y in results[:1])
-        converts &= all(x is not y for y in step.written)
-        if converts and x.untyped_storage() in shadow.read and shadow.memory_of(x) is not None:
+        shows = converts or (len(halves) > 1 and bool(SUBTRACTS.search(step.name)))
+        shows &= all(x is not y for y in step.written)
+        if shows and x.untyped_storage() in shadow.read and shadow.memory_of(x) is not None:
             size, error = finite(wide[key].abs()), rounding_of(x.dtype)
             most = (size.clamp(min=torch.finfo(x.dtype).tiny) * error).minimum(size)
             moved = (size + shadow.errors(x, 1) * most).clamp(min=0).copysign(wide[key])
