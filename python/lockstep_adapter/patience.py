@@ -31,7 +31,7 @@ def ending_fork() -> Iterator[None]:
 @contextmanager
 def or_else(give_up: Callable[[], None]) -> Iterator[None]:
     """For a process that uses a GPU, and so has no forks and may wait for it without CPU time."""
-    timer = threading.Timer(3 * MOST_SECONDS, give_up)
+    timer = threading.Timer(2 * MOST_SECONDS, give_up)
     timer.start()
     try:
         yield

@@ -7,6 +7,7 @@ import re
 from typing import Any, Protocol
 
 import torch
+from torch._prims_common import is_expandable_to
 from torch.utils._pytree import tree_leaves
 
 from .formulas import ADDS_IN_PLACE, NORM
@@ -81,13 +82,15 @@ def round_for_each_reader(
     halves = {id(x): x for x in step.operands if x.dtype in (torch.float16, torch.bfloat16)}
     for key, x in halves.items():
         converts = any(is_inexact(y) and y.dtype != x.dtype for y in results[:1])
-        shows = converts or (len(halves) > 1 and bool(SUBTRACTS.search(step.name)))
+        terms = [y for y in halves.values() if y is not x and is_expandable_to(y.shape, x.shape)]
+        shows = converts or bool(terms and SUBTRACTS.search(step.name))
         shows &= all(x is not y for y in step.written)
         if shows and x.untyped_storage() in shadow.read and shadow.memory_of(x) is not None:
             size, error = finite(wide[key].abs()), rounding_of(x.dtype)
             most = (size.clamp(min=torch.finfo(x.dtype).tiny) * error).minimum(size)
             moved = (size + shadow.errors(x, 1) * most).clamp(min=0).copysign(wide[key])
             is_rounded = (shadow.wide(x) != x) & wide[key].isfinite()
+            is_rounded &= converts or x.abs() == terms[0].abs()
             wide[key] = torch.where(is_rounded, moved, wide[key])
     shadow.read.update(x.untyped_storage() for x in halves.values())
 
