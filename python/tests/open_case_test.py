@@ -115,6 +115,9 @@ class OpenCaseTest(CommandTest):
             # Before 2.14 it is a graph break.
             "GuardOnDataDependentSymNode|no graph": "set dynamo.capture_scalar_outputs=true\n"
             "input x: f32[2] = [1, 2]\ninput axis: i64[] = 0\ny = torch::argmax(x, dim=axis)",
+            "_batch_norm_with_update raises": "input x: f32[2,3] = 1\ninput w: f32[4] = 1\n"
+            "input m: f32[3] = 0\ninput v: f32[3] = 1\n"
+            "y, a, b, c = aten::_batch_norm_with_update(x, w, w, m, v, 0.1, 0.5)",
             "native_group_norm raises": "input x: f32[2] = [1, 2]\n"
             "y, m, r = torch::native_group_norm(x, x, x, 1, 2, 1, 1, 1e-05)",
             "unless an operand is empty: .*scalar type": "input a: f32[0,0] = []\n"

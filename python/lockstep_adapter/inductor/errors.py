@@ -19,7 +19,8 @@ FAKE_CALL = re.compile(
 STATED_LIMIT = re.compile(
     r"GuardOnDataDependentSymNode|AssertionError .*does not yet handle"
     r"|RuntimeError .*does not support .*\. Please (?!report|file|open|submit)"
-    r"|TorchRuntimeError on fake tensors, (_?native_\w+|aten._\w+_backward_data) raises"
+    r"|TorchRuntimeError on fake tensors, "
+    r"(_?native_\w+|(aten\.)?_batch_norm_\w+|aten._\w+_backward_data) raises"
 )
 # Eager has no fault to find with the arguments. It lacks a kernel or a cast, gives up or breaks down.
 LIMIT_OF_EAGER = re.compile(
