@@ -466,3 +466,18 @@ class RoundingTest(unittest.TestCase):
             self.assertTrue(accepts(function, one, x))
         far = ((exact % 1 - 0.5).abs() + exact).argmin()
         self.assertFalse(accepts(function, lambda x: function(x).index_fill(0, far, 1), x))
+
+    def test_a_recurrence_loses_the_digits_that_its_degree_hides(self):
+        function = lambda x, n: torch.special.laguerre_polynomial_l(x, n)
+
+        def in_another_order(x, n):
+            before, last = torch.ones_like(x), 1 - x
+            for k in range(1, int(n)):
+                before, last = last, (2 * k + 1 - x) / (k + 1) * last - k / (k + 1) * before
+            return last
+
+        operands = torch.linspace(1e-5, 1e-4, 9, dtype=torch.float64), torch.tensor(2900)
+        self.assertTrue(accepts(function, in_another_order, *operands))
+        self.assertFalse(accepts(function, lambda x, n: function(x, n + 1), *operands))
+        small = torch.linspace(0, 3, 9), torch.tensor(5)
+        self.assertFalse(accepts(function, lambda *x: function(*x) * 1.001, *small))

@@ -175,8 +175,19 @@ class Roundings:
         if shadow.noise and self.name in ("binary_cross_entropy", "bernoulli") and not step.written:
             # No rounding takes a probability past 1, which it would refuse.
             wide |= {id(x): wide[id(x)].clamp(0, 1) for x in self.args[:2] if is_inexact(x)}
+        if shadow.noise and "laguerre" in self.name and self.floats and not step.written:
+            self.round_by_degree(wide, *self.args[:2])
         if shadow.noise and "lerp" in self.name:
             self.round_differences(wide, *map(tree_leaves, self.args[:2]))
+
+    def round_by_degree(self, wide: dict[int, torch.Tensor], x: Any, degree: Any) -> None:
+        """Laguerre's recurrence takes x from twice the degree, which leaves few of its digits."""
+        if isinstance(x, torch.Tensor) and x is not degree:
+            degree = wide[id(degree)] if isinstance(degree, torch.Tensor) else degree
+            value = wide[id(x)].double()
+            size = finite(degree * (value != 0).double()).clamp(min=0)
+            errors = self.shadow.errors(size, rounding_within(self.floats[0]))
+            wide[id(x)] = value + errors * size
 
     def round_differences(
         self, wide: dict[int, torch.Tensor], starts: list[torch.Tensor], ends: list[torch.Tensor]
