@@ -481,3 +481,21 @@ class RoundingTest(unittest.TestCase):
         self.assertFalse(accepts(function, lambda x, n: function(x, n + 1), *operands))
         small = torch.linspace(0, 3, 9), torch.tensor(5)
         self.assertFalse(accepts(function, lambda *x: function(*x) * 1.001, *small))
+
+    def test_overflows_elsewhere_do_not_hide_a_step_that_tips(self):
+        steps = (torch.rand(1000, generator=torch.Generator().manual_seed(0)) * 30).half()
+        x = torch.cat([steps, torch.full((1200,), 6e4).half()])
+        function = lambda x: (x * 1.1).floor() * 1.01
+        exact = steps.float() * 1.1
+        tipped = (exact * (1 + 2 * 2.0**-11)).floor()
+        for place in (tipped != exact.floor()).nonzero():
+            one = lambda x, at=place: function(x).index_copy(0, at, tipped[at].half() * 1.01)
+            self.assertTrue(accepts(function, one, x))
+        far = ((exact % 1 - 0.5).abs() + exact).argmin()
+        self.assertFalse(accepts(function, lambda x: function(x).index_fill(0, far, 1), x))
+
+    def test_a_kernels_constant_in_f32_is_no_reference_for_f64(self):
+        function = gradient_of(lambda x: torch.nn.functional.hardsigmoid(x).sum())
+        x = torch.linspace(-2, 2, 9, dtype=torch.float64)
+        self.assertTrue(accepts(function, lambda x: torch.full_like(x, 1 / 6), x))
+        self.assertFalse(accepts(function, lambda x: torch.full_like(x, 1.0001 / 6), x))

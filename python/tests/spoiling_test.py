@@ -274,3 +274,20 @@ class SpoilingTest(unittest.TestCase):
         x = torch.arange(6.0).view(2, 3).t()
         self.check(bags, [x, tensor([0, 2, 0])], [[[7, 7]] * 3])
         self.check(bags, [x, tensor([0, 2, 2])], wrong=[[[7, 7]] * 3])
+
+    def test_places_that_overlap_are_open_in_any_layout(self):
+        function = lambda x, y: torch.as_strided_scatter(x, y, (2, 2), (1, 1)).contiguous()
+        y = tensor([[1.0, 2], [3, 4]])
+        for x, right, wrong in (
+            (torch.zeros(2, 2), [[1, 2], [4, 0]], [[1, 3], [5, 0]]),
+            (torch.zeros(2, 2).T, [[1, 4], [2, 0]], [[1, 5], [3, 0]]),
+            (torch.zeros(3, 2)[1:].T, [[1, 4], [2, 0]], [[1, 5], [3, 0]]),
+        ):
+            other = [[3 if v == 2 else v for v in row] for row in right]
+            self.check(function, [x, y], [right, other], [wrong])
+
+    def test_a_spectrum_need_not_be_multiplied_on_its_way_out(self):
+        function = lambda x: torch.fft.fft(x, out=torch.empty_like(x))
+        x = tensor([[complex(nan, nan), 1], [1, 2]])
+        apart = [complex(nan, 0)] * 2
+        self.check(function, [x], [[apart, [3, -1]]], [[apart, [3, 1]]])

@@ -82,6 +82,7 @@ class Spread:
         self.tips = torch.zeros_like(self.noise)
         # Where a run rounds to another value than the baseline does. It counts for an overflow.
         self.spoilt = torch.zeros_like(baseline, dtype=torch.bool)
+        self.is_finite = eager.to(baseline.dtype).isfinite() & baseline.isfinite()
         self.last = self.noise
         self.norm = self.gain = 0.0
         self.sizes: list[
@@ -103,6 +104,11 @@ class Spread:
         baseline = finite(self.baseline.double())
         size = float(baseline @ baseline)
         return abs(float(baseline @ deviation.double())) / size if 0 < size < math.inf else 0
+
+    def at_least_typical(self, ordinary: torch.Tensor) -> torch.Tensor:
+        """The noise, of which a few runs may have given an element little by chance."""
+        typical = quantile(self.noise[ordinary] if ordinary.any() else self.noise, 0.5)
+        return self.noise.clamp(min=typical)
 
     def add_quiet(self, run: torch.Tensor | None) -> None:
         deviation = self.deviation(run)
@@ -127,7 +133,8 @@ class Spread:
             # Such errors are not linear either, and the quiet runs tip enough to show small tips.
             rough = 2 * abs(loudness) * self.noise.clamp(min=self.norm)
             # But no tip that a run has shown may fall between the two allowances.
-            covered = PER_ELEMENT[coarse] * self.noise.clamp(min=quantile(self.noise, 0.5))
+            ordinary = self.is_finite & self.tips.isfinite() & deviation.isfinite()
+            covered = PER_ELEMENT[coarse] * self.at_least_typical(ordinary)
             uncovered = (1.5 * deviation.abs() - covered) / PER_TIP
             remainder = torch.maximum(remainder - rough, uncovered).clamp(min=0)
         self.tips = torch.maximum(self.tips, remainder)
@@ -165,8 +172,7 @@ class Spread:
         limits = torch.finfo(self.dtype)
         # The eager side may be noisier than the runs, as in an op that they cannot see into.
         scale = min(max(1, rms(own) / self.norm), 1e6) if self.norm else 1
-        typical = quantile(self.noise[ordinary] if ordinary.any() else self.noise, 0.5)
-        noise = self.noise.clamp(min=typical).double() * scale
+        noise = self.at_least_typical(ordinary).double() * scale
         floor = limits.tiny * limits.eps * ULPS if self.dtype == torch.float16 else limits.tiny
         allowed = PER_ELEMENT[coarse] * noise + PER_TIP * tips + 2 * own.abs()
         allowed += ULPS * limits.eps * baseline.abs() + floor

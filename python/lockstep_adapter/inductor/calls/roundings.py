@@ -62,6 +62,12 @@ def uses_tf32(name: str, device: torch.device) -> bool:
     return is_product and backends.cuda.matmul.fp32_precision == "tf32"
 
 
+def has_f32_constant(name: str, device: torch.device) -> bool:
+    """These kernels multiply by a sixth that is rounded to f32, whatever their dtype is."""
+    is_forward = name.rstrip("_") in ("hardsigmoid", "hardswish")
+    return name == "hardsigmoid_backward" or (is_forward and device.type != "cpu")
+
+
 class Step(Protocol):
     op: Any
     name: str
@@ -154,7 +160,7 @@ class Roundings:
             )
         if "polynomial" in self.name:
             inner *= ERROR_OF_RECURRENCE
-        extra = inner
+        extra = max(inner, F32_ROUNDING * has_f32_constant(self.name, largest.device))
         if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):

@@ -20,6 +20,7 @@ from .roundings import (
     PRODUCTS,
     SUMS_OF_TWO,
     Roundings,
+    has_f32_constant,
     is_coarse,
     leave_terms_unrounded,
     round_for_each_reader,
@@ -299,6 +300,8 @@ class Step:
         is_real = not any(x.is_complex() for x in self.operands)
         picks = is_real and is_maximum_norm(self.name, self.numbers())
         if (is_compound and not picks) or self.divides_inexactly(results[0]):
+            return False
+        if has_f32_constant(self.name, results[0].device):
             return False
 
         # To spare a second product of large matrices: one is exact only by chance.

@@ -53,9 +53,15 @@ def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.
         values = torch.atleast_1d(args[3])[tuple(map(slice, kept.shape))]
         marks = lost(values, torch.atleast_1d(kept))
         return where(lambda x, y: x.scatter_add(args[1], args[2], y), marks)
-    if name == "as_strided_scatter" and result.is_contiguous():
-        places = torch.arange(result.numel(), device=result.device).as_strided(*args[2:])
-        return where(lambda x, y: x.put(places, y, True), lost(args[1], result.take(places)))
+    if name == "as_strided_scatter":
+        # Its places are those of the memory, which it copies whole.
+        memory = torch.arange(result.untyped_storage().nbytes() // result.itemsize)
+        own = memory.to(result.device).as_strided(
+            result.shape, result.stride(), result.storage_offset()
+        )
+        places, counts = own.as_strided(*args[2:]), own.new_zeros(len(memory), dtype=torch.int32)
+        marks = lost(args[1], result.as_strided(*args[2:]))
+        return where(lambda _, y: counts.put(places, y, True)[own], marks)
     if name == "index_copy":
         kept = result.index_select(args[1], args[2])
         return where(lambda x, y: x.index_add(args[1], args[2], y), lost(args[3], kept))
@@ -171,8 +177,10 @@ def undefined_in(
     if "rms_norm" in name and "backward" not in name and args[0].isinf().any():
         tame = again(lambda x: x.nan_to_num(math.nan, 1, 1))
         return result.isnan() & args[0].isfinite() & ~tame.isnan()
-    # Eager multiplies a term by a complex 1, which takes a NaN from one part to the other.
-    if name in ("add", "sub", "rsub") and result.is_complex():
+    # Eager multiplies a term, or a spectrum on its way to `out`, by a complex 1. That takes a NaN
+    # from one part to the other.
+    is_scaled = name in ("add", "sub", "rsub") or (name.startswith("_fft") and "out" in kwargs)
+    if is_scaled and result.is_complex():
         return ~result.real.isfinite() & ~result.imag.isfinite()
     # C gives it no exponent.
     if name == "frexp" and is_integer:
