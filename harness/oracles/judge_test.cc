@@ -305,6 +305,16 @@ TEST(Judge, OverflowFollowsTheDtype) {
   EXPECT_EQ(model({}, 7), kWrongValue);
 }
 
+TEST(Judge, ANormWhoseSquaresOverflowMayGiveZerosForNan) {
+  const auto first_of = [](const char* values) {
+    return Model(absl::StrCat("input x: f32[2,2] = ", values, "\ny = layer_norm(x, axis=1)"),
+                 {.plain_is_specification = true});
+  };
+  EXPECT_EQ(first_of("[-3e34, 1, 2, 3]")(NAN, 0), "");
+  EXPECT_EQ(first_of("[-3e34, 1, 2, 3]")(NAN, 50), kWrongValue);
+  EXPECT_EQ(first_of("[nan, 1, 2, 3]")(NAN, 0), kWrongValue);
+}
+
 TEST(Judge, AConventionCountsWhereTheExpectedSideFollowsIt) {
   Model wraps("input x: i32[] = 2147483647\ny = add(x, 1)");
   EXPECT_EQ(wraps(-2147483648.0, 2147483647), kWrongValue);

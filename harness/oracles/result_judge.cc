@@ -170,7 +170,10 @@ ElementRuling ResultJudge::BetweenSides(int64_t i, Ball ball) const {
   const bool noise = std::isfinite(error) && error <= Gross(ball) / (2 * kLikeExpected);
   const Ball around = {
       expected, std::max(ball.radius + (noise ? kLikeExpected * error : 0), 2 * kEitherZero)};
-  if (ruling.difference == kNone && (noise || !e_.expected_is_specification)) return ruling;
+  // An overflow within an op has left the element wide open, and one formula makes NaN of that.
+  const bool overflowed = !ruling.judged && std::isfinite(ball.mid) && !std::isfinite(expected);
+  if (ruling.difference == kNone && (noise || overflowed || !e_.expected_is_specification))
+    return ruling;
   return {Distance(value, expected) <= around.radius ? kNone : kValue, around.radius,
           ruling.judged};
 }
