@@ -1,5 +1,6 @@
 """What the judge of PyTorch's ops puts down to rounding, and what it does not."""
 
+import itertools
 import unittest
 from math import inf, nan
 
@@ -499,3 +500,32 @@ class RoundingTest(unittest.TestCase):
         x = torch.linspace(-2, 2, 9, dtype=torch.float64)
         self.assertTrue(accepts(function, lambda x: torch.full_like(x, 1 / 6), x))
         self.assertFalse(accepts(function, lambda x: torch.full_like(x, 1.0001 / 6), x))
+
+    def test_rounding_may_make_two_values_equal(self):
+        x = torch.rand(200, generator=torch.Generator().manual_seed(0), dtype=torch.float64) + 1
+        tests = (
+            torch.eq,
+            torch.ne,
+            lambda a, b: a / b == 1,
+            lambda a, b: (a - b).bool(),
+            lambda a, b: (a - b).logical_not(),
+        )
+        for (i, test), y in itertools.product(enumerate(tests), (x, x.float())):
+            with self.subTest(test=i, dtype=y.dtype):
+                exact = lambda x, test=test: test(x, x)
+                self.assertTrue(accepts(lambda x, test=test: test(x / 49 * 49, x), exact, y))
+                self.assertFalse(accepts(lambda x, test=test: test(x * 1.0001, x), exact, y))
+
+    def test_what_is_left_of_terms_that_cancel_may_be_zero_over_zero(self):
+        over_itself = lambda x: (y := torch.nn.functional.instance_norm(x)) / y
+        x = torch.tensor([[[-6.0507355] * 2, [1.0, 2.0]]])
+        with_nan = lambda at: lambda x: torch.ones_like(x).index_fill(1, torch.tensor(at), nan)
+        self.assertTrue(accepts(over_itself, with_nan(0), x))
+        self.assertFalse(accepts(over_itself, with_nan(1), x))
+
+    def test_a_polynomial_of_integers_is_no_more_accurate_near_its_roots(self):
+        function = torch.special.hermite_polynomial_he
+        x, n = torch.arange(1, 9).view(-1, 1), torch.arange(200.0, 280, dtype=torch.float64)
+        moved = lambda x, n: function(x.double() * (1 + 2.0**-50), n)
+        self.assertTrue(accepts(function, moved, x, n))
+        self.assertFalse(accepts(function, lambda *x: function(*x) * (1 + 1e-9), x, n))

@@ -291,3 +291,21 @@ class SpoilingTest(unittest.TestCase):
         x = tensor([[complex(nan, nan), 1], [1, 2]])
         apart = [complex(nan, 0)] * 2
         self.check(function, [x], [[apart, [3, -1]]], [[apart, [3, 1]]])
+
+    def test_an_op_that_writes_may_pick_either_zero_too(self):
+        def over_lists(x, y):
+            torch._foreach_clamp_max_([y.clone(), x], [y, y])
+            return x
+
+        x, y = tensor([-0.0, -2.0]), tensor([0.0, 1.0])
+        for least in (over_lists, torch.Tensor.clamp_max_):
+            function = lambda x, y, least=least: 1 / least(x.clone(), y)
+            self.check(function, [x, y], [[inf, -0.5], [-inf, -0.5]], [[inf, 0.5]])
+
+    def test_a_kernel_that_ignores_the_strides_of_out_is_no_reference(self):
+        x = torch.arange(54.0).view(1, 2, 3, 3, 3)
+        out = lambda: torch.zeros(1, 2, 2, 2, 2).contiguous(memory_format=torch.channels_last_3d)
+        pool = lambda x, **more: torch._C._nn.avg_pool3d(x, 2, 1, **more)
+        self.assertTrue(accepts(lambda x: pool(x, out=out()), lambda x: out().copy_(pool(x)), x))
+        sine = lambda x: torch.sin(pool(x), out=out())
+        self.assertFalse(accepts(sine, lambda x: sine(x) * 1.01, x))

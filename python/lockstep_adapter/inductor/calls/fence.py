@@ -47,6 +47,15 @@ def is_about_memory(op: Any) -> bool:
     return torch.Tag.view_copy in op.tags or "strided" in op._opname or "empty" in op._opname
 
 
+def only_fills_outs(op: Any, args: Any, kwargs: Any) -> bool:
+    """Whether it writes to `out` arguments alone, each in memory of its own."""
+    written, operands = written_arguments(op), tensors_in((args, kwargs))
+    if not all(op._schema.arguments[i].is_out for i, _ in written):
+        return False
+    outs = tensors_in([kwargs[name] for _, name in written])
+    return all(sum(torch._C._is_alias_of(x, y) for y in operands) == 1 for x in outs)
+
+
 def without_strides(op: Any, args: Any, kwargs: Any) -> Any:
     """Its results in their usual layouts, with the values that contiguous operands give."""
     operands = tensors_in((args, kwargs))
@@ -84,7 +93,11 @@ class Fence(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload) and not is_tracing()
         with filling_new_tensors():
-            if not is_op or op.is_view or op._opname in HIDDEN_VIEWS or written_arguments(op):
-                return op(*args, **kwargs or {})
-            args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs or {}))
+            kwargs = kwargs or {}
+            if not is_op or op.is_view or op._opname in HIDDEN_VIEWS:
+                return op(*args, **kwargs)
+            if not written_arguments(op):
+                args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))
+            elif not only_fills_outs(op, args, kwargs):
+                return op(*args, **kwargs)
             return op(*args, **kwargs) if is_about_memory(op) else without_strides(op, args, kwargs)

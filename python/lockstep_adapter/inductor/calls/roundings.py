@@ -123,6 +123,9 @@ class Roundings:
             self.floats = self.floats[:1]
         elif self.name == "multilabel_margin_loss_backward":
             self.operands = step.operands[:3]
+        # A degree is only truncated.
+        elif "polynomial" in self.name:
+            self.operands = [x for x in step.operands if x is not self.args[1]]
         # The relative errors of its operands, and of its results beside their own rounding.
         self.inner, self.extra = self.sizes(results)
         # A function of integers first makes floats of them.
@@ -172,8 +175,11 @@ class Roundings:
         for x in self.operands:
             if self.promotes and x.dtype != torch.bool:
                 wide[id(x)], inner = wide[id(x)].double(), F32_ROUNDING
+            # Near a root, a recurrence's errors are like one in its variable, also in a whole one.
+            elif "polynomial" in self.name and x is self.args[0]:
+                wide[id(x)] = wide[id(x)].double()
             if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in step.written):
-                wide[id(x)] = shadow.shaken(wide[id(x)] if self.promotes else shadow.wide(x), inner)
+                wide[id(x)] = shadow.shaken(shadow.wide(x) if is_inexact(x) else wide[id(x)], inner)
         if shadow.noise and self.name in GRID_SAMPLERS:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]

@@ -54,16 +54,18 @@ class Spoiler:
         if name in ORDERING and not step.arguments[1].get("stable") and len(results) == 2:
             self.break_ties(wide, results[1])
         # It takes several more runs of the op, which only a lasting departure is worth.
-        if not self.shadow.unlucky or step.written:
+        if not self.shadow.unlucky:
             return
         floats = [x for x in step.operands if is_inexact(x)]
-        formula = second_formula(step.op)
+        formula = None if step.written else second_formula(step.op)
         if formula and floats and not any(x.is_complex() for x in floats):
             for i, result in enumerate(results):
                 if result.is_floating_point():
                     self.allow_for(Derivative(result, floats, step.again(i, formula)))
-        if PICKS_ZEROS.search(name) and results[0].is_floating_point():
-            self.pick_other_zeros(results[0])
+        if PICKS_ZEROS.search(name):
+            for i, result in enumerate(results[: None if name.startswith("_foreach") else 1]):
+                if result.is_floating_point():
+                    self.pick_other_zeros(result, i)
 
     def spoil_undefined(self, result: torch.Tensor, place: int) -> None:
         (args, kwargs), again = self.step.arguments, self.step.again(place)
@@ -127,7 +129,7 @@ class Spoiler:
             other = (finite(view.abs()) + 1) * step * FAR
         view.copy_(torch.where(undefined, other, view))
 
-    def pick_other_zeros(self, result: torch.Tensor) -> None:
+    def pick_other_zeros(self, result: torch.Tensor, place: int) -> None:
         """Those of its decomposition, or of its operands' zeros taken in another order. A division
         or an angle makes much of that."""
         if not (result == 0).any() or self.shadow.loudness == 1:
@@ -136,7 +138,7 @@ class Spoiler:
         formula = decomposition_table.get(self.step.op) if is_louder else None
         change = torch.clone if is_louder else lambda x: torch.where(x == 0, -x, x)
         with suppress(RuntimeError, IndexError, AssertionError):
-            other, view = self.step.again(0, formula)(change), self.shadow.writable(result)
+            other, view = self.step.again(place, formula)(change), self.shadow.writable(result)
             view.copy_(torch.where((other == 0) & (view == 0), other, view))
 
     def turn_vectors(self, results: list[torch.Tensor]) -> None:

@@ -12,6 +12,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
+from .crossings import land_on_points
 from .formulas import COMPOUND, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
@@ -122,6 +123,9 @@ class Step:
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
+        picks_zeros = bool(PICKS_ZEROS.search(self.name))
+        if shadow.instead is not None or (shadow.unlucky and picks_zeros):
+            self.unwritten = {id(x): x.clone() for x in self.written}
         specials = self.specials() if shadow.instead is not None else None
         returned = self.op(*args, **kwargs)
         if self.name.startswith("_foreach"):
@@ -134,7 +138,6 @@ class Step:
         results += [x for x in self.written if not any(x is y for y in results)]
         shadow.drawn.follow(drew, self.operands, results, returned)
         shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
-        picks_zeros = bool(PICKS_ZEROS.search(self.name))
         shadow.either_zero.follow(picks_zeros, self.operands, results, returned)
         if not results:
             # Python computes on with a number, and carries its noise along.
@@ -194,7 +197,6 @@ class Step:
 
     def specials(self) -> Specials:
         """Call it before the op has written to an operand."""
-        self.unwritten = {id(x): x.clone() for x in self.written}
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
         return Specials(self.name, self.is_pointwise(), floats, self.numbers())
@@ -229,6 +231,8 @@ class Step:
             roundings.shake_operands(wide)
         if shadow.unlucky:
             round_for_each_reader(self, shadow, wide, results)
+        if abs(shadow.loudness) > 1 and not narrow:
+            land_on_points(self, shadow, wide, results)
         if "zeta" in self.name or "polygamma" in self.name:
             self.drop_far_fractions(wide)
         try:
