@@ -102,7 +102,9 @@ class FollowingTest(unittest.TestCase):
             "places": lambda y, bound: (y > bound).nonzero(),
             "length": lambda y, bound: [None] * len(y[y > bound]),
         }
-        ones = [lambda x, total=total: total(x.softmax(1)) for total in SUMS]
+        usual = lambda x: x.softmax(1).sum(1)
+        # Another order of the terms may tip as many rows up as down.
+        ones = usual, lambda x: (y := usual(x)).index_fill(0, y.argmin(), 1 + 2**-23)
         for name, form in forms.items():
             with self.subTest(name):
                 on_edge = [lambda x, f=f, form=form: form(f(x), 1) for f in ones]

@@ -5,7 +5,7 @@ import unittest
 from math import inf, nan
 
 import torch
-from judging import accepts
+from judging import accepts, share_of, verdict_on_gradients
 from torch._decomp import decomposition_table
 
 from lockstep_adapter.inductor.calls.call import Call
@@ -529,3 +529,32 @@ class RoundingTest(unittest.TestCase):
         moved = lambda x, n: function(x.double() * (1 + 2.0**-50), n)
         self.assertTrue(accepts(function, moved, x, n))
         self.assertFalse(accepts(function, lambda *x: function(*x) * (1 + 1e-9), x, n))
+
+    def test_a_terms_rounding_shrinks_with_its_factor(self):
+        x, y, small = torch.rand(3, 50, generator=torch.Generator().manual_seed(0)) + 1
+        for function in (
+            lambda x, y, small: torch.add(x, y / small, alpha=1e-6),
+            lambda x, y, small: torch.rsub(y / small, x + 9, alpha=1e-6),
+        ):
+            other = lambda *given, f=function: f(*given) * 1.001
+            self.assertFalse(accepts(function, other, x, y, small * 1e-6))
+
+    def test_a_determinants_gradient_is_judged_in_any_layout(self):
+        x = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))
+        functions = torch.det, lambda x: x.slogdet()[1]
+        for function, matrix in itertools.product(functions, (x, x.T, x[:4, :4], x[::2, ::2].T)):
+            doubled = lambda x, f=function: 2 * f(x) - f(x).detach()
+            verdict = verdict_on_gradients(function, doubled, matrix.detach().requires_grad_())
+            self.assertEqual((verdict.mismatch is None, share_of(verdict)), (False, 1))
+
+    def test_a_custom_op_is_not_taken_for_its_namesake(self):
+        def triple(x: torch.Tensor) -> torch.Tensor:
+            return x * 3
+
+        x = torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
+        for name in ("fused_softmax", "slerp", "layer_norm_fwd", "pow", "fill_empty", "sort"):
+            with self.subTest(name):
+                op = torch.library.custom_op(f"rounding::{name}", triple, mutates_args=())
+                function = lambda x, op=op: op(x.sin())
+                self.assertTrue(accepts(function, lambda x: x.double().sin().mul(3).float(), x))
+                self.assertFalse(accepts(function, lambda x: x.sin() * 3.001, x))

@@ -13,7 +13,7 @@ from torch._decomp import decomposition_table
 aten = torch.ops.aten
 
 
-@torch.library.custom_op("spoiling::rms_norm", mutates_args=())
+@torch.library.custom_op("aten::rms_norm_as_on_a_gpu", mutates_args=())
 def rms_norm_as_on_a_gpu(x: torch.Tensor) -> torch.Tensor:
     return x / (x.var(-1, correction=0, keepdim=True) + x.mean(-1, keepdim=True) ** 2).sqrt()
 

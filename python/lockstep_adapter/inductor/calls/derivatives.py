@@ -15,6 +15,7 @@ from torch._decomp import decomposition_table
 
 from .formulas import HUGE_IN_F32
 from .noise import equal, finite
+from .tensors import name_of
 from .undefined import Again
 
 # Of a term as large as the incoming gradient times the largest operand.
@@ -22,7 +23,7 @@ MOST_ROUNDING = 16 * 2.0**-24
 
 
 def second_formula(op: Any) -> Any:
-    return decomposition_table.get(op) if "backward" in op._opname else None
+    return decomposition_table.get(op) if "backward" in name_of(op) else None
 
 
 def largest(*tensors: torch.Tensor) -> float:

@@ -14,8 +14,9 @@ from torch.utils._pytree import tree_map_only
 
 from .ambient import generator_states, same_states
 from .control_flow import is_tracing
+from .formulas import FACTORS_BY_LAYOUT
 from .shadow import written_arguments
-from .tensors import is_plain, tensors_in
+from .tensors import is_plain, name_of, tensors_in
 
 # The filling is a large, finite number in every dtype.
 FENCE_BYTES, FILLING = 4096, 0x7A
@@ -44,7 +45,9 @@ def filling_new_tensors() -> Iterator[None]:
 
 
 def is_about_memory(op: Any) -> bool:
-    return torch.Tag.view_copy in op.tags or "strided" in op._opname or "empty" in op._opname
+    name = name_of(op)
+    by_name = "strided" in name or "empty" in name or name in FACTORS_BY_LAYOUT
+    return by_name or torch.Tag.view_copy in op.tags
 
 
 def only_fills_outs(op: Any, args: Any, kwargs: Any) -> bool:
@@ -94,7 +97,7 @@ class Fence(TorchDispatchMode):
         is_op = isinstance(op, torch._ops.OpOverload) and not is_tracing()
         with filling_new_tensors():
             kwargs = kwargs or {}
-            if not is_op or op.is_view or op._opname in HIDDEN_VIEWS:
+            if not is_op or op.is_view or name_of(op) in HIDDEN_VIEWS:
                 return op(*args, **kwargs)
             if not written_arguments(op):
                 args, kwargs = tree_map_only(torch.Tensor, fenced, (args, kwargs))

@@ -24,6 +24,8 @@ ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
 NORM = re.compile("(layer|batch|group)_norm(?!.*backward)")
 # They add up max(0, x), and whether that passes a NaN on is not said.
 HINGED = re.compile("^multi(label)?_margin_loss(_forward)?$")
+# Of a contiguous matrix they factor the transpose, and their backward pass counts on that.
+FACTORS_BY_LAYOUT = ("_linalg_det", "_linalg_slogdet", "_linalg_solve_ex")
 HUGE_IN_F32, HUGE_IN_F64 = 1e15, 1e77
 # No product of two numbers overflows after this.
 SCALE_OF_F64 = 2.0**-520

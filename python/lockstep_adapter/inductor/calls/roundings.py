@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 
 from .formulas import ADDS_IN_PLACE, NORM
 from .noise import finite
-from .tensors import is_inexact
+from .tensors import is_inexact, named_arguments
 from .undefined import Again
 from .wide import WideMemory
 
@@ -103,11 +103,16 @@ def round_for_each_reader(
 
 def leave_terms_unrounded(step: Step, shadow: WideMemory, results: list[torch.Tensor]) -> None:
     """A fused multiply-add takes a product before it is rounded, so `x * a - x * a` need not be 0."""
+    given = named_arguments(step.op, *step.arguments)
+    terms = ("other", "self") if step.name == "rsub" else ("self", "other")
     for result in filter(is_inexact, results):
-        for x in filter(is_inexact, step.operands):
-            is_term = x.dtype == result.dtype and all(x is not y for y in step.written)
+        for name, factor in zip(terms, (1, abs(given.get("alpha", 1)))):
+            x = given[name]
+            is_term = (
+                is_inexact(x) and x.dtype == result.dtype and all(x is not y for y in step.written)
+            )
             if is_term and torch._debug_has_internal_overlap(result) != 1:
-                size = finite((wide := shadow.wide(x)).abs()) * (wide != x)
+                size = finite((wide := shadow.wide(x)).abs() * factor) * (wide != x)
                 view, errors = shadow.writable(result), shadow.errors(result, rounding_within(x))
                 view.copy_(torch.where(size > 0, view + errors * size, view))
 
@@ -148,7 +153,7 @@ class Roundings:
             return 0, 0
         largest = max(floats, key=torch.Tensor.numel)
         inner = rounding_within(largest)
-        is_op = isinstance(self.step.op, torch._ops.OpOverload)
+        is_opaque = not self.name or not isinstance(self.step.op, torch._ops.OpOverload)
         if largest.dim() and not self.step.is_pointwise() and self.name not in COPIES:
             fewest = min(max(x.numel(), 1) for x in results)
             terms = max(largest.numel() // fewest, self.length_of_axis(largest))
@@ -164,7 +169,7 @@ class Roundings:
         if "polynomial" in self.name:
             inner *= ERROR_OF_RECURRENCE
         extra = max(inner, F32_ROUNDING * has_f32_constant(self.name, largest.device))
-        if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
+        if "attention" in self.name or is_opaque or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
             inner = max(inner, TF32_ROUNDING)

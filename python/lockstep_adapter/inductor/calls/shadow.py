@@ -26,7 +26,7 @@ from .control_flow import is_tracing, plain_form
 from .kernels import LAUNCH
 from .ledger import Ledger
 from .step import Step
-from .tensors import is_dense, named_arguments, tensors_in
+from .tensors import is_dense, name_of, named_arguments, tensors_in
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
@@ -45,7 +45,7 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
 
 def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     given = named_arguments(op, args, kwargs)
-    return given.get("training") is False or bool(re.search("backward|_no_", op._opname))
+    return given.get("training") is False or bool(re.search("backward|_no_", name_of(op)))
 
 
 class Shadow(TorchDispatchMode, Ledger):
@@ -97,7 +97,7 @@ class Shadow(TorchDispatchMode, Ledger):
     def dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
         self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
-        name = op._opname if is_op else op.__name__
+        name = name_of(op) if is_op else op.__name__
         operands = tensors_in((args, kwargs))
         # Such a subclass makes ops on plain tensors of it, which come back here.
         if is_op and any(map(is_traceable_wrapper_subclass, operands)):

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .crossings import land_on_points
-from .formulas import COMPOUND, Specials, is_maximum_norm
+from .formulas import COMPOUND, FACTORS_BY_LAYOUT, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
 from .roundings import (
@@ -80,6 +80,8 @@ class Step:
             return wide_dtype(x) if widen and isinstance(x, torch.dtype) else x
 
         args, kwargs = tree_map(convert, self.arguments)
+        if self.name in FACTORS_BY_LAYOUT and not self.operands[0].is_contiguous():
+            args = args[0].mT.contiguous().mT, *args[1:]
         return self.op(*args, **kwargs | ({"dtype": dtype} if dtype else {}))
 
     def generator(self) -> torch.Generator | None:

@@ -12,6 +12,11 @@ from torch.utils._pytree import tree_leaves
 from .origins import Hazard
 
 
+def name_of(op: Any) -> str:
+    """Rules go by it. A custom op has none, since it may do anything under any name."""
+    return str(op._opname) if op.namespace in ("aten", "prims") else ""
+
+
 def named_arguments(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
     return dict(zip((x.name for x in op._schema.arguments), args), **kwargs)
 

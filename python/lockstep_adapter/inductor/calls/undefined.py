@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .tensors import named_arguments
+from .tensors import name_of, named_arguments
 
 aten = torch.ops.aten
 # Gives the result that the op has once each of its tensors of floats has been through a function,
@@ -70,7 +70,7 @@ def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.
 
 def has_stray_index(op: Any, args: Any) -> bool:
     """An op that calls itself unsafe leaves it to its caller to keep indices in range."""
-    lists = [x for x in args if isinstance(x, list)] if op._opname.startswith("_unsafe") else []
+    lists = [x for x in args if isinstance(x, list)] if name_of(op).startswith("_unsafe") else []
     pairs = zip(lists[0], args[0].shape) if lists and torch.is_tensor(args[0]) else []
     return any(torch.is_tensor(x) and bool(((x < -n) | (x >= n)).any()) for x, n in pairs)
 
@@ -104,7 +104,7 @@ def spoilt_by_neighbours(op: Any, args: Any, result: torch.Tensor) -> torch.Tens
     # Along an axis that keeps its size, eager only copies.
     for axis in (i for i in range(2, spoilt.dim()) if spoilt.shape[i] == result.shape[i]):
         places, own = torch.arange(size := spoilt.shape[axis], device=spoilt.device), spoilt
-        for step in (-1, 1, 2) if "cubic" in op._opname else (1,):
+        for step in (-1, 1, 2) if "cubic" in name_of(op) else (1,):
             spoilt = spoilt | own.index_select(axis, (places + step).clamp(0, size - 1))
     return op(torch.where(spoilt, math.nan, 0).to(args[0].dtype), *args[1:]).isnan()
 
@@ -142,9 +142,9 @@ def depends_on_order(factors: list[Any], divides: bool, result: torch.Tensor) ->
 def divides_zero_by_zero(op: Any, args: Any, result: torch.Tensor) -> torch.Tensor | None:
     """A batch norm's channels of equal elements, with no epsilon. Eager takes that for 0."""
     given = named_arguments(op, args, {})
-    if "batch" not in op._opname or given.get("eps") != 0 or not result.numel():
+    if "batch" not in name_of(op) or given.get("eps") != 0 or not result.numel():
         return None
-    if not given.get("training", "_no_" not in op._opname):
+    if not given.get("training", "_no_" not in name_of(op)):
         return None
     least, most = args[0].movedim(1, 0).flatten(1).aminmax(dim=1)
     return (least == most).view(-1, *[1] * max(result.dim() - 2, 0)).expand(result.shape)
@@ -154,7 +154,7 @@ def undefined_in(
     op: Any, args: Any, kwargs: Any, result: torch.Tensor, again: Again
 ) -> torch.Tensor | None:
     """For a foreach op, the arguments are those of this result."""
-    name = op._opname.removeprefix("_foreach_")
+    name = name_of(op).removeprefix("_foreach_")
     name = name.strip("_") if name.endswith("_") else name
     is_integer = not (
         result.is_floating_point() or result.is_complex() or result.dtype == torch.bool
