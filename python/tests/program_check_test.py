@@ -165,7 +165,33 @@ except torch._dynamo.exc.BackendCompilerFailed:
         signature, lines = self.findings(program % 2)["f"]
         self.assertIn("ZeroDivisionError", signature)
         self.assertIn("the graph at program.py", lines)
-        self.assertIn("caught", self.lockstep(0, "check", *self.program(program % 7)))
+        said = self.lockstep(2, "check", *self.program(program % 7))
+        self.assertIn("uncompiled it raises IndexError", said)
+        unbacked = "torch._dynamo.decorators.mark_unbacked(x := torch.ones(3), 0)\ntry:"
+        text = (program % 2).replace("(torch.ones(3),", "(x,").replace("try:", unbacked)
+        self.assertIn("ZeroDivisionError", self.findings(text)["f"][0])
+
+    def test_a_backward_pass_that_ends_between_two_graphs_gives_no_wrong_value(self):
+        program = """
+class Raises(torch.autograd.Function):
+    forward = staticmethod(lambda _, y: y.clone())
+    backward = staticmethod(lambda *_: 1 / 0)
+def backend(graph, inputs):
+    return first(Raises.apply)(graph, inputs) if %s and "sin" in graph.code else graph.forward
+def f(x, weight):
+    hidden = x.sin()
+    torch._dynamo.graph_break()
+    return (hidden * weight).sum()
+x, weight = (torch.randn(4, requires_grad=True) for _ in range(2))
+%s
+try:
+    torch.compile(f, backend=backend)(x, weight).backward()
+except ZeroDivisionError:
+    print("caught")
+"""
+        self.assertIn("ZeroDivisionError", self.findings(program % (True, ""))["f"][0])
+        guarded = program % (False, "weight.register_hook(lambda _: 1 / 0)")
+        self.assertIn("caught", self.lockstep(0, "check", *self.program(guarded)))
 
     def test_an_error_of_dynamo_is_no_pass_there(self):
         program = """
@@ -205,6 +231,17 @@ DOUBLE_BACKWARD = """
 x = torch.ones(2, requires_grad=True)
 y = torch.compile(lambda x: x.sin(), backend="eager")(x)
 torch.autograd.grad(y.sum(), x, create_graph=True)
+"""
+# The result is exact, and its gradient is all rounding errors.
+NOISY_GRADIENT = """
+class Lossy(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x * 2)
+    backward = staticmethod(lambda _, gradient: gradient * 0.7 + 1e9 - 1e9 + 1)
+def backend(graph, _):
+    return lambda x: graph.forward(2 * x - x.detach())
+def f(x):
+    return Lossy.apply(x)
+torch.compile(f, backend=backend)(torch.ones(9, requires_grad=True)).sum().backward()
 """
 HIDDEN_STATE = """
 import contextvars, functools, threading, time, weakref
@@ -265,6 +302,20 @@ class SoundTest(CommandTest):
         self.lockstep(0, "check", *program)
         self.assertEqual(self.stdout[: len(plain)], plain)
 
+    def test_a_graph_that_raises_leaves_no_context_open(self):
+        program = self.program("""
+def f(x, i):
+    open("log", "a").close()
+    with torch.autocast("cpu"):
+        return torch.vmap(lambda row: row.sin()[i])(x)
+try:
+    torch.compile(f, backend="aot_eager")(torch.ones(3, 4), torch.tensor([9, 1]))
+except IndexError:
+    print(torch._C._functorch.peek_interpreter_stack(), torch.is_autocast_enabled("cpu"))
+    print(torch.autocast_increment_nesting())
+""")
+        self.assertIn("None False\n1\n", self.lockstep(0, "check", *program))
+
     def test_draws_of_inductors_own_are_no_finding(self):
         text = "torch.compile(lambda x: F.dropout(x).exp())(torch.randn(9, requires_grad=True))"
         self.assertEqual(
@@ -296,6 +347,7 @@ if not sys.argv[1:]:
             ("", [], "compiled nothing"),
             (call + "raise SystemExit(4)", [], "ended with exit code 4"),
             (DOUBLE_BACKWARD, [], "the higher derivatives"),
+            (NOISY_GRADIENT, [], "the gradients of"),
             (
                 call + "torch.vmap(torch.compile(torch.sin, backend='eager'))(torch.ones(2))",
                 [],

@@ -74,6 +74,32 @@ def under_autocast(dtypes: dict[str, torch.dtype]) -> Iterator[None]:
         yield
 
 
+def autocast_depth() -> int:
+    torch.autocast_increment_nesting()
+    return int(torch.autocast_decrement_nesting())
+
+
+@contextmanager
+def unwinding() -> Iterator[None]:
+    """A graph enters and leaves contexts by plain calls, so one that raises leaves them open."""
+    functorch, forward_ad = torch._C._functorch, torch.autograd.forward_ad
+    transforms, level = functorch.get_dynamic_layer_stack_depth(), forward_ad._current_level
+    depth, caches = autocast_depth(), torch.is_autocast_cache_enabled()
+    casts = {x: (torch.is_autocast_enabled(x), torch.get_autocast_dtype(x)) for x in DEVICES}
+    try:
+        yield
+    finally:
+        functorch.pop_dynamic_layer_stack_and_undo_to_depth(transforms)
+        while forward_ad._current_level > level:
+            forward_ad.exit_dual_level()
+        while autocast_depth() > depth:
+            torch.autocast_decrement_nesting()
+        torch.set_autocast_cache_enabled(caches)
+        for device, (is_on, dtype) in casts.items():
+            torch.set_autocast_enabled(device, is_on)
+            torch.set_autocast_dtype(device, dtype)
+
+
 @dataclass
 class Ambient:
     grad: bool = field(default_factory=torch.is_grad_enabled)
@@ -88,6 +114,7 @@ class Ambient:
         with ExitStack() as stack:
             stack.callback(Draws().put_back)
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+            stack.enter_context(unwinding())
             self.draws.put_back()
             torch.set_default_dtype(self.default_dtype)
             stack.enter_context(torch.inference_mode(self.inference and inference))

@@ -98,6 +98,11 @@ class Backward:
         try:
             with self.judge.board.judged():
                 return usual(*args, **options)
+        except BaseException:
+            for _, tap, _, _ in waiting.values():
+                # It may have ended between two of the call's nodes.
+                tap.finished -= any(tap.waiting.values())
+            raise
         finally:
             self.judge.status.set_under_way(0, "")
             overrun = self.judge.board.overrun()
@@ -148,8 +153,13 @@ class Backward:
             raise Hazard(f"the eager backward pass raises {type(error).__name__}: {error}")
         if problem := judge_errors(None, judge.board.overrun() or outcome.error):
             return judge.found(held, problem)
-        judge.status.settle((held.site.name, WHAT), "")
-        judge.compare(held, reference, outcome)
+        self.compare(held, reference, outcome)
+
+    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> None:
+        if held.graph_calls:
+            # From now on, each of its graphs answers for its own.
+            self.judge.status.settle((held.site.name, WHAT), "")
+        self.judge.compare(held, reference, outcome)
 
     def finish(
         self, held: Held, tap: Tap, written: set[str], draws: list[torch.Tensor], partial: bool
@@ -194,5 +204,4 @@ class Backward:
                 pair if pair & results.keys() != pair & reference.eager.results.keys() else set()
             )
         reference.left_out = unknown
-        self.judge.status.settle((held.site.name, WHAT), "")
-        self.judge.compare(held, reference, Outcome(results, draws=draws))
+        self.compare(held, reference, Outcome(results, draws=draws))

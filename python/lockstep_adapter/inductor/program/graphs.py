@@ -104,8 +104,17 @@ class FailedCompile:
 
 def first_inputs_of(module: GraphModule) -> list[Any]:
     """Those of the call for which Dynamo has just made the graph."""
-    given = [node.meta["grapharg"].example for node in module.graph.find_nodes(op="placeholder")]
-    return [x.node.hint if isinstance(x, (torch.SymInt, torch.SymFloat)) else x for x in given]
+    given = [node.meta["grapharg"] for node in module.graph.find_nodes(op="placeholder")]
+    examples = {text_of(x.source): x.example for x in given}
+
+    def value_of(source: Any, x: Any) -> Any:
+        # An unbacked size has no hint.
+        if isinstance(source, TensorPropertySource) and text_of(source.base) in examples:
+            read = getattr(examples[text_of(source.base)], PROPERTIES[source.prop])
+            return read() if source.idx is None else read(source.idx)
+        return x.node.hint if isinstance(x, (torch.SymInt, torch.SymFloat)) else x
+
+    return [value_of(x.source, x.example) for x in given]
 
 
 class Converter:

@@ -266,29 +266,27 @@ class Watcher:
         self.local.graphs_run = ()
         if turn is not None:
             return self.check(Held(number, name, site, turn, [*self.history]))
+        has_failed = False
         with self.within(site, by_graph=wanted), self.status.running(number, name):
             try:
-                returned = site.compiled(*args, **kwargs)
+                return site.compiled(*args, **kwargs)
             except Exception as error:
-                if wanted:
-                    self.judge_compilers_error(site, error)
+                has_failed = wanted and self.judge_compilers_error(site, error)
                 raise
             finally:
+                self.status.checked += wanted and bool(self.local.graphs_run or has_failed)
                 self.local.failed = None
-        self.status.checked += wanted and bool(self.local.graphs_run)
-        self.status.write_now()
-        return returned
 
-    def judge_compilers_error(self, site: Site, error: Exception) -> None:
-        """Of a function that is checked graph by graph. Its graphs' own errors are judged already."""
+    def judge_compilers_error(self, site: Site, error: Exception) -> bool:
+        """For a function that is checked graph by graph. Tells whether a graph's compile has failed."""
         if (failed := self.local.failed) and failed.error is error:
             with self.one_at_a_time, suppress(type(error)):
-                self.call_graph(failed.graph, failed.raise_again, failed.inputs)
-            self.status.checked += 1
-        elif isinstance(error, TorchDynamoException):
+                self.call_graph(failed.graph, failed.raise_again, failed.inputs, has_failed=True)
+            return True
+        if isinstance(error, TorchDynamoException):
             why = f"Dynamo raises {type(error).__name__}, and it cannot be run uncompiled"
             self.status.leave_unjudged(site.name, "a call", why)
-        self.status.write_now()
+        return False
 
     def prepare(self, site: Site, args: Any, kwargs: Any) -> Turn | None:
         """None if the function cannot be run twice, so that its graphs are checked instead."""
@@ -314,14 +312,18 @@ class Watcher:
             f"{site.name} is checked graph by graph, which leaves out Dynamo's own work, since {reason}"
         )
 
-    def call_graph(self, graph: Graph, compiled: Function, args: Any) -> Any:
+    def call_graph(
+        self, graph: Graph, compiled: Function, args: Any, has_failed: bool = False
+    ) -> Any:
         site, held = self.local.site, None
         assert site
         with self.careful(site, f"the graph at {graph.place}"):
             if "c10d" in graph.module.code:
                 raise Hazard("it communicates with other processes")
             turn = Turn(Call(graph.module.forward, args, {}, self.copies, graph.names))
-            turn.reference()
+            # That need not be the program's own error, since not every graph runs by itself.
+            if (error := turn.reference().eager.error) and has_failed:
+                raise Hazard(f"its compile fails, and uncompiled it raises {type(error).__name__}")
             made = [*self.frames.get(graph.code, []), GraphCall(graph, turn.call)]
             if self.scope.replays and all(one.graph is not graph for one in made[:-1]):
                 self.frames[graph.code] = made[-MOST_CALLS:]
