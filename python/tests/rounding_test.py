@@ -5,7 +5,7 @@ import unittest
 from math import inf, nan
 
 import torch
-from judging import accepts, share_of, verdict_on_gradients
+from judging import accepts, share_of, verdict_on, verdict_on_gradients
 from torch._decomp import decomposition_table
 
 from lockstep_adapter.inductor.calls.call import Call
@@ -558,3 +558,20 @@ class RoundingTest(unittest.TestCase):
                 function = lambda x, op=op: op(x.sin())
                 self.assertTrue(accepts(function, lambda x: x.double().sin().mul(3).float(), x))
                 self.assertFalse(accepts(function, lambda x: x.sin() * 3.001, x))
+
+    def test_gelu_has_the_error_of_its_erf_and_no_more_in_any_layout(self):
+        gelu = torch.nn.functional.gelu
+        x = torch.linspace(-9, 3, 400).view(20, 20)[:, :10]
+        verdict = verdict_on(gelu, lambda x: gelu(x.contiguous()), x)
+        self.assertIsNone(verdict.mismatch)
+        self.assertGreater(share_of(verdict), 0.9)
+        self.assertFalse(accepts(gelu, lambda x: gelu(x) * 1.001, x))
+
+    def test_what_a_view_leaves_out_is_judged_where_an_op_reads_it(self):
+        x = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))[1:4, 1:4]
+        for function in (
+            lambda x: torch.as_strided_copy(x, (4, 4), (4, 1)),
+            lambda x: torch.as_strided_scatter(x, x[0] * 2, (3,), (2,)),
+        ):
+            verdict = verdict_on(function, lambda x, f=function: f(x).mul_(1.001), x)
+            self.assertEqual((verdict.mismatch is None, share_of(verdict)), (False, 1))

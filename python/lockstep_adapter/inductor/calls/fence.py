@@ -15,8 +15,9 @@ from torch.utils._pytree import tree_map_only
 from .ambient import generator_states, same_states
 from .control_flow import is_tracing
 from .formulas import FACTORS_BY_LAYOUT
+from .noise import finite
 from .shadow import written_arguments
-from .tensors import is_plain, name_of, tensors_in
+from .tensors import is_inexact, is_plain, name_of, tensors_in
 
 # The filling is a large, finite number in every dtype.
 FENCE_BYTES, FILLING = 4096, 0x7A
@@ -59,6 +60,15 @@ def only_fills_outs(op: Any, args: Any, kwargs: Any) -> bool:
     return all(sum(torch._C._is_alias_of(x, y) for y in operands) == 1 for x in outs)
 
 
+def only_rounds(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Another layout may get another kernel, which is no reason to doubt the first."""
+    if not (is_inexact(a) and a.numel()):
+        return False
+    share = min(torch.finfo(a.dtype).eps ** 0.5, 0.01)
+    typical = float(finite(a.abs()).median())
+    return torch.allclose(a, b, share, share * typical, equal_nan=True)
+
+
 def without_strides(op: Any, args: Any, kwargs: Any) -> Any:
     """Its results in their usual layouts, with the values that contiguous operands give."""
     operands = tensors_in((args, kwargs))
@@ -74,7 +84,7 @@ def without_strides(op: Any, args: Any, kwargs: Any) -> Any:
             # Bytes are a vendor's notes for its backward pass, which gets the same strides.
             is_value = is_plain(result) and result.dtype != torch.uint8
             is_value = is_value and torch._debug_has_internal_overlap(result) != 1
-            if is_value and result.shape == value.shape:
+            if is_value and result.shape == value.shape and not only_rounds(result, value):
                 result.copy_(value)
     return returned
 

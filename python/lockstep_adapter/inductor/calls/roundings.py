@@ -22,7 +22,7 @@ ERROR_PER_ROOT_OF_LENGTH = 1 / 6
 # If its terms are alike, so are their roundings, and it grows with the length itself.
 ERROR_PER_LENGTH, LONGEST_CHAIN = 1 / 16, 1 << 15
 # ATen's vector code approximates it with an absolute error, also near 0.
-ERROR_OF_ERF = 1.5e-7
+ERROR_OF_ERF, LARGEST_FOR_ERF = 1.5e-7, 8
 # A polynomial's recurrence rounds several terms at each degree.
 ERROR_OF_RECURRENCE = 8
 # A small cubic weight is what is left of terms about so large.
@@ -234,8 +234,8 @@ class Roundings:
                     # A product's error goes by its modulus, however small one of its parts is.
                     view.add_(shadow.errors(view, error) * finite(view) * 1j)
                 self.round_subnormals(view, torch.finfo(result.dtype).tiny, error)
-                if self.name.strip("_") in ("erf", "foreach_erf") and result.dtype != torch.float64:
-                    view.add_(shadow.errors(view, ERROR_OF_ERF))
+                if result.dtype != torch.float64 and (factor := self.factor_of_erf()) is not None:
+                    view.add_(shadow.errors(view, ERROR_OF_ERF) * factor)
         is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
         if (is_cubic_grid or self.name == "upsample_bicubic2d") and floats and self.args[0].numel():
             self.round_cubic_weights(self.args[0], floats[0])
@@ -250,6 +250,14 @@ class Roundings:
             view.mul_(1 + shadow.errors(view, F32_ROUNDING) * is_least)
         if NORM.search(self.name) and len(floats) > 2 and floats[1].numel():
             self.round_mean(*floats[:3])
+
+    def factor_of_erf(self) -> torch.Tensor | float | None:
+        name = self.name.strip("_")
+        if name in ("gelu", "gelu_backward") and not self.step.written:
+            # Far out, the approximation is exact.
+            first, x = (self.shadow.wide(self.args[i]) for i in (0, -1))
+            return finite(first) * (x.abs() < LARGEST_FOR_ERF) / 2
+        return 1 if name in ("erf", "foreach_erf") else None
 
     def round_subnormals(self, view: torch.Tensor, least_normal: float, error: float) -> None:
         """Their error does not shrink with them, up to their own size. It changes no sign."""

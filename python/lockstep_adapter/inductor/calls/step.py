@@ -33,6 +33,8 @@ from .wide import Noise, wide_dtype
 
 # They take as many values as a mask chooses.
 FILLS_MASK = re.compile("index_put|masked_scatter")
+# They move the elements of their operand's memory, also those that it leaves out.
+READS_MEMORY = ("as_strided_copy", "as_strided_scatter")
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -121,7 +123,8 @@ class Step:
             # The first runs keep to eager's shapes, and so measure what follows more sharply.
             if shadow.readings.takes_shadow() and (shadow.unlucky or shadow.as_eager):
                 shadow.reveal(x)
-        wide = {id(x): shadow.writable(x) for x in self.written}
+        whole = self.operands[:1] if self.name in READS_MEMORY else []
+        wide = {id(x): shadow.writable(x) for x in (*self.written, *whole)}
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
@@ -299,7 +302,7 @@ class Step:
         self, wide: dict[int, torch.Tensor], results: list[torch.Tensor], dtype: Any
     ) -> bool:
         """Whether its results fit their dtypes, given operands that fit theirs."""
-        if not any(map(is_inexact, results)):
+        if not any(map(is_inexact, results)) or self.name in READS_MEMORY:
             return True
         # Another formula may round on its way to a result that fits.
         is_compound = COMPOUND.search(self.name.strip("_")) or "fft" in self.name
