@@ -193,6 +193,21 @@ except ZeroDivisionError:
         guarded = program % (False, "weight.register_hook(lambda _: 1 / 0)")
         self.assertIn("caught", self.lockstep(0, "check", *self.program(guarded)))
 
+    def test_what_a_backward_pass_has_given_before_its_error_is_judged(self):
+        found = self.findings("""
+def f(x, unused):
+    return x.sin().sum(), unused.cos()
+f = torch.compile(f, backend=first(lambda y: 2 * y - y.detach() if y > 0 else y))
+x, unused = (torch.ones(4, requires_grad=True) for _ in range(2))
+for sign in (-1, 1):
+    (given := x * sign).register_hook(lambda _: 1 / 0)
+    try:
+        f(given, unused)[0].backward()
+    except ZeroDivisionError:
+        pass
+""")
+        self.assertIn("call 2 of f", found["f"][1])
+
     def test_an_error_of_dynamo_is_no_pass_there(self):
         program = """
 def f(x):
@@ -242,6 +257,10 @@ def backend(graph, _):
 def f(x):
     return Lossy.apply(x)
 torch.compile(f, backend=backend)(torch.ones(9, requires_grad=True)).sum().backward()
+"""
+WRITTEN_VIEW = """
+f = torch.compile(lambda x: x.sin().view(2, 4), backend="eager")
+f(torch.ones(8, requires_grad=True)).relu_().sum().backward()
 """
 HIDDEN_STATE = """
 import contextvars, functools, threading, time, weakref
@@ -304,23 +323,25 @@ class SoundTest(CommandTest):
 
     def test_a_graph_that_raises_leaves_no_context_open(self):
         program = self.program("""
+from torch.nn.attention import SDPBackend, sdpa_kernel
 def f(x, i):
     open("log", "a").close()
-    with torch.autocast("cpu"):
-        return torch.vmap(lambda row: row.sin()[i])(x)
+    with torch.autocast("cpu"), sdpa_kernel(SDPBackend.MATH):
+        return torch.vmap(torch.func.grad(lambda row: row.sin()[i].sum()))(x)
 try:
     torch.compile(f, backend="aot_eager")(torch.ones(3, 4), torch.tensor([9, 1]))
 except IndexError:
     print(torch._C._functorch.peek_interpreter_stack(), torch.is_autocast_enabled("cpu"))
-    print(torch.autocast_increment_nesting())
+    print(torch.autocast_increment_nesting(), torch.backends.cuda.flash_sdp_enabled())
+    print(torch._C._autograd._saved_tensors_hooks_is_enabled())
 """)
-        self.assertIn("None False\n1\n", self.lockstep(0, "check", *program))
+        self.assertIn("None False\n1 True\nTrue\n", self.lockstep(0, "check", *program))
 
     def test_draws_of_inductors_own_are_no_finding(self):
-        text = "torch.compile(lambda x: F.dropout(x).exp())(torch.randn(9, requires_grad=True))"
-        self.assertEqual(
-            self.json(0, "check", *self.program(text + ".sum().backward()"))["judged"], 1
-        )
+        text = "f = torch.compile(lambda x: F.dropout(x).exp())\nx = torch.randn(9, requires_grad=True)\n"
+        step = "f(x).sum().backward()"
+        self.assertEqual(self.json(0, "check", *self.program(text + step))["judged"], 1)
+        self.lockstep(0, "check", *self.program(f"{text}f(x)\n{step}"))
 
     def test_every_leaves_out_calls_but_no_new_shape(self):
         self.environment["MINE"] = ""
@@ -348,6 +369,7 @@ if not sys.argv[1:]:
             (call + "raise SystemExit(4)", [], "ended with exit code 4"),
             (DOUBLE_BACKWARD, [], "the higher derivatives"),
             (NOISY_GRADIENT, [], "the gradients of"),
+            (WRITTEN_VIEW, [], "a view that was written to"),
             (
                 call + "torch.vmap(torch.compile(torch.sin, backend='eager'))(torch.ones(2))",
                 [],

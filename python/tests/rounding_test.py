@@ -575,3 +575,21 @@ class RoundingTest(unittest.TestCase):
         ):
             verdict = verdict_on(function, lambda x, f=function: f(x).mul_(1.001), x)
             self.assertEqual((verdict.mismatch is None, share_of(verdict)), (False, 1))
+
+    def test_a_custom_op_may_mix_dtypes_and_add_to_its_out(self):
+        library = torch.library.Library("mixing", "DEF")
+        library.define("add_cosine(Tensor x, Tensor angle, *, Tensor(a!) out) -> Tensor(a!)")
+        library.impl("add_cosine", lambda x, angle, *, out: out.add_(x * angle.cos()), "CPU")
+        function = lambda x, angle: torch.ops.mixing.add_cosine(x.T, angle, out=x.clone())
+        given = torch.linspace(1, 2, 64).view(8, 8).bfloat16(), torch.arange(1500.0, 1508)
+        self.assertFalse(accepts(function, lambda *x: function(*x) * 1.1, *given))
+
+    def test_a_lazily_conjugated_operand_gets_no_more_noise(self):
+        z = torch.randn(6, 6, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+        for function in (
+            lambda z: z @ z.mH,
+            torch.linalg.pinv,
+            lambda z: torch.vdot(z[0], z[1].conj()),
+        ):
+            self.assertTrue(accepts(function, lambda z, f=function: f(z.cdouble()).cfloat(), z))
+            self.assertFalse(accepts(function, lambda z, f=function: f(z) * 1.001, z))

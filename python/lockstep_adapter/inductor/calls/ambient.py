@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-DEVICES = ("cpu", "cuda")
+from .unwinding import DEVICES, unwinding
 
 
 def generators() -> list[torch.Generator]:
@@ -72,32 +72,6 @@ def under_autocast(dtypes: dict[str, torch.dtype]) -> Iterator[None]:
         for device in {*dtypes, *autocasts()}:
             stack.enter_context(torch.autocast(device, dtypes.get(device), device in dtypes, False))
         yield
-
-
-def autocast_depth() -> int:
-    torch.autocast_increment_nesting()
-    return int(torch.autocast_decrement_nesting())
-
-
-@contextmanager
-def unwinding() -> Iterator[None]:
-    """A graph enters and leaves contexts by plain calls, so one that raises leaves them open."""
-    functorch, forward_ad = torch._C._functorch, torch.autograd.forward_ad
-    transforms, level = functorch.get_dynamic_layer_stack_depth(), forward_ad._current_level
-    depth, caches = autocast_depth(), torch.is_autocast_cache_enabled()
-    casts = {x: (torch.is_autocast_enabled(x), torch.get_autocast_dtype(x)) for x in DEVICES}
-    try:
-        yield
-    finally:
-        functorch.pop_dynamic_layer_stack_and_undo_to_depth(transforms)
-        while forward_ad._current_level > level:
-            forward_ad.exit_dual_level()
-        while autocast_depth() > depth:
-            torch.autocast_decrement_nesting()
-        torch.set_autocast_cache_enabled(caches)
-        for device, (is_on, dtype) in casts.items():
-            torch.set_autocast_enabled(device, is_on)
-            torch.set_autocast_dtype(device, dtype)
 
 
 @dataclass

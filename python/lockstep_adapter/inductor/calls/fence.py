@@ -17,7 +17,7 @@ from .control_flow import is_tracing
 from .formulas import FACTORS_BY_LAYOUT
 from .noise import finite
 from .shadow import written_arguments
-from .tensors import is_inexact, is_plain, name_of, tensors_in
+from .tensors import heeding_lazy_signs, is_inexact, is_plain, name_of, tensors_in
 
 # The filling is a large, finite number in every dtype.
 FENCE_BYTES, FILLING = 4096, 0x7A
@@ -54,7 +54,8 @@ def is_about_memory(op: Any) -> bool:
 def only_fills_outs(op: Any, args: Any, kwargs: Any) -> bool:
     """Whether it writes to `out` arguments alone, each in memory of its own."""
     written, operands = written_arguments(op), tensors_in((args, kwargs))
-    if not all(op._schema.arguments[i].is_out for i, _ in written):
+    # A custom op may add to its `out`.
+    if not name_of(op) or not all(op._schema.arguments[i].is_out for i, _ in written):
         return False
     outs = tensors_in([kwargs[name] for _, name in written])
     return all(sum(torch._C._is_alias_of(x, y) for y in operands) == 1 for x in outs)
@@ -105,7 +106,7 @@ class Fence(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_op = isinstance(op, torch._ops.OpOverload) and not is_tracing()
-        with filling_new_tensors():
+        with filling_new_tensors(), heeding_lazy_signs():
             kwargs = kwargs or {}
             if not is_op or op.is_view or name_of(op) in HIDDEN_VIEWS:
                 return op(*args, **kwargs)

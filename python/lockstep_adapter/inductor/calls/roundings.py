@@ -153,7 +153,7 @@ class Roundings:
             return 0, 0
         largest = max(floats, key=torch.Tensor.numel)
         inner = rounding_within(largest)
-        is_opaque = not self.name or not isinstance(self.step.op, torch._ops.OpOverload)
+        is_op = isinstance(self.step.op, torch._ops.OpOverload)
         if largest.dim() and not self.step.is_pointwise() and self.name not in COPIES:
             fewest = min(max(x.numel(), 1) for x in results)
             terms = max(largest.numel() // fewest, self.length_of_axis(largest))
@@ -169,7 +169,7 @@ class Roundings:
         if "polynomial" in self.name:
             inner *= ERROR_OF_RECURRENCE
         extra = max(inner, F32_ROUNDING * has_f32_constant(self.name, largest.device))
-        if "attention" in self.name or is_opaque or ADDS_IN_PLACE.search(self.name):
+        if "attention" in self.name or not is_op or ADDS_IN_PLACE.search(self.name):
             inner = max(inner, rounding_of(largest.dtype))
         if largest.dtype == torch.float32 and uses_tf32(self.name, largest.device):
             inner = max(inner, TF32_ROUNDING)

@@ -26,7 +26,7 @@ from .control_flow import is_tracing, plain_form
 from .kernels import LAUNCH
 from .ledger import Ledger
 from .step import Step
-from .tensors import is_dense, name_of, named_arguments, tensors_in
+from .tensors import heeding_lazy_signs, is_dense, name_of, named_arguments, tensors_in
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
@@ -91,7 +91,7 @@ class Shadow(TorchDispatchMode, Ledger):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if is_tracing():
             return op(*args, **kwargs or {})
-        with torch._C.DisableTorchFunctionSubclass():
+        with torch._C.DisableTorchFunctionSubclass(), heeding_lazy_signs():
             return self.dispatch(op, args, kwargs or {})
 
     def dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -41,6 +43,14 @@ def is_dense(tensor: torch.Tensor) -> bool:
         and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
         and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     )
+
+
+@contextmanager
+def heeding_lazy_signs() -> Iterator[None]:
+    """Within a dispatch mode, most ops ignore that an operand is lazily conjugated or negated."""
+    keys, exclude = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+    with exclude(keys.Conjugate, False), exclude(keys.Negative, False):
+        yield
 
 
 def words_of(storage: Storage) -> torch.Tensor:

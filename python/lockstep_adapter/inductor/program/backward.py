@@ -95,13 +95,12 @@ class Backward:
         keeps_graph, builds_graph, inputs = (*args, None, None, None)[2:5]
         for held, tap, _, _ in waiting.values():
             tap.on_busy = functools.partial(self.on_busy, held)
+        has_raised = False
         try:
             with self.judge.board.judged():
                 return usual(*args, **options)
         except BaseException:
-            for _, tap, _, _ in waiting.values():
-                # It may have ended between two of the call's nodes.
-                tap.finished -= any(tap.waiting.values())
+            has_raised = True
             raise
         finally:
             self.judge.status.set_under_way(0, "")
@@ -109,11 +108,15 @@ class Backward:
             for number, (held, tap, written, draws) in waiting.items():
                 # Only a replay can tell whose kernel it was.
                 tap.finished -= overrun is not None
-                if not tap.started:
+                # A write to an output that is a view leads the gradient around its node.
+                if not tap.started and not tap.gradients:
                     continue
                 self.owed.pop(number, None)
                 with self.judge.careful(held.site, WHAT):
-                    self.finish(held, tap, written, draws, partial=bool(inputs))
+                    self.finish(held, tap, written, draws, partial=bool(inputs) or has_raised)
+                # It may have ended between two of the call's nodes.
+                if has_raised and tap.tangents and any(tap.waiting.values()):
+                    self.judge.defer(held, set())
                 tap.start_over()
                 if builds_graph:
                     why = "only the first are compared"
@@ -170,10 +173,10 @@ class Backward:
         if tap.finished < tap.started:
             # The error may be the program's own doing, so a replay decides.
             return self.judge.defer(held, set())
-        if not self.judge.judges or not tap.tangents:
+        if not self.judge.judges or not (tap.tangents or tap.gradients):
             return
-        if tap.doubt:
-            raise Hazard(tap.doubt)
+        if tap.doubt or not tap.tangents:
+            raise Hazard(tap.doubt or "they come by another way than its results")
         saved = [*turn.call.snapshot.tensors.values()]
         changed = [
             x.path

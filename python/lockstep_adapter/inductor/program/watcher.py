@@ -404,7 +404,7 @@ class Watcher:
         kind = self.scope, self.label_of(held), id(held.site), held.site.compiles
         known, left = self.deferred.setdefault(kind, (held, set()))
         if known is not held and held.turn.backward and not known.turn.backward:
-            known, left = self.deferred[kind] = held, set()
+            self.deferred[kind] = (known := held), left
         left.update(results if known is held else ())
 
     def found(self, held: Held, problem: Mismatch | Raised) -> None:
