@@ -57,6 +57,7 @@ bool IsTrue(ScalarOp op, Ball a, Ball b, double result) {
 
 Ball Widened(Ball value, double more, const Format& format) {
   const double size = std::abs(value.mid) + value.radius;
+  if (format.MayFlush(std::abs(value.mid) - value.radius)) more += std::min(size, 0x1p-126);
   const double radius = value.radius + more + format.epsilon() * (size + 2 * format.least_normal);
   return {value.mid, size + radius < format.largest ? radius : kOpen};
 }

@@ -40,6 +40,8 @@ struct Format {
 
   double epsilon() const { return 2 / static_cast<double>(int64_t{1} << precision); }
   bool Holds(double value) const;
+  // A CPU's instruction that rounds to bf16 makes zero of a denormal.
+  bool MayFlush(double size) const { return precision <= 8 && size < 0x1p-126; }
 };
 
 struct Rules {

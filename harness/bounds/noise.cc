@@ -73,7 +73,9 @@ int OrderOf(int run) { return run < kNoisyRuns ? run : 0; }
 double InRange(double value, double radius, const Format& format) {
   const double size = std::abs(value), grain = format.least_normal * format.epsilon();
   if (size + radius > format.largest) return std::copysign(kOpen, value);
-  return size < format.least_normal ? std::nearbyint(value / grain) * grain : value;
+  if (size >= format.least_normal) return value;
+  const double rounded = std::nearbyint(value / grain) * grain;
+  return rounded != value && format.MayFlush(size) ? std::copysign(0, value) : rounded;
 }
 
 }  // namespace
@@ -231,7 +233,8 @@ void Confine(Estimate& x, const Format& format, bool stored, uint64_t step) {
         size + radius < std::min(grain, 0x1p-149) / 4) {
       certain.emplace_back(i, std::copysign(size > 1 ? kOpen : 0, x.at(i).mid));
     } else if (size < format.least_normal) {
-      amplitude.mutable_data<double>()[i] = std::min(grain / 2, size);
+      amplitude.mutable_data<double>()[i] =
+          format.MayFlush(size) ? size : std::min(grain / 2, size);
     }
   }
   x.set_run(kOddRun, std::move(odd));

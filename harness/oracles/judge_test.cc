@@ -289,7 +289,7 @@ TEST(Judge, AFormulaMayNotLoseWhatTheExpectedSideKeeps) {
   }
 }
 
-TEST(Judge, OnlyABf16ProductMayFlushDenormals) {
+TEST(Judge, OnlyAProductInBf16MayTakeDenormalsForZero) {
   const auto flushed = [](const char* dtype, const char* small) {
     return Model(absl::StrCat("input a: ", dtype, "[1,1] = 700\ninput b: ", dtype,
                               "[1,1] = ", small, "\ny = matmul(a, b)"))(std::nullopt, 0);
@@ -297,6 +297,20 @@ TEST(Judge, OnlyABf16ProductMayFlushDenormals) {
   EXPECT_NE(flushed("bf16", "1e-38"), kWrongValue);
   EXPECT_EQ(flushed("bf16", "2e-38"), kWrongValue);
   EXPECT_EQ(flushed("f32", "1e-38"), kWrongValue);
+}
+
+TEST(Judge, RoundingToBf16MayFlushADenormal) {
+  const auto flushed = [](const char* dtype, const char* x, const char* steps) {
+    return Model(absl::StrCat("input x: ", dtype, "[1] = ", x, "\n", steps))(std::nullopt, 0);
+  };
+  for (const char* steps : {"y = gelu(x)", "y = silu(x)", "g = gelu(x)\ny = mul(g, 1e30)"}) {
+    EXPECT_NE(flushed("bf16", "1.06e-38", steps), kWrongValue) << steps;
+    EXPECT_NE(flushed("bf16", "2e-38", steps), kWrongValue) << steps;
+    EXPECT_EQ(flushed("bf16", "1e-36", steps), kWrongValue) << steps;
+    EXPECT_EQ(flushed("f32", "1.06e-38", steps), kWrongValue) << steps;
+  }
+  for (const char* exact : {"y = neg(x)", "y = relu(x)", "y = add(x, x)"})
+    EXPECT_EQ(flushed("bf16", "1e-39", exact), kWrongValue) << exact;
 }
 
 TEST(Judge, OverflowFollowsTheDtype) {

@@ -114,6 +114,14 @@ class RoundingTest(unittest.TestCase):
                 x = (torch.tensor([0.6, 0.4] * 4).double() * unit).sqrt().float()
                 self.assertEqual(accepts(root, lambda x: root(x) * 1.25**0.5, x), passes)
 
+    def test_rounding_to_bf16_may_flush_a_subnormal(self):
+        rows = (torch.bfloat16, 1e-38, True), (torch.bfloat16, 1e-36, False)
+        for dtype, small, passes in (*rows, (torch.float32, 1e-38, False)):
+            with self.subTest(dtype=dtype, small=small):
+                x = torch.full((3,), small, dtype=dtype)
+                scaled = lambda x: torch.nn.functional.silu(x) * 1e30
+                self.assertEqual(accepts(scaled, torch.zeros_like, x), passes)
+
     def test_a_pool_may_pick_any_nan_of_a_window(self):
         pool = lambda x: torch.nn.functional.adaptive_max_pool1d(x, 1, return_indices=True)[1]
         for row, passes in (([nan, 1, nan], True), ([inf, 1, nan], False), ([0, 1, 2.0], False)):

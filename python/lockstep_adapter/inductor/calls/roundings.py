@@ -233,7 +233,9 @@ class Roundings:
                 if view.is_complex():
                     # A product's error goes by its modulus, however small one of its parts is.
                     view.add_(shadow.errors(view, error) * finite(view) * 1j)
-                self.round_subnormals(view, torch.finfo(result.dtype).tiny, error)
+                # A CPU's instruction that rounds to bf16 makes zero of a subnormal.
+                lost = 1 if result.dtype == torch.bfloat16 and result.is_cpu else error
+                self.round_subnormals(view, torch.finfo(result.dtype).tiny, lost)
                 if result.dtype != torch.float64 and (factor := self.factor_of_erf()) is not None:
                     view.add_(shadow.errors(view, ERROR_OF_ERF) * factor)
         is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
