@@ -51,6 +51,19 @@ class OpenCaseTest(CommandTest):
         self.assertNotIn("call", self.read("b.case"))
         self.python(1, "b.repro.py")
 
+    def test_a_script_builds_a_complex_input_that_compiles(self):
+        # Wrong only while the elements differ, so that the script has to list them.
+        self.write("wrong.py", "backend = lambda g, _: lambda x: [g(x)[0].flip(0)]")
+        wrong = *ON_INDUCTOR, "--preload", "wrong.py"
+        for dtype, complex_dtype in (("f32", "complex64"), ("f64", "complex128")):
+            self.write(
+                f"{dtype}.case",
+                f"lockstep 1\ninput x: {dtype}[2,2,2] as=torch.{complex_dtype} = "
+                "[1, 2, 3, 4, 5, 6, 7, 8]\ny = torch::imag(x)\nreturn y",
+            )
+            self.lockstep(0, "reduce", f"{dtype}.case", "-o", f"small_{dtype}.case", *wrong)
+            self.assertRegex(self.python(1, f"small_{dtype}.repro.py"), r"element \d+: expected")
+
     def test_the_users_test_can_decide(self):
         self.write("a.case", CASE)
         words = "reduce", "a.case", "-o", "b.case", "--test", "grep -q cummax", *ON_INDUCTOR[:4]

@@ -138,7 +138,8 @@ class Store:
         if not math.prod(shape):
             return torch.empty(shape, dtype=dtype, device="cpu")
         if "held" not in argument:
-            return torch.frombuffer(bytearray(Tensor.read(argument).data), dtype=dtype).view(shape)
+            data = bytearray(Tensor.read(argument).data)
+            return torch.frombuffer(data, dtype=dtype).view(shape).clone()
         path = argument["held"]
         whole = torch.from_file(path, size=os.path.getsize(path), dtype=torch.uint8, device="cpu")
         facts = ast.literal_eval(bytes(whole[10:HEADER_BYTES].tolist()).decode())
@@ -153,7 +154,8 @@ class Arguments:
         self.call, self.names, self.device = call, names, device
 
     def lines(self, spell_values: Any) -> list[str]:
-        """`spell_values` gives an expression for the values of a named input, on the CPU."""
+        """`spell_values` gives an expression for the values of a named input, on the CPU. It must
+        be no view, since the compiler traces an input's base too."""
         lines = []
         memories: dict[int, tuple[Any, ...]] = {}
         for name, argument in self.call.items():
@@ -207,9 +209,10 @@ class Arguments:
             dense, dtype = store.values_of(self.call[name]), self.call[name]["dtype"]
             data = bytes(bytes_of(dense))
             if dense.numel() <= MOST_ELEMENTS_AS_TEXT and dtype in DTYPES:
-                return tensor_literal(Tensor(dtype, list(dense.shape), data), "")
+                text = tensor_literal(Tensor(dtype, list(dense.shape), data), "")
+                return text + ".clone()" * (".reshape(" in text)
             encoded = f"bytearray(base64.b64decode({base64.b64encode(data).decode()!a}))"
-            return f"torch.frombuffer({encoded}, dtype={dense.dtype}).view({list(dense.shape)})"
+            return f"torch.frombuffer({encoded}, dtype={dense.dtype}).view({list(dense.shape)}).clone()"
 
         return self.lines(spell_values)
 
