@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.judge import Reference, Verdict
 from lockstep_adapter.inductor.calls.tensors import Copies
@@ -35,3 +37,12 @@ def share_of(verdict: Verdict) -> float:
 
 def accepts(function: Callable[..., Any], instead: Callable[..., Any], *operands: Any) -> bool:
     return verdict_on(function, instead, *operands).mismatch is None
+
+
+def gradient_of(function: Any) -> Any:
+    def gradient(x: torch.Tensor) -> torch.Tensor:
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            return torch.autograd.grad(function(x), x)[0]
+
+    return gradient

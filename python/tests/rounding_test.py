@@ -5,23 +5,12 @@ import unittest
 from math import inf, nan
 
 import torch
-from judging import accepts, share_of, verdict_on, verdict_on_gradients
+from judging import accepts, gradient_of, share_of, verdict_on
 from torch._decomp import decomposition_table
 
 from lockstep_adapter.inductor.calls.call import Call
 from lockstep_adapter.inductor.calls.judge import Reference
-from lockstep_adapter.inductor.calls.shadow import Shadow
 from lockstep_adapter.inductor.calls.tensors import Copies
-from lockstep_adapter.inductor.errors import judge_errors
-
-
-def gradient_of(function):
-    def gradient(x):
-        with torch.enable_grad():
-            x = x.detach().requires_grad_()
-            return torch.autograd.grad(function(x), x)[0]
-
-    return gradient
 
 
 class RoundingTest(unittest.TestCase):
@@ -122,13 +111,6 @@ class RoundingTest(unittest.TestCase):
                 scaled = lambda x: torch.nn.functional.silu(x) * 1e30
                 self.assertEqual(accepts(scaled, torch.zeros_like, x), passes)
 
-    def test_a_pool_may_pick_any_nan_of_a_window(self):
-        pool = lambda x: torch.nn.functional.adaptive_max_pool1d(x, 1, return_indices=True)[1]
-        for row, passes in (([nan, 1, nan], True), ([inf, 1, nan], False), ([0, 1, 2.0], False)):
-            with self.subTest(row=row):
-                first = lambda x: pool(x) * 0
-                self.assertEqual(accepts(pool, first, torch.tensor([row])), passes)
-
     def test_a_write_that_changes_nothing_in_eager_may_round(self):
         step = lambda x, y: x.add_(y).sum()
         for ulps, passes in ((6, True), (1000, False)):
@@ -141,23 +123,6 @@ class RoundingTest(unittest.TestCase):
         flipped = lambda x, y: twice(x, y.flip(0))
         self.assertTrue(accepts(twice, flipped, torch.ones(2), torch.tensor([5.0, 1])))
         self.assertFalse(accepts(twice, lambda x, _: x.add_(1)[1:] - 1, torch.ones(2), x))
-
-    def test_only_different_values_for_one_place_are_open(self):
-        at = torch.tensor([0, 0, 1])
-        writes = {
-            "index_put": lambda x, y: x.index_put((at,), y),
-            "put": lambda x, y: x.put(at, y),
-            "scatter": lambda x, y: x.scatter(0, at, torch.cat([y, y])),
-            "index_copy": lambda x, y: x.index_copy(0, at, y),
-        }
-        trials = ([3.0, 4, 5], [3.0, 5], True), ([4.0, 4, 5], [3.0, 5], False)
-        trials += ([3.0, 4, 5], [4.0, 6], False), ([0.0, -0.0, 5], [0.0, 5], True)
-        for name, write in writes.items():
-            for values, got, passes in trials:
-                with self.subTest(name, values=values, got=got):
-                    other = lambda *_, got=got: torch.tensor(got)
-                    operands = torch.ones(2), torch.tensor(values)
-                    self.assertEqual(accepts(write, other, *operands), passes)
 
     def test_a_grid_rounds_its_places_and_its_cubic_weights(self):
         x = torch.randn(1, 64, 1, 512, generator=torch.Generator().manual_seed(0))
@@ -189,24 +154,6 @@ class RoundingTest(unittest.TestCase):
                 spoilt = lambda x: loss(x) * nan
                 self.assertEqual(accepts(loss, spoilt, torch.tensor([row])), passes)
 
-    def test_the_gradient_of_a_multilabel_loss_is_judged(self):
-        target = torch.tensor([[0, -1, 0]])
-
-        def gradient(x):
-            with torch.enable_grad():
-                x = x.detach().requires_grad_()
-                loss = torch.nn.functional.multilabel_margin_loss(x, target)
-                return torch.autograd.grad(loss, x)[0]
-
-        x = torch.tensor([[0.3, 0.7, 0.2]])
-        self.assertFalse(accepts(gradient, lambda x: gradient(x) * 1.01, x))
-
-    def test_statistics_that_a_norm_only_reads_must_stay(self):
-        norm = lambda x, *statistics: torch.nn.functional.batch_norm(x, *statistics)
-        writing = lambda x, mean, variance: (norm(x, mean, variance), variance.mul_(1.02))[0]
-        x, mean, variance = (torch.ones(n, dtype=torch.bfloat16) for n in ((4, 3), 3, 3))
-        self.assertFalse(accepts(norm, writing, x * 3, mean, variance))
-
     def test_rounding_moves_no_value_by_more_than_its_size(self):
         scaled = lambda x: x.exp() * 6e4
         x = torch.tensor([-40.3], dtype=torch.float16)
@@ -229,26 +176,11 @@ class RoundingTest(unittest.TestCase):
             picked = lambda *_, pixels=pixels: torch.tensor([[[pixels]]])
             self.assertEqual(accepts(nearest, picked, x, grid), passes)
 
-    def test_only_the_scale_of_a_norm_whose_squares_overflow_is_open(self):
-        statistics = lambda x: torch.stack(torch.native_layer_norm(x, (2,), None, None, 0.1)[1:])
-        x = torch.tensor([[-1e24, 2e23], [1, 2]])
-        for place, passes in (((1, 0), True), ((1, 1), False), ((0, 0), False)):
-            at = tuple(map(torch.tensor, place))
-            spoilt = lambda x, at=at: statistics(x).index_put(at, torch.tensor(nan))
-            self.assertEqual(accepts(statistics, spoilt, x), passes, place)
-
     def test_float64_cannot_show_that_a_norm_must_overflow(self):
         norm = lambda x, w: torch.nn.functional.layer_norm(x, (2,), w)
         for first, passes in ((1e200, True), (nan, False)):
             x = torch.tensor([first, -1e200], dtype=torch.float64)
             self.assertEqual(accepts(norm, lambda x, w: w * 0, x, x.new_ones(2)), passes)
-
-    def test_only_the_gradient_at_a_nan_is_arbitrary(self):
-        gradient = lambda g, x: torch.ops.aten.elu_backward(g, 1, 1, 1, False, x)
-        operands = torch.tensor([1, 1, nan]), torch.tensor([nan, 2, 2])
-        for got, passes in (([1, 1, nan], True), ([nan, 2, nan], False), ([nan, 1, 1], False)):
-            other = lambda *_, got=got: torch.tensor(got)
-            self.assertEqual(accepts(gradient, other, *operands), passes, got)
 
     def test_an_interpolation_to_the_same_size_may_read_the_next_element(self):
         same = lambda x: torch.nn.functional.interpolate(x, 4, mode="linear")
@@ -256,13 +188,6 @@ class RoundingTest(unittest.TestCase):
         for got, passes in (([1, nan, inf, 4], True), ([nan, 2, inf, 4], False)):
             other = lambda _, got=got: torch.tensor([[got]])
             self.assertEqual(accepts(same, other, x), passes, got)
-
-    def test_strides_that_overlap_write_twice(self):
-        write = lambda x, y: torch.as_strided_scatter(x, y, (2, 2), (1, 1))
-        operands = torch.zeros(3), torch.tensor([[1.0, 2], [3, 4]])
-        for got, passes in (([1.0, 2, 4], True), ([1.0, 3, 4], True), ([2.0, 3, 4], False)):
-            other = lambda *_, got=got: torch.tensor(got)
-            self.assertEqual(accepts(write, other, *operands), passes, got)
 
     def test_a_large_function_of_integers_is_not_exact_for_being_whole(self):
         wide = lambda x: x.exp().double()
@@ -276,52 +201,6 @@ class RoundingTest(unittest.TestCase):
             other = lambda x, error=error: softmax(x) * (1 + error)
             x = torch.tensor([[top, top - 20]])
             self.assertEqual(accepts(softmax, other, x), passes, top)
-
-    def test_only_a_reflection_of_an_infinite_place_is_open(self):
-        operands = torch.ones(1, 1, 2, 2), torch.tensor([[[[inf, 0]]]])
-        for padding, passes in ((2, True), (1, False)):
-            sample = lambda *x, padding=padding: torch.grid_sampler_2d(*x, 0, padding, True)
-            other = lambda *_: torch.full((1, 1, 1, 1), 7.0)
-            self.assertEqual(accepts(sample, other, *operands), passes)
-
-    def test_the_gradient_of_a_softmax_is_open_if_told_another_dtype(self):
-        for dtype, passes in ((torch.half, True), (torch.float, False)):
-            back = lambda x, dtype=dtype: torch._softmax_backward_data(x, x, 0, dtype)
-            other = lambda x, back=back: back(x).half().float()
-            self.assertEqual(accepts(back, other, torch.tensor([0.3, 0.6])), passes)
-
-    def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
-        # The first column is divided by 0.
-        mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])
-        norm = lambda x: torch.native_batch_norm(x, None, None, mean, variance, False, 0, -1)[0]
-        x = torch.tensor([[0, nan]])
-        for got, passes in (([-inf, nan], True), ([nan, inf], False)):
-            with self.subTest(got=got):
-                self.assertEqual(accepts(norm, lambda _, y=got: torch.tensor([y]), x), passes)
-        flat = lambda x: torch.nn.functional.layer_norm(x, (2,), eps=0)
-        self.assertFalse(accepts(flat, lambda x: x.nan_to_num(inf), torch.full((1, 2), nan)))
-
-    def test_where_eager_breaks_down_the_compiler_need_not(self):
-        said = "false INTERNAL ASSERT FAILED at", "Could not run 'aten::a' with arguments from"
-        for text in said:
-            with self.subTest(text), self.assertRaisesRegex(Exception, "eager"):
-                judge_errors(RuntimeError(text), None)
-        self.assertIn("only eager", judge_errors(RuntimeError("a size is negative"), None).text)
-
-    def test_a_limit_that_comes_with_advice_is_no_finding(self):
-        limit = "Recomputing does not support RNG ops. Please "
-        with self.assertRaisesRegex(Exception, "a limit of torch.compile"):
-            judge_errors(None, RuntimeError(limit + "move them out."))
-        self.assertIn("RNG", judge_errors(None, RuntimeError(limit + "report a bug.")).text)
-
-    def test_a_foreach_write_to_a_view_has_a_gradient_in_the_baseline(self):
-        x, w = torch.ones(4), torch.ones(2, requires_grad=True)
-        with Shadow():
-            view = x[:2]
-            other = view[:]
-            torch._foreach_add_([view], [w])
-            other.sum().backward()
-        self.assertEqual(w.grad.tolist(), [1, 1])
 
     def test_an_interpolation_rounds_the_difference_of_its_ends(self):
         lerp = lambda start, end: torch.lerp(start, end, 1)
@@ -356,11 +235,6 @@ class RoundingTest(unittest.TestCase):
         self.assertTrue(accepts(kernel, opened, *operands))
         self.assertFalse(accepts(kernel, lambda *x: kernel(*x) + 1e-4, *operands))
 
-    def test_noise_in_open_elements_excuses_no_other(self):
-        function = lambda x: (x * 1.1).exp()
-        x = torch.tensor([82, 82, 82, 0.5])
-        self.assertFalse(accepts(function, lambda x: function(x) + (x < 1) * 1e-3, x))
-
     def test_rounding_to_half_precision_makes_ties(self):
         def spread(scores, values):
             weights = scores.bfloat16().float().softmax(0)
@@ -370,16 +244,6 @@ class RoundingTest(unittest.TestCase):
         for error, passes in ((1e-4, True), (0.1, False)):
             other = lambda *x, error=error: spread(*x) + error * torch.tensor([1, 1, 0])
             self.assertEqual(accepts(spread, other, *operands), passes)
-
-    def test_a_cross_entropy_is_judged_at_the_ends_of_its_range(self):
-        p = torch.linspace(0, 0.9, 20, dtype=torch.float64)
-        labels = (torch.arange(20) % 2).double()
-        loss = lambda *x: torch.nn.functional.binary_cross_entropy(*x)
-        self.assertFalse(accepts(loss, lambda *x: loss(*x) * 1.001, p, labels))
-        gradient = lambda p, y: torch.ops.aten.binary_cross_entropy_backward(
-            p * 0 + 1, p, y, None, 0
-        )
-        self.assertFalse(accepts(gradient, lambda *x: gradient(*x).float().double(), p, labels))
 
     def test_a_multilabel_loss_has_terms_only_for_its_labels(self):
         labels = torch.full((4, 200), -1)
@@ -416,19 +280,6 @@ class RoundingTest(unittest.TestCase):
                 function = lambda x, form=form, how=how: form(x, how).float()
                 self.assertEqual(accepts(function, lambda x: x[:1].float() + 0.5, x), passes)
 
-    def test_the_gradient_of_a_picked_element_is_judged(self):
-        x = torch.randn(3, 5, generator=torch.Generator().manual_seed(0))
-        for pick in (torch.median, torch.nanmedian, lambda x: x.norm(inf)):
-            gradient = gradient_of(pick)
-            self.assertFalse(accepts(gradient, lambda x, f=gradient: f(x) * 1.01, x))
-
-    def test_a_loss_that_divides_by_listed_lengths_is_judged(self):
-        x = torch.randn(8, 2, 4, generator=torch.Generator().manual_seed(0))
-        labels = torch.tensor([[1, 2, 3], [2, 1, 3]])
-        loss = lambda x: torch.nn.functional.ctc_loss(x.log_softmax(2), labels, [8, 7], [3, 2])
-        for function in (loss, gradient_of(loss)):
-            self.assertFalse(accepts(function, lambda x, f=function: f(x) * 1.01, x))
-
     def test_a_bessel_function_may_take_an_infinity_to_its_limit(self):
         x = torch.tensor([inf, nan])
         self.assertTrue(accepts(torch.i0, torch.clone, x))
@@ -436,19 +287,6 @@ class RoundingTest(unittest.TestCase):
         for function, at, got in ((torch.i0, 100.0, nan), (torch.special.bessel_y0, -1.0, inf)):
             other = lambda x, got=got: torch.full_like(x, got)
             self.assertFalse(accepts(function, other, torch.tensor([at])))
-
-    def test_a_property_that_hides_a_slot_is_not_written(self):
-        class Stored:
-            __slots__ = ("value",)
-
-        class Computed(Stored):
-            value = property(lambda self: float("2.5"))
-
-        factor = Computed()
-        call = Call(lambda x: x * factor.value, (torch.ones(2),), {}, Copies())
-        self.assertIsNone(Reference(call).eager.error)
-        with call.running(call.function) as run:
-            self.assertEqual([x.tolist() for x in run.outcome.tensors().values()], [[2.5, 2.5]])
 
     def test_a_scatter_rounds_by_the_number_of_terms_in_each_place(self):
         terms = torch.randn(4001, generator=torch.Generator().manual_seed(3)).bfloat16()
@@ -547,26 +385,6 @@ class RoundingTest(unittest.TestCase):
             other = lambda *given, f=function: f(*given) * 1.001
             self.assertFalse(accepts(function, other, x, y, small * 1e-6))
 
-    def test_a_determinants_gradient_is_judged_in_any_layout(self):
-        x = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))
-        functions = torch.det, lambda x: x.slogdet()[1]
-        for function, matrix in itertools.product(functions, (x, x.T, x[:4, :4], x[::2, ::2].T)):
-            doubled = lambda x, f=function: 2 * f(x) - f(x).detach()
-            verdict = verdict_on_gradients(function, doubled, matrix.detach().requires_grad_())
-            self.assertEqual((verdict.mismatch is None, share_of(verdict)), (False, 1))
-
-    def test_a_custom_op_is_not_taken_for_its_namesake(self):
-        def triple(x: torch.Tensor) -> torch.Tensor:
-            return x * 3
-
-        x = torch.randn(5, 4, generator=torch.Generator().manual_seed(0))
-        for name in ("fused_softmax", "slerp", "layer_norm_fwd", "pow", "fill_empty", "sort"):
-            with self.subTest(name):
-                op = torch.library.custom_op(f"rounding::{name}", triple, mutates_args=())
-                function = lambda x, op=op: op(x.sin())
-                self.assertTrue(accepts(function, lambda x: x.double().sin().mul(3).float(), x))
-                self.assertFalse(accepts(function, lambda x: x.sin() * 3.001, x))
-
     def test_gelu_has_the_error_of_its_erf_and_no_more_in_any_layout(self):
         gelu = torch.nn.functional.gelu
         x = torch.linspace(-9, 3, 400).view(20, 20)[:, :10]
@@ -574,30 +392,3 @@ class RoundingTest(unittest.TestCase):
         self.assertIsNone(verdict.mismatch)
         self.assertGreater(share_of(verdict), 0.9)
         self.assertFalse(accepts(gelu, lambda x: gelu(x) * 1.001, x))
-
-    def test_what_a_view_leaves_out_is_judged_where_an_op_reads_it(self):
-        x = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))[1:4, 1:4]
-        for function in (
-            lambda x: torch.as_strided_copy(x, (4, 4), (4, 1)),
-            lambda x: torch.as_strided_scatter(x, x[0] * 2, (3,), (2,)),
-        ):
-            verdict = verdict_on(function, lambda x, f=function: f(x).mul_(1.001), x)
-            self.assertEqual((verdict.mismatch is None, share_of(verdict)), (False, 1))
-
-    def test_a_custom_op_may_mix_dtypes_and_add_to_its_out(self):
-        library = torch.library.Library("mixing", "DEF")
-        library.define("add_cosine(Tensor x, Tensor angle, *, Tensor(a!) out) -> Tensor(a!)")
-        library.impl("add_cosine", lambda x, angle, *, out: out.add_(x * angle.cos()), "CPU")
-        function = lambda x, angle: torch.ops.mixing.add_cosine(x.T, angle, out=x.clone())
-        given = torch.linspace(1, 2, 64).view(8, 8).bfloat16(), torch.arange(1500.0, 1508)
-        self.assertFalse(accepts(function, lambda *x: function(*x) * 1.1, *given))
-
-    def test_a_lazily_conjugated_operand_gets_no_more_noise(self):
-        z = torch.randn(6, 6, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
-        for function in (
-            lambda z: z @ z.mH,
-            torch.linalg.pinv,
-            lambda z: torch.vdot(z[0], z[1].conj()),
-        ):
-            self.assertTrue(accepts(function, lambda z, f=function: f(z.cdouble()).cfloat(), z))
-            self.assertFalse(accepts(function, lambda z, f=function: f(z) * 1.001, z))

@@ -10,6 +10,8 @@ from judging import accepts, share_of, verdict_on
 from torch import tensor
 from torch._decomp import decomposition_table
 
+from lockstep_adapter.inductor.errors import judge_errors
+
 aten = torch.ops.aten
 
 
@@ -309,3 +311,91 @@ class SpoilingTest(unittest.TestCase):
         self.assertTrue(accepts(lambda x: pool(x, out=out()), lambda x: out().copy_(pool(x)), x))
         sine = lambda x: torch.sin(pool(x), out=out())
         self.assertFalse(accepts(sine, lambda x: sine(x) * 1.01, x))
+
+    def test_a_pool_may_pick_any_nan_of_a_window(self):
+        pool = lambda x: torch.nn.functional.adaptive_max_pool1d(x, 1, return_indices=True)[1]
+        for row, passes in (([nan, 1, nan], True), ([inf, 1, nan], False), ([0, 1, 2.0], False)):
+            with self.subTest(row=row):
+                first = lambda x: pool(x) * 0
+                self.assertEqual(accepts(pool, first, torch.tensor([row])), passes)
+
+    def test_only_different_values_for_one_place_are_open(self):
+        at = torch.tensor([0, 0, 1])
+        writes = {
+            "index_put": lambda x, y: x.index_put((at,), y),
+            "put": lambda x, y: x.put(at, y),
+            "scatter": lambda x, y: x.scatter(0, at, torch.cat([y, y])),
+            "index_copy": lambda x, y: x.index_copy(0, at, y),
+        }
+        trials = ([3.0, 4, 5], [3.0, 5], True), ([4.0, 4, 5], [3.0, 5], False)
+        trials += ([3.0, 4, 5], [4.0, 6], False), ([0.0, -0.0, 5], [0.0, 5], True)
+        for name, write in writes.items():
+            for values, got, passes in trials:
+                with self.subTest(name, values=values, got=got):
+                    other = lambda *_, got=got: torch.tensor(got)
+                    operands = torch.ones(2), torch.tensor(values)
+                    self.assertEqual(accepts(write, other, *operands), passes)
+
+    def test_only_the_scale_of_a_norm_whose_squares_overflow_is_open(self):
+        statistics = lambda x: torch.stack(torch.native_layer_norm(x, (2,), None, None, 0.1)[1:])
+        x = torch.tensor([[-1e24, 2e23], [1, 2]])
+        for place, passes in (((1, 0), True), ((1, 1), False), ((0, 0), False)):
+            at = tuple(map(torch.tensor, place))
+            spoilt = lambda x, at=at: statistics(x).index_put(at, torch.tensor(nan))
+            self.assertEqual(accepts(statistics, spoilt, x), passes, place)
+
+    def test_only_the_gradient_at_a_nan_is_arbitrary(self):
+        gradient = lambda g, x: torch.ops.aten.elu_backward(g, 1, 1, 1, False, x)
+        operands = torch.tensor([1, 1, nan]), torch.tensor([nan, 2, 2])
+        for got, passes in (([1, 1, nan], True), ([nan, 2, nan], False), ([nan, 1, 1], False)):
+            other = lambda *_, got=got: torch.tensor(got)
+            self.assertEqual(accepts(gradient, other, *operands), passes, got)
+
+    def test_strides_that_overlap_write_twice(self):
+        write = lambda x, y: torch.as_strided_scatter(x, y, (2, 2), (1, 1))
+        operands = torch.zeros(3), torch.tensor([[1.0, 2], [3, 4]])
+        for got, passes in (([1.0, 2, 4], True), ([1.0, 3, 4], True), ([2.0, 3, 4], False)):
+            other = lambda *_, got=got: torch.tensor(got)
+            self.assertEqual(accepts(write, other, *operands), passes, got)
+
+    def test_only_a_reflection_of_an_infinite_place_is_open(self):
+        operands = torch.ones(1, 1, 2, 2), torch.tensor([[[[inf, 0]]]])
+        for padding, passes in ((2, True), (1, False)):
+            sample = lambda *x, padding=padding: torch.grid_sampler_2d(*x, 0, padding, True)
+            other = lambda *_: torch.full((1, 1, 1, 1), 7.0)
+            self.assertEqual(accepts(sample, other, *operands), passes)
+
+    def test_the_gradient_of_a_softmax_is_open_if_told_another_dtype(self):
+        for dtype, passes in ((torch.half, True), (torch.float, False)):
+            back = lambda x, dtype=dtype: torch._softmax_backward_data(x, x, 0, dtype)
+            other = lambda x, back=back: back(x).half().float()
+            self.assertEqual(accepts(back, other, torch.tensor([0.3, 0.6])), passes)
+
+    def test_a_nan_elsewhere_does_not_pin_one_that_a_norm_makes(self):
+        # The first column is divided by 0.
+        mean, variance = torch.tensor([1.0, 1]), torch.tensor([1.0, 2])
+        norm = lambda x: torch.native_batch_norm(x, None, None, mean, variance, False, 0, -1)[0]
+        x = torch.tensor([[0, nan]])
+        for got, passes in (([-inf, nan], True), ([nan, inf], False)):
+            with self.subTest(got=got):
+                self.assertEqual(accepts(norm, lambda _, y=got: torch.tensor([y]), x), passes)
+        flat = lambda x: torch.nn.functional.layer_norm(x, (2,), eps=0)
+        self.assertFalse(accepts(flat, lambda x: x.nan_to_num(inf), torch.full((1, 2), nan)))
+
+    def test_where_eager_breaks_down_the_compiler_need_not(self):
+        said = "false INTERNAL ASSERT FAILED at", "Could not run 'aten::a' with arguments from"
+        for text in said:
+            with self.subTest(text), self.assertRaisesRegex(Exception, "eager"):
+                judge_errors(RuntimeError(text), None)
+        self.assertIn("only eager", judge_errors(RuntimeError("a size is negative"), None).text)
+
+    def test_a_limit_that_comes_with_advice_is_no_finding(self):
+        limit = "Recomputing does not support RNG ops. Please "
+        with self.assertRaisesRegex(Exception, "a limit of torch.compile"):
+            judge_errors(None, RuntimeError(limit + "move them out."))
+        self.assertIn("RNG", judge_errors(None, RuntimeError(limit + "report a bug.")).text)
+
+    def test_noise_in_open_elements_excuses_no_other(self):
+        function = lambda x: (x * 1.1).exp()
+        x = torch.tensor([82, 82, 82, 0.5])
+        self.assertFalse(accepts(function, lambda x: function(x) + (x < 1) * 1e-3, x))
