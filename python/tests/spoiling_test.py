@@ -183,6 +183,19 @@ class SpoilingTest(unittest.TestCase):
         self.assertTrue(accepts(both, lambda x, y: (-y.relu(), -x), *operands))
         self.assertFalse(accepts(both, lambda x, y: (y.relu(), 0 - x), *operands))
 
+    def test_a_term_times_0_may_be_either_zero(self):
+        operands = tensor([-0.0, 1]), tensor([2.0, 3])
+        for function in (
+            lambda x, y: torch.sub(x, y, alpha=0),
+            lambda x, y: torch.rsub(y, x, alpha=0),
+            lambda x, y: x.clone().sub_(y, alpha=0),
+            lambda x, y: torch._foreach_sub([x], [y], alpha=0)[0],
+        ):
+            self.assertTrue(accepts(function, lambda x, y: x - 0 * y, *operands))
+            self.assertFalse(accepts(function, lambda x, y: x - y / 1000, *operands))
+        doubled = lambda x, y: torch.sub(x, y * 0, alpha=2)
+        self.assertFalse(accepts(doubled, lambda x, y: x + 0.0, *operands))
+
     def test_the_degree_of_a_polynomial_is_cast_to_an_integer(self):
         polynomial = torch.special.chebyshev_polynomial_u
         operands = [tensor([0.5, 0.5]), tensor([4e19, 1])]

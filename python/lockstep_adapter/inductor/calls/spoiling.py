@@ -35,6 +35,17 @@ def arguments_for(place: int, op: Any, args: Any) -> list[Any]:
     return [x[place] if isinstance(x, list) or key == "scalars" else x for key, x in given]
 
 
+def picks_zeros(step: Step) -> bool:
+    """A term with the factor 0 may be left out, and eager's `sub` gives it the other sign."""
+    if PICKS_ZEROS.search(step.name):
+        return True
+    is_op = isinstance(step.op, torch._ops.OpOverload)
+    given = named_arguments(step.op, *step.arguments) if is_op else {}
+    return any(
+        isinstance(x := given.get(key), (int, float)) and x == 0 for key in ("alpha", "beta")
+    )
+
+
 class Spoiler:
     def __init__(self, step: Step, shadow: WideMemory, noise: Noise) -> None:
         self.step, self.shadow, self.noise, self.name = step, shadow, noise, step.name
@@ -62,7 +73,7 @@ class Spoiler:
             for i, result in enumerate(results):
                 if result.is_floating_point():
                     self.allow_for(Derivative(result, floats, step.again(i, formula)))
-        if PICKS_ZEROS.search(name):
+        if picks_zeros(step):
             for i, result in enumerate(results[: None if name.startswith("_foreach") else 1]):
                 if result.is_floating_point():
                     self.pick_other_zeros(result, i)

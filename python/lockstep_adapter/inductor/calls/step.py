@@ -26,7 +26,7 @@ from .roundings import (
     leave_terms_unrounded,
     round_for_each_reader,
 )
-from .spoiling import PICKS_ZEROS, Spoiler
+from .spoiling import Spoiler, picks_zeros
 from .tensors import is_dense, is_inexact, tensors_in
 from .undefined import Again
 from .wide import Noise, wide_dtype
@@ -128,8 +128,8 @@ class Step:
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
         seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
-        picks_zeros = bool(PICKS_ZEROS.search(self.name))
-        if shadow.instead is not None or (shadow.unlucky and picks_zeros):
+        either_zero = picks_zeros(self)
+        if shadow.instead is not None or (shadow.unlucky and either_zero):
             self.unwritten = {id(x): x.clone() for x in self.written}
         specials = self.specials() if shadow.instead is not None else None
         returned = self.op(*args, **kwargs)
@@ -143,7 +143,7 @@ class Step:
         results += [x for x in self.written if not any(x is y for y in results)]
         shadow.drawn.follow(drew, self.operands, results, returned)
         shadow.draws_by_layout |= drew and not all(x.is_contiguous() for x in self.written)
-        shadow.either_zero.follow(picks_zeros, self.operands, results, returned)
+        shadow.either_zero.follow(either_zero, self.operands, results, returned)
         if not results:
             # Python computes on with a number, and carries its noise along.
             is_number = isinstance(returned, (bool, int, float, complex)) and self.operands
