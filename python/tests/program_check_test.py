@@ -208,6 +208,70 @@ for sign in (-1, 1):
 """)
         self.assertIn("call 2 of f", found["f"][1])
 
+    def test_an_error_in_a_later_backward_pass_is_replayed_too(self):
+        found = self.findings("""
+class Fragile(torch.autograd.Function):
+    forward = staticmethod(lambda _, x: x.clone())
+    @staticmethod
+    def backward(_, gradient):
+        assert gradient.max() < 100, "planted"
+        return gradient
+def f(x):
+    return x.exp()
+f, x = torch.compile(f, backend=first(Fragile.apply)), torch.ones(4, requires_grad=True)
+for scale, has_own_error in ((1, True), (1, False), (1000, False)):
+    y = f(x)
+    if has_own_error:
+        y.grad_fn.register_prehook(lambda _: 1 / 0)
+    try:
+        (y * scale).sum().backward()
+    except (AssertionError, ZeroDivisionError):
+        pass
+""")
+        self.assertIn("call 3 of f", found["f"][1])
+
+    def test_what_a_call_has_written_before_its_error_is_judged(self):
+        program = """
+def f(total, x, i):
+    total.add_(x)
+    torch._dynamo.graph_break()
+    %s
+backend = lambda graph, _: lambda *given: graph(*(x.clamp(max=%s) if x.max() > 9 else x for x in given))
+try:
+    torch.compile(f, backend=backend)(torch.zeros(2), torch.full((2,), 50.0), torch.tensor([7]))
+except (ValueError, IndexError):
+    pass
+"""
+        between, within = 'raise ValueError("outlier")', "return x[i]"
+        for step, most, code in (
+            (between, 99, 0),
+            (between, 9, 1),
+            (within, 99, 0),
+            (within, 9, 2),
+        ):
+            with self.subTest(step=step, most=most):
+                self.lockstep(code, "check", *self.program(program % (step, most)))
+
+    def test_a_custom_op_may_refuse_float64_or_draw(self):
+        found = self.findings("""
+@torch.library.custom_op("mine::into", mutates_args=["out"])
+def into(x: torch.Tensor, out: torch.Tensor) -> None:
+    assert x.dtype == torch.float32
+    out.copy_(x.softmax(0))
+@torch.library.custom_op("mine::jitter", mutates_args=["x"])
+def jitter(x: torch.Tensor) -> None:
+    x.add_(torch.randn_like(x))
+def strict(x):
+    into(x.sin(), out := torch.empty_like(x))
+    return out
+def drawing(x):
+    jitter(y := x.sin())
+    return y
+for f in (strict, drawing):
+    torch.compile(f, backend=first(lambda y: y * 1.01))(torch.randn(32))
+""")
+        self.assertEqual(found.keys(), {"strict", "drawing"})
+
     def test_an_error_of_dynamo_is_no_pass_there(self):
         program = """
 def f(x):
@@ -261,6 +325,11 @@ torch.compile(f, backend=backend)(torch.ones(9, requires_grad=True)).sum().backw
 WRITTEN_VIEW = """
 f = torch.compile(lambda x: x.sin().view(2, 4), backend="eager")
 f(torch.ones(8, requires_grad=True)).relu_().sum().backward()
+"""
+WRITTEN_DATA = """
+y = torch.compile(lambda x: x.%s(), backend="eager")(torch.ones(8, requires_grad=True))
+y.data.clamp_(0, 0.5)
+y.sum().backward()
 """
 HIDDEN_STATE = """
 import contextvars, functools, threading, time, weakref
@@ -337,6 +406,24 @@ except IndexError:
 """)
         self.assertIn("None False\n1 True\nTrue\n", self.lockstep(0, "check", *program))
 
+    def test_a_graph_that_raises_leaves_forward_mode(self):
+        program = self.program("""
+def tangent(i):
+    return torch.func.jvp(lambda w: w.sin()[i].sum(), (torch.ones(4),), (torch.ones(4),))[1]
+def f(i):
+    open("log", "a").close()
+    return tangent(i)
+f = torch.compile(f, backend="aot_eager")
+try:
+    f(torch.tensor([1, 9]))
+except IndexError:
+    print(tangent(torch.tensor([1, 2])), f(torch.tensor([1, 2])))
+""")
+        self.assertIn("tensor(1.0806) tensor(1.0806)", self.lockstep(0, "check", *program))
+
+    def test_an_output_that_the_backward_pass_does_not_read_may_change(self):
+        self.lockstep(0, "check", *self.program(WRITTEN_DATA % "sin"))
+
     def test_draws_of_inductors_own_are_no_finding(self):
         text = "f = torch.compile(lambda x: F.dropout(x).exp())\nx = torch.randn(9, requires_grad=True)\n"
         step = "f(x).sum().backward()"
@@ -370,6 +457,7 @@ if not sys.argv[1:]:
             (DOUBLE_BACKWARD, [], "the higher derivatives"),
             (NOISY_GRADIENT, [], "the gradients of"),
             (WRITTEN_VIEW, [], "a view that was written to"),
+            (WRITTEN_DATA % "exp", [], "unknown to autograd"),
             (
                 call + "torch.vmap(torch.compile(torch.sin, backend='eager'))(torch.ones(2))",
                 [],

@@ -4,6 +4,7 @@ import re
 import subprocess
 import traceback
 from dataclasses import dataclass
+from typing import Any
 
 from lockstep_adapter.messages import Unavailable, refusal
 from lockstep_adapter.space import causes, raise_if_about_space
@@ -54,6 +55,12 @@ def explain(error: BaseException) -> str:
         if not re.search("lockstep[_-]", frame.filename)
     )
     return f"{type(cause).__name__} {said[:1500]}\n{trace}"
+
+
+def origin_of(error: BaseException) -> tuple[Any, ...]:
+    """Its type, and the line that has raised it."""
+    frames = [*traceback.walk_tb(error.__traceback__)][-1:]
+    return type(error), *((frame.f_code.co_filename, line) for frame, line in frames)
 
 
 @dataclass

@@ -40,7 +40,7 @@ def picks_zeros(step: Step) -> bool:
     if PICKS_ZEROS.search(step.name):
         return True
     is_op = isinstance(step.op, torch._ops.OpOverload)
-    given = named_arguments(step.op, *step.arguments) if is_op else {}
+    given = named_arguments(step.op, *step.arguments) if is_op and step.name else {}
     return any(
         isinstance(x := given.get(key), (int, float)) and x == 0 for key in ("alpha", "beta")
     )

@@ -126,7 +126,8 @@ class Step:
         whole = self.operands[:1] if self.name in READS_MEMORY else []
         wide = {id(x): shadow.writable(x) for x in (*self.written, *whole)}
         wide |= {id(x): shadow.wide(x) for x in self.operands if id(x) not in wide}
-        seeded = not is_op or torch.Tag.nondeterministic_seeded in self.op.tags
+        # A custom op need not say that it draws.
+        seeded = not (is_op and self.name) or torch.Tag.nondeterministic_seeded in self.op.tags
         before = self.states() if seeded else []
         either_zero = picks_zeros(self)
         if shadow.instead is not None or (shadow.unlucky and either_zero):
@@ -246,8 +247,8 @@ class Step:
             raise
         # A user's op may refuse float64 in any way.
         except Exception:
-            values = None
-        if values is None and (narrow or returned is not None):
+            narrow = True
+        if narrow:
             values = self.call_narrowly(wide, draws)
         for result, value in zip(tensors_in(returned), tensors_in(values)):
             if not any(result is x for x in self.written):

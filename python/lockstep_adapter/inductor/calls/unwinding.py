@@ -25,9 +25,21 @@ def leave_autocasts(depth: int) -> None:
         torch.autocast_decrement_nesting()
 
 
-def leave_dual_levels(level: int) -> None:
-    while forward_ad._current_level > level:
-        forward_ad.exit_dual_level()
+def has_dual_level() -> bool:
+    """A graph enters one behind the back of `forward_ad`. They do not nest."""
+    try:
+        level = _C._enter_dual_level()
+    except RuntimeError:
+        return True
+    _C._exit_dual_level(level=level)
+    return False
+
+
+def set_dual_level(is_open: bool) -> None:
+    if is_open:
+        _C._enter_dual_level()
+    else:
+        _C._exit_dual_level(level=0)
 
 
 def refuse_hooks(message: str | None) -> None:
@@ -49,7 +61,8 @@ STATES: list[tuple[Callable[[], Any], Callable[[Any], Any]]] = [
             (torch.get_autocast_dtype, torch.set_autocast_dtype),
         )
     ),
-    (lambda: forward_ad._current_level, leave_dual_levels),
+    (has_dual_level, set_dual_level),
+    (lambda: forward_ad._current_level, functools.partial(setattr, forward_ad, "_current_level")),
     (_C._is_fwd_grad_enabled, _C._set_fwd_grad_enabled),
     (
         lambda: eager_transforms.JVP_NESTING,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Protocol
@@ -13,12 +14,11 @@ from lockstep_adapter.program.session import Scope
 from lockstep_adapter.program.status import Status
 
 from ..calls.call import Run
-from ..calls.gradients import Tap
 from ..calls.judge import Reference
 from ..calls.origins import Hazard
 from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
-from ..calls.tensors import same_bytes
-from ..errors import Raised, judge_errors
+from ..calls.tensors import same_bytes, words_of
+from ..errors import Raised, explain, judge_errors
 from ..switchboard import Switchboard, around
 from .held import Held, Site
 
@@ -41,17 +41,45 @@ class Judge(Protocol):
     def is_on(self) -> bool: ...
 
     def careful(self, site: Site, what: str = ...) -> Any: ...
-    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool: ...
+    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str) -> bool: ...
     def found(self, held: Held, problem: Raised) -> None: ...
-    def defer(self, held: Held, results: set[str]) -> None: ...
+    def defer(self, held: Held, results: set[str], error: str = ...) -> None: ...
     def go_by_graph(self, site: Site, reason: str) -> None: ...
+
+
+def kind_of(error: BaseException | None) -> str:
+    return re.sub(r"\d+", "", explain(error).partition("\n")[0]) if error else ""
+
+
+def checksum(tensor: torch.Tensor) -> torch.Tensor:
+    return words_of(tensor.untyped_storage()).sum()
+
+
+class Waiting:
+    """What a call has left behind that its backward pass depends on."""
+
+    def __init__(self, held: Held, run: Run) -> None:
+        outcome = run.outcome
+        self.held, self.tap, self.draws = held, run.tap, outcome.draws
+        self.written = {key.path for key in outcome.results if key.role == WRITTEN}
+        self.outputs = [
+            (key, x.detach(), x._version, checksum(x))
+            for key, x in outcome.tensors().items()
+            if x.grad_fn
+        ]
+
+    def doubt(self) -> str:
+        """The backward pass may read an output that was written to through `data` or NumPy."""
+        for key, x, version, before in self.outputs:
+            if x._version == version and checksum(x) != before:
+                return f"{key} was changed before the backward pass, unknown to autograd"
+        return ""
 
 
 class Backward:
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
-        # By the call's number, with the paths of the inputs that it wrote.
-        self.waiting: dict[int, tuple[Held, Tap, set[str], list[torch.Tensor]]] = {}
+        self.waiting: dict[int, Waiting] = {}  # By the call's number.
         # Those whose gradients are wanted, even if the program drops their results.
         self.owed: dict[int, Held] = {}
         around(torch.autograd.graph, "_engine_run_backward", self.run_engine)
@@ -60,12 +88,11 @@ class Backward:
     def listen(self, held: Held, run: Run) -> None:
         outcome, number = run.outcome, held.number
         if run.tap.attach(outcome.tensors(), lambda: self.waiting.pop(number, None)):
-            written = {key.path for key in outcome.results if key.role == WRITTEN}
-            self.waiting[number] = held, run.tap, written, outcome.draws
+            self.waiting[number] = Waiting(held, run)
             if self.judge.scope.wants_gradients:
                 self.owed[number] = held
         if len(self.waiting) > MOST_WAITING:
-            oldest = self.waiting.pop(next(iter(self.waiting)))[0]
+            oldest = self.waiting.pop(next(iter(self.waiting))).held
             self.judge.status.note(
                 f"some gradients of {oldest.site.name} are not checked, since over {MOST_WAITING} calls await theirs"
             )
@@ -82,30 +109,31 @@ class Backward:
         if not self.waiting or is_nested or not self.judge.is_on:
             return usual(*args, **options)
         if torch._dynamo.compiled_autograd.compiled_autograd_enabled:
-            for held, tap, _, _ in [*self.waiting.values()]:
-                tap.detach()
-                self.owed.pop(held.number, None)
+            for call in [*self.waiting.values()]:
+                call.tap.detach()
+                self.owed.pop(call.held.number, None)
                 self.judge.status.leave_unjudged(
-                    held.site.name, WHAT, "compiled autograd computes them"
+                    call.held.site.name, WHAT, "compiled autograd computes them"
                 )
             self.waiting.clear()
             return usual(*args, **options)
         # The hooks end with the graph, which may be freed as soon as the engine returns.
         waiting = dict(self.waiting)
         keeps_graph, builds_graph, inputs = (*args, None, None, None)[2:5]
-        for held, tap, _, _ in waiting.values():
-            tap.on_busy = functools.partial(self.on_busy, held)
-        has_raised = False
+        for call in waiting.values():
+            call.tap.on_busy = functools.partial(self.on_busy, call.held)
+        error = ""
         try:
             with self.judge.board.judged():
                 return usual(*args, **options)
-        except BaseException:
-            has_raised = True
+        except BaseException as raised:
+            error = kind_of(raised)
             raise
         finally:
             self.judge.status.set_under_way(0, "")
             overrun = self.judge.board.overrun()
-            for number, (held, tap, written, draws) in waiting.items():
+            for number, call in waiting.items():
+                held, tap = call.held, call.tap
                 # Only a replay can tell whose kernel it was.
                 tap.finished -= overrun is not None
                 # A write to an output that is a view leads the gradient around its node.
@@ -113,10 +141,10 @@ class Backward:
                     continue
                 self.owed.pop(number, None)
                 with self.judge.careful(held.site, WHAT):
-                    self.finish(held, tap, written, draws, partial=bool(inputs) or has_raised)
+                    self.finish(call, error or kind_of(overrun), partial=bool(inputs or error))
                 # It may have ended between two of the call's nodes.
-                if has_raised and tap.tangents and any(tap.waiting.values()):
-                    self.judge.defer(held, set())
+                if error and tap.tangents and any(tap.waiting.values()):
+                    self.judge.defer(held, set(), error)
                 tap.start_over()
                 if builds_graph:
                     why = "only the first are compared"
@@ -127,8 +155,8 @@ class Backward:
 
     def let_go(self) -> None:
         waiting, self.waiting, self.owed = self.waiting, {}, {}
-        for _, tap, _, _ in waiting.values():
-            tap.detach()
+        for call in waiting.values():
+            call.tap.detach()
 
     def make_up(self, scope: int) -> None:
         """Judges the gradients that nobody has asked for, of the calls in that scope.
@@ -158,21 +186,19 @@ class Backward:
             return judge.found(held, problem)
         self.compare(held, reference, outcome)
 
-    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> None:
+    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str = "") -> None:
         if held.graph_calls:
             # From now on, each of its graphs answers for its own.
             self.judge.status.settle((held.site.name, WHAT), "")
-        self.judge.compare(held, reference, outcome)
+        self.judge.compare(held, reference, outcome, doubt)
 
-    def finish(
-        self, held: Held, tap: Tap, written: set[str], draws: list[torch.Tensor], partial: bool
-    ) -> None:
+    def finish(self, call: Waiting, error: str, partial: bool) -> None:
+        held, tap, turn = call.held, call.tap, call.held.turn
         tap.check_views()
-        turn = held.turn
         turn.tangents, turn.backward = tap.tangents, True
         if tap.finished < tap.started:
             # The error may be the program's own doing, so a replay decides.
-            return self.judge.defer(held, set())
+            return self.judge.defer(held, set(), error)
         if not self.judge.judges or not (tap.tangents or tap.gradients):
             return
         if tap.doubt or not tap.tangents:
@@ -182,7 +208,7 @@ class Backward:
             x.path
             for x in saved
             if x.requires_grad
-            and x.path not in written
+            and x.path not in call.written
             and not same_bytes(x.original.untyped_storage(), x.memory)
         ]
         if changed:
@@ -192,8 +218,8 @@ class Backward:
         except Hazard as reason:
             self.judge.go_by_graph(held.site, f"in its backward pass {reason}")
             raise
-        if error := reference.eager.error:
-            raise Hazard(f"the eager backward pass raises {type(error).__name__}: {error}")
+        if raised := reference.eager.error:
+            raise Hazard(f"the eager backward pass raises {type(raised).__name__}: {raised}")
         results: dict[Key, Any] = {**tap.gradients}
         # Only some were asked for. And of a view and its base, either may get the gradient.
         unknown = {
@@ -207,4 +233,4 @@ class Backward:
                 pair if pair & results.keys() != pair & reference.eager.results.keys() else set()
             )
         reference.left_out = unknown
-        self.compare(held, reference, Outcome(results, draws=draws))
+        self.compare(held, reference, Outcome(results, draws=call.draws), call.doubt())

@@ -29,9 +29,9 @@ from ..bisector import Bisector
 from ..calls.call import UNCOMPILED, Call, Function, Run
 from ..calls.judge import Mismatch, Reference, Verdict
 from ..calls.origins import OURS, Hazard
-from ..calls.outcome import STATE, Outcome
+from ..calls.outcome import Outcome
 from ..calls.tensors import Copies
-from ..errors import Raised, judge_errors
+from ..errors import Raised, judge_errors, origin_of
 from ..open.examiner import Findings, as_reply
 from ..open.subject import Turn
 from ..settings import Options, all_entries, entry_of
@@ -66,6 +66,7 @@ class Local(threading.local):
     site: Site | None = None
     by_graph = False
     graphs_run: tuple[int, ...] = ()
+    graph_has_raised = False
     failed: FailedCompile | None = None  # Dynamo may yet get over it.
 
 
@@ -189,11 +190,11 @@ class Watcher:
             raise
 
         def run(*args: Any) -> Any:
-            self.note_run(number, entries)
-            if not self.local.by_graph:
-                return compiled(*args)
-            with self.one_at_a_time:
-                return self.call_graph(graph, compiled, args)
+            with self.running_graph(number, entries):
+                if not self.local.by_graph:
+                    return compiled(*args)
+                with self.one_at_a_time:
+                    return self.call_graph(graph, compiled, args)
 
         return marked(run)
 
@@ -202,19 +203,26 @@ class Watcher:
         number = next(self.graph_numbers)
 
         def run(*args: Any) -> Any:
-            if site := self.local.site:
-                self.note_run(number, site.entries or all_entries())
-                if self.local.by_graph:
-                    self.status.leave_unjudged(site.name, "a graph", COMPILED_BEFORE)
-            return compiled(*args)
+            if not (site := self.local.site):
+                return compiled(*args)
+            if self.local.by_graph:
+                self.status.leave_unjudged(site.name, "a graph", COMPILED_BEFORE)
+            with self.running_graph(number, site.entries or all_entries()):
+                return compiled(*args)
 
         return run
 
-    def note_run(self, graph: int, entries: Json) -> None:
+    @contextmanager
+    def running_graph(self, graph: int, entries: Json) -> Iterator[None]:
         if site := self.local.site:
             # Dynamo may have kept the graph from another use of torch.compile.
             site.entries = entries
             self.local.graphs_run += (graph,) * (graph not in self.local.graphs_run)
+        try:
+            yield
+        except Exception:
+            self.local.graph_has_raised = True
+            raise
 
     @contextmanager
     def within(self, site: Site | None, by_graph: bool = False) -> Iterator[None]:
@@ -263,7 +271,7 @@ class Watcher:
             self.status.leave_unjudged(site.name, what, why)
         wanted = (wanted or number == self.orders["stop_at"]) and not why
         turn = self.prepare(site, args, kwargs) if wanted else None
-        self.local.graphs_run = ()
+        self.local.graphs_run, self.local.graph_has_raised = (), False
         if turn is not None:
             return self.check(Held(number, name, site, turn, [*self.history]))
         has_failed = False
@@ -376,18 +384,23 @@ class Watcher:
         if problem and self.judges:
             return self.found(held, problem)
         if outcome.error and reference.eager.error and self.judges:
-            # Compiled code may put off a write, but what both have stored by then must agree.
-            reference.left_out = outcome.results.keys() ^ reference.eager.results.keys()
-            reference.left_out |= {key for key in outcome.results if key.role != STATE}
-            self.compare(held, reference, outcome)
+            # Between graphs, all that came before has been done. A graph may put off its writes.
+            is_within = held.graph_calls or self.local.graph_has_raised
+            doubt = ""
+            if is_within or origin_of(outcome.error) != origin_of(reference.eager.error):
+                reference.left_out = outcome.results.keys() ^ reference.eager.results.keys()
+                doubt = "it raises, and has then written other values than in eager"
+            self.compare(held, reference, outcome, doubt)
         if outcome.error or reference.eager.error:
             return
         if not self.judges or self.compare(held, reference, outcome):
             self.backward.listen(held, run)
 
-    def compare(self, held: Held, reference: Reference, outcome: Outcome) -> bool:
-        """Tells whether its gradients are still worth judging."""
+    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str = "") -> bool:
+        """Tells whether its gradients are still worth judging. `doubt` would explain a mismatch."""
         verdict = reference.judge(outcome, self.orders.get("tolerance"), self.board.own_draws)
+        if verdict.mismatch and doubt:
+            raise Hazard(doubt)
         count(self.status, self.label_of(held), verdict)
         if verdict.mismatch:
             self.found(held, verdict.mismatch)
@@ -399,9 +412,9 @@ class Watcher:
     def label_of(held: Held) -> str:
         return held.site.name + "".join(f", at {x.graph.place}" for x in held.graph_calls[-1:])
 
-    def defer(self, held: Held, results: set[str]) -> None:
-        """One call for each compile is enough."""
-        kind = self.scope, self.label_of(held), id(held.site), held.site.compiles
+    def defer(self, held: Held, results: set[str], error: str = "") -> None:
+        """One call for each compile is enough, and one for each error of its backward pass."""
+        kind = self.scope, self.label_of(held), id(held.site), held.site.compiles, error
         known, left = self.deferred.setdefault(kind, (held, set()))
         if known is not held and held.turn.backward and not known.turn.backward:
             self.deferred[kind] = (known := held), left
