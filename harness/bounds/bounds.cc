@@ -120,7 +120,7 @@ class Walker {
     if (node.op->widens) inner.format = rules.format.And(Format::Of(dtype));
     LS_ASSIGN_OR_RETURN(const Graph definition, DefinitionOf(graph, node, options_.ops));
     LS_ASSIGN_OR_RETURN(Estimates results, Walk(definition, in, inner));
-    if (!rules.in_definition) loosen.Results(node, dtype, results);
+    if (!rules.in_definition) loosen.Results(node, dtype, in, results);
     // The mean of nothing is NaN, which only some formulas pass on.
     if ((node.is("var") || node.is("std")) && in[0].mid.elements() == 0)
       loosen.DoubtAll(results[0]);

@@ -1,6 +1,7 @@
 #include "harness/bounds/formulas.h"
 
 #include <algorithm>
+#include <span>
 
 #include "harness/bounds/noise.h"
 
@@ -39,6 +40,33 @@ double ResamplingError(const Enclosure& x, const Format& format) {
   double largest = 0;
   for (int64_t i = 0; i < x.mid.elements(); ++i) largest = std::max(largest, std::abs(x.at(i).mid));
   return largest * format.epsilon() * static_cast<double>(std::ranges::max(x.mid.shape()));
+}
+
+// Whether the window of a convolution's element reaches outside its operand.
+bool MeetsPadding(const Node& conv, const Shape& x, const Shape& weight, int64_t element) {
+  for (size_t axis = x.size() - 1; axis >= 2; element /= conv.type().shape[axis--]) {
+    const auto given = [&](const char* key, int64_t usual) {
+      return conv.attrs.Ints(key).empty() ? usual : conv.attrs.Ints(key)[axis - 2];
+    };
+    const int64_t first = element % conv.type().shape[axis] * given("stride", 1) - given("low", 0);
+    if (first < 0 || first + (weight[axis] - 1) * given("dilation", 1) >= x[axis]) return true;
+  }
+  return false;
+}
+
+// Some kernels skip the padding, and others multiply it by a weight that may not be finite. A
+// transposed convolution is defined with padding between its elements too.
+void OpenAtPadding(const Node& conv, const Estimates& in, Estimate& result) {
+  const Tensor& weight = in[1].mid;
+  if (std::ranges::all_of(std::span(weight.data<double>(), weight.elements()),
+                          [](double w) { return std::isfinite(w); }))
+    return;
+  result.radius = result.radius.Clone();
+  for (int64_t i = 0; i < result.mid.elements(); ++i) {
+    if (std::isnan(result.at(i).mid) &&
+        (conv.is("conv_transpose") || MeetsPadding(conv, in[0].mid.shape(), weight.shape(), i)))
+      result.set_radius(i, kOpen);
+  }
 }
 
 }  // namespace
@@ -93,7 +121,9 @@ void Loosener::Operands(const Node& node, DType dtype, Estimates& in) {
   }
 }
 
-void Loosener::Results(const Node& node, DType dtype, Estimates& results) {
+void Loosener::Results(const Node& node, DType dtype, const Estimates& in, Estimates& results) {
+  if (IsFloat(dtype) && IsOneOf(node, {"conv", "conv_transpose"}))
+    OpenAtPadding(node, in, results[0]);
   for (Estimate& result : results) {
     if (IsLoose(node, dtype)) {
       Result(result);

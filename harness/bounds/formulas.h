@@ -20,7 +20,7 @@ class Loosener {
 
   // `dtype` is that of the first operand.
   void Operands(const Node& node, DType dtype, Estimates& in);
-  void Results(const Node& node, DType dtype, Estimates& results);
+  void Results(const Node& node, DType dtype, const Estimates& in, Estimates& results);
 
   // Formulas part ways at infinities and at the sign of zero.
   void Result(Estimate& x);

@@ -338,6 +338,19 @@ TEST(Judge, AConventionCountsWhereTheExpectedSideFollowsIt) {
   EXPECT_EQ(spreads(NAN, 0), kWrongValue);
 }
 
+TEST(Judge, AConvolutionMaySkipItsPadding) {
+  const auto skipped = [](const char* x, const char* w, const char* attributes) {
+    return Model(absl::StrCat("input x: f32[1,1,2,2] = ", x, "\ninput w: f32[1,1,1,2] = ", w,
+                              "\ny = conv(x, w, ", attributes, ")"))(NAN, 3);
+  };
+  EXPECT_NE(skipped("1", "[nan, 3]", "low=[0,1]"), kWrongValue);
+  EXPECT_NE(skipped("1", "[inf, 3]", "low=[0,1]"), kWrongValue);
+  EXPECT_NE(skipped("1", "[3, nan]", "high=[0,1], dilation=[1,2]"), kWrongValue);
+  // The first window lies inside, or the NaN is the operand's own.
+  EXPECT_EQ(skipped("1", "[3, nan]", "high=[1,1]"), kWrongValue);
+  EXPECT_EQ(skipped("nan", "[3, 3]", "low=[0,1]"), kWrongValue);
+}
+
 TEST(Judge, AnInterpolationMayMakeNanOfAnInfinity) {
   const auto first_of = [](const char* values) {
     return Model(
