@@ -41,6 +41,7 @@ REAL_TARGET_TESTS = [
     "control_flow_test",
     "following_test",
     "generate_test",
+    "gpu_test",
     "judged_test",
     "open_case_test",
     "program_blame_test",

@@ -6,7 +6,7 @@ from math import inf, nan
 from unittest import mock
 
 import torch
-from judging import accepts, share_of, verdict_on
+from judging import accepts, gradient_of, share_of, verdict_on
 from torch import tensor
 from torch._decomp import decomposition_table
 
@@ -238,6 +238,27 @@ class SpoilingTest(unittest.TestCase):
         for index in range(5):
             self.check(lambda x, index=index: x.sort()[1] == index, x, orders[:5], orders[5:])
 
+    def test_any_of_a_thousand_equal_elements_may_be_picked(self):
+        def marking(places, value=1):
+            return lambda x: torch.zeros_like(x).index_fill(0, tensor(places), value)
+
+        median = gradient_of(lambda x: (x.float() + 1).sort()[0][500])
+        mask = lambda x: torch.zeros_like(x).scatter(0, x.topk(1)[1], 1)
+        ties = torch.zeros(1000)
+        for function, x in ((median, ties), (median, torch.rand(1000) * 1e-9), (mask, ties.long())):
+            for place in (3, 444, 777):
+                self.assertTrue(accepts(function, marking([place]), x))
+            self.assertFalse(accepts(function, marking([*range(0, 1000, 40)]), x))
+        self.assertFalse(accepts(median, marking([444], 9), ties))
+        self.assertFalse(accepts(median, marking([444]), torch.arange(1000.0)))
+        self.assertFalse(accepts(median, marking([444]), torch.arange(1000.0) // 3))
+
+    def test_a_complex_factor_of_1_may_be_left_out(self):
+        gradient = lambda g, mask: aten.native_dropout_backward(g, mask, 1.0)
+        operands = [tensor([complex(-inf, 0), 2]), tensor([True, True])]
+        self.check(gradient, operands, [[complex(-inf, nan), 2]], [[complex(1, nan), 2]])
+        self.check(lambda z, _: z.flip(0), operands, wrong=[[2, complex(nan, 0)]])
+
     def test_three_factors_may_be_multiplied_in_any_order(self):
         single = lambda value: lambda x, y: x.addcmul(y, y, value=value)
         each = lambda value: lambda x, y: torch._foreach_addcmul([x, x], [x, y], [x, y], value)[1]
@@ -339,6 +360,10 @@ class SpoilingTest(unittest.TestCase):
             "put": lambda x, y: x.put(at, y),
             "scatter": lambda x, y: x.scatter(0, at, torch.cat([y, y])),
             "index_copy": lambda x, y: x.index_copy(0, at, y),
+            "unpool2d": lambda _, y: aten.max_unpool2d(y[None, None], at[None, None], (1, 2))[0, 0],
+            "unpool3d": lambda _, y: aten.max_unpool3d(
+                y.view(1, 1, 3, 1), at.view(1, 1, 3, 1), (2, 1, 1), (1, 1, 1), (0, 0, 0)
+            ).flatten(),
         }
         trials = ([3.0, 4, 5], [3.0, 5], True), ([4.0, 4, 5], [3.0, 5], False)
         trials += ([3.0, 4, 5], [4.0, 6], False), ([0.0, -0.0, 5], [0.0, 5], True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import math
 import traceback
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -67,6 +68,18 @@ def define(programs: list[Program]) -> Any:
     return namespace["batch" if len(programs) > 1 else "f0"]
 
 
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """cuDNN may use it on one side only, and an op of Lockstep's has the precision of its dtype."""
+    cudnn: Any = torch.backends.cudnn
+    with ExitStack() as stack:
+        if cudnn.conv.fp32_precision == "tf32":
+            stack.callback(setattr, cudnn, "allow_tf32", True)
+            cudnn.allow_tf32 = False
+        yield
+
+
+@without_tf32()
 def call(function: Any, programs: list[Program], device: str, patch: Json) -> list[list[Tensor]]:
     leaves = [
         [to_torch(a, device).requires_grad_(a.wants_gradient) for a in p.arguments]

@@ -149,7 +149,8 @@ def write_script(
         verdict_lines(mismatch, "expected" in sides) if mismatch else ['print("actual:", actual)']
     )
     text = "\n".join(body)
-    needs_sleef = device_of(request["actual"]) == "cpu" and "sleef" in os.getenv("LD_PRELOAD", "")
+    on_gpu = device_of(request["actual"]) == "cuda"
+    needs_sleef = not on_gpu and "sleef" in os.getenv("LD_PRELOAD", "")
     head = [
         OWN_CACHE,
         f"os.environ.update({ONE_THREAD})",
@@ -161,6 +162,7 @@ def write_script(
         *POOL_IMPORTS * ("AsyncCompile" in text),
         *preload_lines(preloads),
         f"torch.set_num_threads({torch.get_num_threads()})  # Inductor's code depends on it.",
+        *["torch.backends.cudnn.allow_tf32 = False"] * (on_gpu and "conv" in text),
         "config.cpp_cache_precompile_headers = False  # They pay only in a cache that lasts.",
         *(disabling_lines(request["actual"]) if request["actual"].get("disable") else []),
         *[code_of(margins), "check_margins = add_margins()"] * overruns,

@@ -34,6 +34,26 @@ def is_gpu_spoilt() -> bool:
     return False
 
 
+class ReferenceFault(RuntimeError):
+    """A kernel of the uncompiled side has left the GPU unusable."""
+
+
+@contextmanager
+def owning_faults() -> Iterator[None]:
+    """For an uncompiled run. A GPU reports a fault at some later op, so it is waited for twice."""
+    if not torch.cuda.is_initialized() or torch.cuda.is_current_stream_capturing():
+        yield
+        return
+    torch.cuda.synchronize()
+    try:
+        yield
+        torch.cuda.synchronize()
+    except RuntimeError as error:
+        if is_gpu_spoilt():
+            raise ReferenceFault(error) from error
+        raise
+
+
 def same_states(a: list[torch.Tensor], b: list[torch.Tensor]) -> bool:
     return all(map(torch.equal, a, b))
 

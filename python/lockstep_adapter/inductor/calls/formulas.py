@@ -49,7 +49,11 @@ def only_moves(again: Again) -> bool:
         return result[~torch.isin(result.abs(), torch.cat(given))].unique()
 
     # What both runs have, such as a padding, comes from the op's other arguments.
-    return torch.equal(new_numbers(), new_numbers())
+    if not torch.equal(new_numbers(), new_numbers()):
+        return False
+    # A factor of 1 or 0 makes no new number either, but it can make NaN of an infinity.
+    has_nan = lambda value: real(again(lambda x: torch.full_like(x, value))).isnan()
+    return torch.equal(has_nan(math.inf), has_nan(1))
 
 
 def is_maximum_norm(name: str, numbers: list[complex]) -> bool:

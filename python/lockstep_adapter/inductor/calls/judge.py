@@ -16,7 +16,7 @@ from torch._inductor import config
 from lockstep_adapter.patience import running_reference
 from lockstep_adapter.program.status import clock
 
-from .ambient import same_states
+from .ambient import owning_faults, same_states
 from .call import Call
 from .fence import Fence
 from .forms import FLOATS, Forms
@@ -213,7 +213,7 @@ class Reference:
         pretence: AbstractContextManager[Any] = nullcontext()
         if self.pretend:
             pretence = mock.patch.object(torch.compiler, "_is_compiling_flag", True)
-        with running_reference(), pretence, self.call.running(mode=shadow) as run:
+        with running_reference(), owning_faults(), pretence, self.call.running(mode=shadow) as run:
             outcome = run.outcome
             if self.tangents is not None and outcome.error is None:
                 outcome = run.backward(self.tangents, None if shadow else self.call.watch)
@@ -270,9 +270,10 @@ class Reference:
                 self.noise_error = values.with_traceback(None)
             for key, spread in self.spreads.items():
                 run = None if isinstance(values, Exception) else values.pop(key, None)
-                spread.add_quiet(run) if factor == 1 else spread.add_loud(
-                    run, factor, self.baseline.coarse
-                )
+                if factor == 1:
+                    spread.add_quiet(run, self.rounds == 1, self.baseline.coarse)
+                else:
+                    spread.add_loud(run, factor, self.baseline.coarse)
         if self.baseline.coarse and self.rounds > MOST_ROUNDS // 2:
             self.measure_beside_eager()
 

@@ -182,7 +182,7 @@ class Spoiler:
         order = torch.arange(source.shape[axis], device=source.device)
         # Every run draws, since a loud one must go on with the errors of its quiet one.
         shuffled = self.noise.like(order).argsort()
-        order = order if shadow.loudness == 1 else shuffled
+        order = order if shadow.loudness == 1 and self.noise.seed == 1 else shuffled
         order = order.flip(0) if shadow.loudness <= 1 else order
         picked = order[self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]]
         if not given.get("sorted", True):

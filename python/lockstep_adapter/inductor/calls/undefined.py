@@ -53,6 +53,10 @@ def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.
         values = torch.atleast_1d(args[3])[tuple(map(slice, kept.shape))]
         marks = lost(values, torch.atleast_1d(kept))
         return where(lambda x, y: x.scatter_add(args[1], args[2], y), marks)
+    if plane := re.fullmatch(r"max_unpool(\d)d", name):
+        values, places, flat = (x.flatten(-int(plane[1])) for x in (*args[:2], result))
+        add = lambda x, y: x.reshape(flat.shape).scatter_add(-1, places, y).view(x.shape)
+        return where(add, lost(values, flat.gather(-1, places)))
     if name == "as_strided_scatter":
         # Its places are those of the memory, which it copies whole.
         memory = torch.arange(result.untyped_storage().nbytes() // result.itemsize)

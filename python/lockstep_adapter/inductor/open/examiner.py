@@ -21,11 +21,11 @@ from torch._inductor.codecache import PyCodeCache
 
 from lockstep_adapter import Json, NoEffect, Settings, Unavailable, Unsupported
 from lockstep_adapter.messages import refusal
-from lockstep_adapter.space import raise_if_about_space
+from lockstep_adapter.space import causes, raise_if_about_space
 
 from ..bisector import Bisector
 from ..cache import compile_into
-from ..calls.ambient import is_gpu_spoilt
+from ..calls.ambient import ReferenceFault, is_gpu_spoilt
 from ..calls.judge import Mismatch, NoBaseline, Share, Tolerance, Verdict, compare_bits
 from ..calls.leniency import Strictness
 from ..calls.outcome import Key, Outcome
@@ -107,6 +107,11 @@ class Examiner:
                 reply: Json = getattr(self, f"on_{kind}")(request)
             except Unsupported as reason:
                 reply = {"unsupported": str(reason), "switches": self.bisector.switches([])}
+            except RuntimeError as error:
+                # Each context on the way out raises an error of its own.
+                if not any(isinstance(cause, ReferenceFault) for cause in causes(error)):
+                    raise
+                reply = {"unsupported": "eager: a kernel faults on its operands", "switches": []}
         return reply | {"retire": True} if is_gpu_spoilt() else reply
 
     def backend_of(self, settings: Settings) -> Any:
@@ -293,12 +298,7 @@ class Examiner:
 
     def examine(self, subject: Subject, request: Json) -> Findings:
         expected, actual = (request[side]["settings"] for side in ("expected", "actual"))
-        try:
-            errors = [turn.reference().eager.error for turn in subject.turns if turn.judged]
-        except RuntimeError as late:
-            if "device-side assert" not in str(late):
-                raise
-            raise Unsupported("eager: a kernel refuses its operands") from None
+        errors = [turn.reference().eager.error for turn in subject.turns if turn.judged]
         # A reducer's candidate that makes no sense is not worth a compile. And a compiler may drop
         # an op that nothing needs, error and all.
         seeking, error = request.get("seeking"), next(filter(None, errors), None)
