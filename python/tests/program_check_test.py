@@ -331,6 +331,14 @@ y = torch.compile(lambda x: x.%s(), backend="eager")(torch.ones(8, requires_grad
 y.data.clamp_(0, 0.5)
 y.sum().backward()
 """
+CHANGED_UNSEEN = """
+def f(w, x):
+    return (w * x * (mask := w > 0)).exp(), mask
+w, x = torch.randn(4, 2, dtype=torch.float64, requires_grad=True), torch.ones(2, dtype=torch.float64)
+y, mask = torch.compile(f, backend="eager")(w, x)
+%s
+y.sum().backward()
+"""
 HIDDEN_STATE = """
 import contextvars, functools, threading, time, weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -423,6 +431,13 @@ except IndexError:
 
     def test_an_output_that_the_backward_pass_does_not_read_may_change(self):
         self.lockstep(0, "check", *self.program(WRITTEN_DATA % "sin"))
+
+    def test_what_changes_unknown_to_autograd_is_no_finding(self):
+        changes = "x.data.mul_(0.9)", "mask.numpy()[:] = 1", "y.data.neg_()"
+        for change in (*changes, "y.data.copy_(y.flip(0))"):
+            with self.subTest(change):
+                program = self.program(CHANGED_UNSEEN % change)
+                self.assertIn("unknown to autograd", self.lockstep(2, "check", *program))
 
     def test_draws_of_inductors_own_are_no_finding(self):
         text = "f = torch.compile(lambda x: F.dropout(x).exp())\nx = torch.randn(9, requires_grad=True)\n"

@@ -239,24 +239,30 @@ class SpoilingTest(unittest.TestCase):
             self.check(lambda x, index=index: x.sort()[1] == index, x, orders[:5], orders[5:])
 
     def test_any_of_a_thousand_equal_elements_may_be_picked(self):
-        def marking(places, value=1):
-            return lambda x: torch.zeros_like(x).index_fill(0, tensor(places), value)
+        median = gradient_of(lambda x: (x + 1).sort()[0][:, 500].sum())
+        mask = lambda x: torch.zeros_like(x).scatter(1, x.topk(1)[1], 1)
+        kept = lambda x: torch.full_like(x, -inf).scatter(1, x.topk(1)[1], 1)
+        x = torch.stack([torch.zeros(1000), torch.arange(1000.0)])
+        nearly = x + torch.rand(1000) * 1e-9
+        for function, given in ((median, x), (median, nearly), (mask, x.long()), (kept, x)):
 
-        median = gradient_of(lambda x: (x.float() + 1).sort()[0][500])
-        mask = lambda x: torch.zeros_like(x).scatter(0, x.topk(1)[1], 1)
-        ties = torch.zeros(1000)
-        for function, x in ((median, ties), (median, torch.rand(1000) * 1e-9), (mask, ties.long())):
-            for place in (3, 444, 777):
-                self.assertTrue(accepts(function, marking([place]), x))
-            self.assertFalse(accepts(function, marking([*range(0, 1000, 40)]), x))
-        self.assertFalse(accepts(median, marking([444], 9), ties))
-        self.assertFalse(accepts(median, marking([444]), torch.arange(1000.0)))
-        self.assertFalse(accepts(median, marking([444]), torch.arange(1000.0) // 3))
+            def moving(row, by, function=function):
+                return lambda x: (y := function(x)).index_put((tensor(row),), y[row].roll(by))
+
+            for by in (3, 444, 777):
+                self.assertTrue(accepts(function, moving(0, by), given))
+                self.assertFalse(accepts(function, moving(1, by), given))
+
+    def test_rows_of_padding_excuse_no_other_row(self):
+        x = torch.randn(100, 8) * (torch.arange(100) < 30)[:, None]
+        top = gradient_of(lambda x: x.topk(1)[0].sum())
+        self.assertFalse(accepts(top, lambda x: top(x).roll(1, 1), x))
 
     def test_a_complex_factor_of_1_may_be_left_out(self):
         gradient = lambda g, mask: aten.native_dropout_backward(g, mask, 1.0)
         operands = [tensor([complex(-inf, 0), 2]), tensor([True, True])]
         self.check(gradient, operands, [[complex(-inf, nan), 2]], [[complex(1, nan), 2]])
+        self.check(lambda z, _: z * 1, operands, [[complex(-inf, 0), 2]], [[complex(-inf, 0), 3]])
         self.check(lambda z, _: z.flip(0), operands, wrong=[[2, complex(nan, 0)]])
 
     def test_three_factors_may_be_multiplied_in_any_order(self):
@@ -367,6 +373,7 @@ class SpoilingTest(unittest.TestCase):
         }
         trials = ([3.0, 4, 5], [3.0, 5], True), ([4.0, 4, 5], [3.0, 5], False)
         trials += ([3.0, 4, 5], [4.0, 6], False), ([0.0, -0.0, 5], [0.0, 5], True)
+        trials += (([nan, nan, 5], [7.0, 5], False),)
         for name, write in writes.items():
             for values, got, passes in trials:
                 with self.subTest(name, values=values, got=got):

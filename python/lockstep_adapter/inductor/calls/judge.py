@@ -271,7 +271,7 @@ class Reference:
             for key, spread in self.spreads.items():
                 run = None if isinstance(values, Exception) else values.pop(key, None)
                 if factor == 1:
-                    spread.add_quiet(run, self.rounds == 1, self.baseline.coarse)
+                    spread.add_quiet(run)
                 else:
                     spread.add_loud(run, factor, self.baseline.coarse)
         if self.baseline.coarse and self.rounds > MOST_ROUNDS // 2:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 
@@ -17,8 +16,6 @@ PER_ELEMENT, PER_NORM = (16, 8), (6, 3)
 PER_TIP, PER_GAIN, ULPS = 4, 10, 4
 NEAR_POLE = 1e3
 MOST_SAMPLES = 100_000
-# By then the loud runs have tipped every comparison that a quiet one can.
-EARLY_SURPRISES = 7
 
 
 def real(tensor: torch.Tensor) -> torch.Tensor:
@@ -56,17 +53,6 @@ class Departure:
     may_be_tip: bool = False  # Further runs may well explain it.
 
 
-class Surprise(NamedTuple):
-    """The elements that a run has taken further than all runs before it would have allowed."""
-
-    elements: int
-    largest: float
-
-    def covers(self, errors: torch.Tensor) -> bool:
-        is_small = bool((errors.abs() <= PER_TIP * self.largest).all())
-        return is_small and 0 < len(errors) <= 2 * self.elements
-
-
 def first_of(wrong: torch.Tensor, signature: str = "wrong value") -> Departure | None:
     count = int(wrong.sum())
     return Departure(signature, int(wrong.byte().argmax()), count) if count else None
@@ -101,7 +87,6 @@ class Spread:
         self.norm = self.gain = 0.0
         # Of the runs in which a mask chose another number of elements.
         self.sizes: list[float] = []
-        self.surprises: list[Surprise] = []  # One for each quiet run but the first.
 
     def deviation(self, run: torch.Tensor | None) -> torch.Tensor:
         if run is None or run.shape != self.baseline.shape:
@@ -124,22 +109,8 @@ class Spread:
         typical = quantile(self.noise[ordinary] if ordinary.any() else self.noise, 0.5)
         return self.noise.clamp(min=typical)
 
-    def surprise_in(self, deviation: torch.Tensor, coarse: bool) -> Surprise:
-        if not self.baseline.is_floating_point():
-            return Surprise(int((deviation.isinf() & self.tips.isfinite()).sum()), math.inf)
-        away, ordinary = finite(deviation).abs(), self.is_finite & self.tips.isfinite()
-        allowed = PER_ELEMENT[coarse] * self.at_least_typical(ordinary) + PER_TIP * self.tips
-        allowed += ULPS * torch.finfo(self.dtype).eps * self.baseline.abs()
-        beyond = away[ordinary & (away > allowed)]
-        return Surprise(len(beyond), float(beyond.max()) if len(beyond) else 0)
-
-    def is_like_runs(self, errors: torch.Tensor, after: int) -> bool:
-        """Among many equal elements, each run picks some that no run has picked before."""
-        return any(surprise.covers(errors) for surprise in self.surprises[after:])
-
-    def add_quiet(self, run: torch.Tensor | None, is_first: bool, coarse: bool) -> None:
+    def add_quiet(self, run: torch.Tensor | None) -> None:
         deviation = self.deviation(run)
-        self.surprises += [] if is_first else [self.surprise_in(deviation, coarse)]
         self.tips.masked_fill_(deviation.isinf(), math.inf)
         self.last = finite(deviation)
         self.noise = torch.maximum(self.noise, self.last.abs())
@@ -178,10 +149,8 @@ class Spread:
         baseline = self.baseline
         if not baseline.is_floating_point():
             settled = self.settled(expected)
-            count, wrong = int(settled.sum()), settled & (actual != expected)
-            if self.is_like_runs(wrong[wrong].float(), EARLY_SURPRISES):
-                return None, count - int(wrong.sum()), True
-            if departure := first_of(wrong):
+            count = int(settled.sum())
+            if departure := first_of(settled & (actual != expected)):
                 # The runs so far have tried only some orders of a tie.
                 departure.may_be_tip = count < len(settled)
             return departure, count, count > 0
@@ -214,8 +183,6 @@ class Spread:
         overflows |= (tips > size) & (size > 0) & compiled.isinf()
         error.masked_fill_((tips > NEAR_POLE * size) & (size > 0) & ~compiled.isnan(), 0)
         wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
-        if self.is_like_runs(error[wrong], EARLY_SURPRISES) and not (wrong & special).any():
-            ordinary, error, wrong = ordinary & ~wrong, error.masked_fill(wrong, 0), wrong & False
         cancels = rms(baseline) <= 1e-3 * self.norm
         is_certain = (noise == 0) & (own == 0)
         judged = int((special | (ordinary & ((allowed < size) | is_certain | cancels))).sum())
@@ -240,7 +207,6 @@ class Spread:
                 departure.may_be_tip |= is_rare and 0 < step <= PER_TIP * float(tips.max())
                 # As with the pivots of a singular matrix, the runs so far may have missed some.
                 departure.may_be_tip |= bool(10 * (tips > size / 2).sum() > len(tips))
-                departure.may_be_tip |= self.is_like_runs(error[wrong], 0)
             at = departure.element
             gap = abs(float(compiled[at] - eager[at]))
             departure.tolerance = min(

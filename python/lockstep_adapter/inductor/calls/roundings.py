@@ -133,6 +133,8 @@ class Roundings:
             self.operands = [x for x in step.operands if x is not self.args[1]]
         # The relative errors of its operands, and of its results beside their own rounding.
         self.inner, self.extra = self.sizes(results)
+        # Before the op has written to its operand's shadow.
+        self.erf = self.factor_of_erf() if shadow.noise else None
         # A function of integers first makes floats of them.
         self.promotes = bool(
             self.floats and step.is_pointwise() and not any(map(is_inexact, step.operands))
@@ -236,8 +238,8 @@ class Roundings:
                 # A CPU's instruction that rounds to bf16 makes zero of a subnormal.
                 lost = 1 if result.dtype == torch.bfloat16 and result.is_cpu else error
                 self.round_subnormals(view, torch.finfo(result.dtype).tiny, lost)
-                if result.dtype != torch.float64 and (factor := self.factor_of_erf()) is not None:
-                    view.add_(shadow.errors(view, ERROR_OF_ERF) * factor)
+                if result.dtype != torch.float64 and self.erf is not None:
+                    view.add_(shadow.errors(view, ERROR_OF_ERF) * self.erf)
         is_cubic_grid = self.name == "grid_sampler_2d" and self.args[2] == BICUBIC
         if (is_cubic_grid or self.name == "upsample_bicubic2d") and floats and self.args[0].numel():
             self.round_cubic_weights(self.args[0], floats[0])
@@ -255,7 +257,7 @@ class Roundings:
 
     def factor_of_erf(self) -> torch.Tensor | float | None:
         name = self.name.strip("_")
-        if name in ("gelu", "gelu_backward") and not self.step.written:
+        if name in ("gelu", "gelu_backward"):
             # Far out, the approximation is exact.
             first, x = (self.shadow.wide(self.args[i]) for i in (0, -1))
             return finite(first) * (x.abs() < LARGEST_FOR_ERF) / 2

@@ -15,6 +15,7 @@ from .formulas import NORM, overflows_without_baseline, squares_may_overflow
 from .noise import equal, finite
 from .roundings import Step
 from .tensors import is_inexact, named_arguments
+from .ties import Ties
 from .undefined import CENTRING, FACTORING, divides_zero_by_zero, undefined_in
 from .wide import Noise, WideMemory
 
@@ -67,6 +68,8 @@ class Spoiler:
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky:
             return
+        if name.rstrip("_") in ("scatter", "scatter_add"):
+            self.scatter_to_all_ties(results[0])
         floats = [x for x in step.operands if is_inexact(x)]
         formula = None if step.written else second_formula(step.op)
         if formula and floats and not any(x.is_complex() for x in floats):
@@ -182,7 +185,7 @@ class Spoiler:
         order = torch.arange(source.shape[axis], device=source.device)
         # Every run draws, since a loud one must go on with the errors of its quiet one.
         shuffled = self.noise.like(order).argsort()
-        order = order if shadow.loudness == 1 and self.noise.seed == 1 else shuffled
+        order = order if shadow.loudness == 1 else shuffled
         order = order.flip(0) if shadow.loudness <= 1 else order
         picked = order[self.step.op(source.index_select(axis, order), *args[1:], **kwargs)[1]]
         if not given.get("sorted", True):
@@ -192,3 +195,12 @@ class Spoiler:
                 axis, ranks
             )
         shadow.put(indices, picked)
+        if shadow.unlucky and abs(shadow.loudness) > 1:
+            shadow.ties[indices.untyped_storage()] = Ties.among(args[0], axis)
+
+    def scatter_to_all_ties(self, result: torch.Tensor) -> None:
+        _, axis, indices, *_ = self.step.arguments[0]
+        ties = self.shadow.ties.get(indices.untyped_storage())
+        if ties and ties.fit(result, axis) and not result.is_complex():
+            view = self.shadow.writable(result)
+            view.copy_(ties.spread(view, "amax" if self.shadow.loudness > 0 else "amin"))

@@ -36,6 +36,7 @@ def written_twice(name: str, op: Any, args: Any, result: torch.Tensor) -> torch.
         differs = kept != values.to(kept)
         if kept.is_floating_point():
             differs |= kept.signbit() != values.to(kept).signbit()
+            differs &= ~(kept.isnan() & values.isnan())
         return differs.int()
 
     def where(add: Callable[..., torch.Tensor], marks: torch.Tensor) -> torch.Tensor:
@@ -184,6 +185,8 @@ def undefined_in(
     # Eager multiplies a term, or a spectrum on its way to `out`, by a complex 1. That takes a NaN
     # from one part to the other.
     is_scaled = name in ("add", "sub", "rsub") or (name.startswith("_fft") and "out" in kwargs)
+    # And a compiler leaves out a factor of 1 that the program has.
+    is_scaled |= name in ("mul", "div") and not torch.is_tensor(args[1]) and args[1] == 1
     if is_scaled and result.is_complex():
         return ~result.real.isfinite() & ~result.imag.isfinite()
     # C gives it no exponent.

@@ -9,6 +9,7 @@ import weakref
 import torch
 
 from .tensors import Storage
+from .ties import Ties
 
 NOISE_ELEMENTS = 1_000_003
 LISTED = (torch.float32, torch.float64)
@@ -57,6 +58,8 @@ class WideMemory:
         self.shadows: weakref.WeakKeyDictionary[Storage, tuple[torch.dtype, torch.Tensor]]
         self.shadows = weakref.WeakKeyDictionary()
         self.read: weakref.WeakSet[Storage] = weakref.WeakSet()
+        # By the memory of the indices that a sort has given.
+        self.ties: weakref.WeakKeyDictionary[Storage, Ties] = weakref.WeakKeyDictionary()
 
     def memory_of(self, tensor: torch.Tensor) -> torch.Tensor | None:
         """It holds real numbers, since `view_as_real` and its kin keep the storage."""

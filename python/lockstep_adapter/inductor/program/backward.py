@@ -24,6 +24,7 @@ from .held import Held, Site
 
 # Each keeps a copy of its inputs.
 MOST_WAITING = 4096
+WORDS_AT_ONCE = 1 << 22
 WHAT = "the gradients"
 
 
@@ -48,11 +49,20 @@ class Judge(Protocol):
 
 
 def kind_of(error: BaseException | None) -> str:
-    return re.sub(r"\d+", "", explain(error).partition("\n")[0]) if error else ""
+    try:
+        return "" if error is None else re.sub(r"\d+", "", explain(error).partition("\n")[0])
+    # The program's own exception need not have a text.
+    except Exception:
+        return type(error).__name__
 
 
 def checksum(tensor: torch.Tensor) -> torch.Tensor:
-    return words_of(tensor.untyped_storage()).sum()
+    """It changes with the order of the words too, and with their highest bits."""
+    total = torch.zeros((), dtype=torch.int64, device=tensor.device)
+    for words in words_of(tensor.untyped_storage()).split(WORDS_AT_ONCE):
+        odd = torch.arange(1, 2 * len(words) + 1, 2, device=words.device)
+        total = total * 31 + (((wide := words.long()) ^ (wide >> 31)) * odd).sum()
+    return total
 
 
 class Waiting:
@@ -65,15 +75,30 @@ class Waiting:
         self.outputs = [
             (key, x.detach(), x._version, checksum(x))
             for key, x in outcome.tensors().items()
-            if x.grad_fn
+            if x.grad_fn or (key.role != WRITTEN and not x.is_inference())
+        ]
+        saved = held.turn.call.snapshot.tensors.values()
+        self.inputs = [
+            (x, x.original._version)
+            for x in saved
+            if not (x.requires_grad or x.original.is_inference() or x.path in self.written)
         ]
 
     def doubt(self) -> str:
-        """The backward pass may read an output that was written to through `data` or NumPy."""
-        for key, x, version, before in self.outputs:
-            if x._version == version and checksum(x) != before:
-                return f"{key} was changed before the backward pass, unknown to autograd"
-        return ""
+        """The backward pass may read a tensor that was written to through `data` or NumPy."""
+        changed = [
+            str(key)
+            for key, x, version, before in self.outputs
+            if x._version == version and checksum(x) != before
+        ]
+        changed += [
+            x.path
+            for x, version in self.inputs
+            if x.original._version == version
+            and not same_bytes(x.original.untyped_storage(), x.memory)
+        ]
+        why = "was changed before the backward pass, unknown to autograd"
+        return f"{changed[0]} {why}" if changed else ""
 
 
 class Backward:
