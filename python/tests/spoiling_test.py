@@ -258,6 +258,18 @@ class SpoilingTest(unittest.TestCase):
         top = gradient_of(lambda x: x.topk(1)[0].sum())
         self.assertFalse(accepts(top, lambda x: top(x).roll(1, 1), x))
 
+    def test_terms_that_cancel_may_leave_nothing_to_count(self):
+        x, none = torch.randn(20, 3), lambda *_: torch.zeros(0, dtype=torch.int64)
+        places = lambda x, y: torch.linalg.cross(x, y).flatten().nonzero().flatten()
+        self.assertTrue(accepts(lambda x: places(y := x * 1.1, y), none, x))
+        self.assertFalse(accepts(places, none, x, x + 1e-3))
+
+    def test_the_next_number_is_that_of_its_own_dtype(self):
+        product = lambda x, y: (z := x.nextafter(y))[:1] * z[1:2] * (z[2:] * z[2:])
+        operands = [tensor([8, inf, 0]), tensor([0.0, 0, 1])]
+        self.check(product, operands, [[0.0]])
+        self.check(torch.nextafter, operands, wrong=[[8, 3e38, 0]])
+
     def test_a_complex_factor_of_1_may_be_left_out(self):
         gradient = lambda g, mask: aten.native_dropout_backward(g, mask, 1.0)
         operands = [tensor([complex(-inf, 0), 2]), tensor([True, True])]

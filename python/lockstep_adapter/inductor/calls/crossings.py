@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from .roundings import COPIES, Step
+from .tensors import is_inexact
 from .wide import WideMemory
 
 TESTS_FOR_ZERO = re.compile("^(logical_|any$|all$|count_nonzero$|heaviside)")
@@ -20,6 +21,13 @@ def crosses(shadow: WideMemory, x: Any, point: Any = 0) -> torch.Tensor:
     eager, noisy = (of(f, x) - of(f, point) for f in (torch.Tensor.double, shadow.wide))
     crossed: torch.Tensor = eager.sign() * noisy.sign() < 0
     return crossed
+
+
+def drop_residues(shadow: WideMemory, x: torch.Tensor) -> None:
+    """What is less than its own error may be zero, as the remains of terms that cancel are."""
+    if is_inexact(x) and torch._debug_has_internal_overlap(x) != 1:
+        view = shadow.writable(x)
+        view.masked_fill_((view.abs() <= (view - x).abs()) & x.isfinite(), 0)
 
 
 def land_on_points(

@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
-from .crossings import land_on_points
+from .crossings import drop_residues, land_on_points
 from .formulas import COMPOUND, FACTORS_BY_LAYOUT, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
@@ -122,6 +122,8 @@ class Step:
             shadow.steers = True
             # The first runs keep to eager's shapes, and so measure what follows more sharply.
             if shadow.readings.takes_shadow() and (shadow.unlucky or shadow.as_eager):
+                if self.name == "nonzero" and shadow.loudness > 1:
+                    drop_residues(shadow, x)
                 shadow.reveal(x)
         whole = self.operands[:1] if self.name in READS_MEMORY else []
         wide = {id(x): shadow.writable(x) for x in (*self.written, *whole)}
@@ -215,9 +217,10 @@ class Step:
         return is_op and (torch.Tag.pointwise in self.op.tags or "_foreach" in self.name)
 
     def has_fixed_dtypes(self) -> bool:
-        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass."""
+        """Some vendors' kernels do not refuse float64, or leave bytes for their backward pass.
+        And the number after 0 or before infinity is far from that of float64."""
         is_fused = "attention" in self.name and not self.operands[0].is_cpu
-        return is_fused or "rnn" in self.name or "dnn_batch_norm" in self.name
+        return is_fused or bool(re.search("rnn|dnn_batch_norm|nextafter", self.name))
 
     def follow(
         self,
