@@ -439,6 +439,18 @@ except IndexError:
                 program = self.program(CHANGED_UNSEEN % change)
                 self.assertIn("unknown to autograd", self.lockstep(2, "check", *program))
 
+    def test_a_change_that_the_backward_pass_does_not_read_hides_no_fault(self):
+        text = """
+        def backend(graph, _):
+            return lambda *x: [y + (y - y.detach()) / 10 for y in graph(*x)]
+        shift = torch.ones(2)
+        y = torch.compile(lambda w: w.sin() + shift, backend=backend)(torch.ones(2, requires_grad=True))
+        shift.data.mul_(0.9)
+        y.data.neg_()
+        y.sum().backward()
+        """
+        self.assertIn("the gradient of w", self.lockstep(1, "check", *self.program(text)))
+
     def test_draws_of_inductors_own_are_no_finding(self):
         text = "f = torch.compile(lambda x: F.dropout(x).exp())\nx = torch.randn(9, requires_grad=True)\n"
         step = "f(x).sum().backward()"

@@ -385,6 +385,23 @@ class RoundingTest(unittest.TestCase):
             other = lambda *given, f=function: f(*given) * 1.001
             self.assertFalse(accepts(function, other, x, y, small * 1e-6))
 
+    def test_a_small_element_of_a_singular_vector_has_the_error_of_a_large_one(self):
+        x = torch.diag(torch.tensor([3.0, 2, 1])) + 1e-9
+        for vectors in (
+            lambda x: torch.linalg.svd(x)[0].abs(),
+            lambda x: torch.linalg.eigh(x)[1].abs(),
+        ):
+            for error, passes in ((6e-8, True), (1e-4, False)):
+                other = lambda x, f=vectors, e=error: f(x) + e * (torch.arange(9).view(3, 3) == 1)
+                self.assertEqual(accepts(vectors, other, x), passes)
+
+    def test_gelu_in_place_has_the_error_of_its_erf(self):
+        x = torch.linspace(-6, -4, 200)
+        exact = lambda x: torch.nn.functional.gelu(x.double()).float()
+        in_place = lambda x: torch.ops.aten.gelu_(x.clone())
+        self.assertTrue(accepts(in_place, lambda x: exact(x) + 5e-7 * (x == x[0]), x))
+        self.assertFalse(accepts(in_place, lambda x: exact(x) + 1e-4, x))
+
     def test_gelu_has_the_error_of_its_erf_and_no_more_in_any_layout(self):
         gelu = torch.nn.functional.gelu
         x = torch.linspace(-9, 3, 400).view(20, 20)[:, :10]

@@ -240,11 +240,10 @@ class SpoilingTest(unittest.TestCase):
 
     def test_any_of_a_thousand_equal_elements_may_be_picked(self):
         median = gradient_of(lambda x: (x + 1).sort()[0][:, 500].sum())
-        mask = lambda x: torch.zeros_like(x).scatter(1, x.topk(1)[1], 1)
-        kept = lambda x: torch.full_like(x, -inf).scatter(1, x.topk(1)[1], 1)
+        top = gradient_of(lambda x: x.topk(2)[0].sum())
         x = torch.stack([torch.zeros(1000), torch.arange(1000.0)])
         nearly = x + torch.rand(1000) * 1e-9
-        for function, given in ((median, x), (median, nearly), (mask, x.long()), (kept, x)):
+        for function, given in ((median, x), (median, nearly), (top, x)):
 
             def moving(row, by, function=function):
                 return lambda x: (y := function(x)).index_put((tensor(row),), y[row].roll(by))
@@ -252,6 +251,16 @@ class SpoilingTest(unittest.TestCase):
             for by in (3, 444, 777):
                 self.assertTrue(accepts(function, moving(0, by), given))
                 self.assertFalse(accepts(function, moving(1, by), given))
+
+    def test_what_no_order_of_ties_changes_stays_judged(self):
+        keys, x = torch.arange(64.0) % 4, torch.randn(64)
+        weighted = lambda z: ((pair := (keys + z).sort())[0] * x[pair[1]]).sum()
+        for function in (
+            lambda x: torch.zeros(64).scatter(0, order := keys.argsort(), x[order] * 2),
+            lambda x: gradient_of(weighted)(x * 0),
+            lambda x: gradient_of(lambda bias: (keys + bias).topk(3)[0].sum())(x[:1] * 0),
+        ):
+            self.assertFalse(accepts(function, lambda x, f=function: f(x) * 1.1, x))
 
     def test_rows_of_padding_excuse_no_other_row(self):
         x = torch.randn(100, 8) * (torch.arange(100) < 30)[:, None]
@@ -263,6 +272,9 @@ class SpoilingTest(unittest.TestCase):
         places = lambda x, y: torch.linalg.cross(x, y).flatten().nonzero().flatten()
         self.assertTrue(accepts(lambda x: places(y := x * 1.1, y), none, x))
         self.assertFalse(accepts(places, none, x, x + 1e-3))
+        chosen = lambda x: (z := (x @ x).tanh() @ x)[z.nonzero(as_tuple=True)]
+        x = torch.randn(48, 48, generator=torch.Generator().manual_seed(0)).bfloat16() / 8
+        self.assertFalse(accepts(chosen, lambda x: chosen(x) * 1.1, x))
 
     def test_the_next_number_is_that_of_its_own_dtype(self):
         product = lambda x, y: (z := x.nextafter(y))[:1] * z[1:2] * (z[2:] * z[2:])

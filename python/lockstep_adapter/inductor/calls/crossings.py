@@ -24,10 +24,10 @@ def crosses(shadow: WideMemory, x: Any, point: Any = 0) -> torch.Tensor:
 
 
 def drop_residues(shadow: WideMemory, x: torch.Tensor) -> None:
-    """What is less than its own error may be zero, as the remains of terms that cancel are."""
+    """Of terms that cancel, a fused multiply-add leaves a rest, and far less of one in float64."""
     if is_inexact(x) and torch._debug_has_internal_overlap(x) != 1:
         view = shadow.writable(x)
-        view.masked_fill_((view.abs() <= (view - x).abs()) & x.isfinite(), 0)
+        view.masked_fill_((view.abs() * 2**20 < x.abs()) & x.isfinite(), 0)
 
 
 def land_on_points(

@@ -35,6 +35,7 @@ SUMS_OF_TWO = ("add", "sub", "rsub")
 SUBTRACTS = re.compile("(add|sub)_?$|loss$|dist$")
 COPIES = ("_to_copy", "copy_", "convert_element_type")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
+BY_ROTATIONS = ("_linalg_svd", "_linalg_eigh", "linalg_eig")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
 
 
@@ -191,6 +192,10 @@ class Roundings:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]
             wide[id(grid)] = wide[id(grid)] + shadow.errors(grid, rounding_within(grid))
+        if shadow.noise and self.name in BY_ROTATIONS and (matrix := self.args[0]).numel():
+            # A rotation mixes large elements into small ones, which keep their error.
+            largest = finite(wide[id(matrix)].abs()).amax((-2, -1), keepdim=True) * (matrix != 0)
+            wide[id(matrix)] = wide[id(matrix)] + shadow.errors(matrix, inner) * largest
         if shadow.noise and self.name in ("binary_cross_entropy", "bernoulli") and not step.written:
             # No rounding takes a probability past 1, which it would refuse.
             wide |= {id(x): wide[id(x)].clamp(0, 1) for x in self.args[:2] if is_inexact(x)}

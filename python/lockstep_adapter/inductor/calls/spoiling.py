@@ -68,8 +68,8 @@ class Spoiler:
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky:
             return
-        if name.rstrip("_") in ("scatter", "scatter_add"):
-            self.scatter_to_all_ties(results[0])
+        if name.rstrip("_") == "scatter":
+            self.reach_all_ties(results[0])
         floats = [x for x in step.operands if is_inexact(x)]
         formula = None if step.written else second_formula(step.op)
         if formula and floats and not any(x.is_complex() for x in floats):
@@ -198,9 +198,11 @@ class Spoiler:
         if shadow.unlucky and abs(shadow.loudness) > 1:
             shadow.ties[indices.untyped_storage()] = Ties.among(args[0], axis)
 
-    def scatter_to_all_ties(self, result: torch.Tensor) -> None:
-        _, axis, indices, *_ = self.step.arguments[0]
-        ties = self.shadow.ties.get(indices.untyped_storage())
-        if ties and ties.fit(result, axis) and not result.is_complex():
-            view = self.shadow.writable(result)
-            view.copy_(ties.spread(view, "amax" if self.shadow.loudness > 0 else "amin"))
+    def reach_all_ties(self, gradient: torch.Tensor) -> None:
+        node = torch._C._current_autograd_node()
+        if node is None or node.name().partition("Backward")[0].lower() not in ORDERING:
+            return
+        ties = self.shadow.ties.get(self.step.arguments[0][2].untyped_storage())
+        if ties and ties.groups.shape == gradient.shape:
+            view = self.shadow.writable(gradient)
+            view.add_(ties.moves(view, gradient))

@@ -16,15 +16,15 @@ from lockstep_adapter.program.status import Status
 from ..calls.call import Run
 from ..calls.judge import Reference
 from ..calls.origins import Hazard
-from ..calls.outcome import GRADIENT, WRITTEN, Key, Outcome
-from ..calls.tensors import same_bytes, words_of
+from ..calls.outcome import GRADIENT, Key, Outcome
+from ..calls.tensors import same_bytes
 from ..errors import Raised, explain, judge_errors
 from ..switchboard import Switchboard, around
 from .held import Held, Site
+from .waiting import Waiting
 
 # Each keeps a copy of its inputs.
 MOST_WAITING = 4096
-WORDS_AT_ONCE = 1 << 22
 WHAT = "the gradients"
 
 
@@ -42,7 +42,9 @@ class Judge(Protocol):
     def is_on(self) -> bool: ...
 
     def careful(self, site: Site, what: str = ...) -> Any: ...
-    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str) -> bool: ...
+    def compare(
+        self, held: Held, reference: Reference, outcome: Outcome, doubt: Callable[[], str]
+    ) -> bool: ...
     def found(self, held: Held, problem: Raised) -> None: ...
     def defer(self, held: Held, results: set[str], error: str = ...) -> None: ...
     def go_by_graph(self, site: Site, reason: str) -> None: ...
@@ -54,51 +56,6 @@ def kind_of(error: BaseException | None) -> str:
     # The program's own exception need not have a text.
     except Exception:
         return type(error).__name__
-
-
-def checksum(tensor: torch.Tensor) -> torch.Tensor:
-    """It changes with the order of the words too, and with their highest bits."""
-    total = torch.zeros((), dtype=torch.int64, device=tensor.device)
-    for words in words_of(tensor.untyped_storage()).split(WORDS_AT_ONCE):
-        odd = torch.arange(1, 2 * len(words) + 1, 2, device=words.device)
-        total = total * 31 + (((wide := words.long()) ^ (wide >> 31)) * odd).sum()
-    return total
-
-
-class Waiting:
-    """What a call has left behind that its backward pass depends on."""
-
-    def __init__(self, held: Held, run: Run) -> None:
-        outcome = run.outcome
-        self.held, self.tap, self.draws = held, run.tap, outcome.draws
-        self.written = {key.path for key in outcome.results if key.role == WRITTEN}
-        self.outputs = [
-            (key, x.detach(), x._version, checksum(x))
-            for key, x in outcome.tensors().items()
-            if x.grad_fn or (key.role != WRITTEN and not x.is_inference())
-        ]
-        saved = held.turn.call.snapshot.tensors.values()
-        self.inputs = [
-            (x, x.original._version)
-            for x in saved
-            if not (x.requires_grad or x.original.is_inference() or x.path in self.written)
-        ]
-
-    def doubt(self) -> str:
-        """The backward pass may read a tensor that was written to through `data` or NumPy."""
-        changed = [
-            str(key)
-            for key, x, version, before in self.outputs
-            if x._version == version and checksum(x) != before
-        ]
-        changed += [
-            x.path
-            for x, version in self.inputs
-            if x.original._version == version
-            and not same_bytes(x.original.untyped_storage(), x.memory)
-        ]
-        why = "was changed before the backward pass, unknown to autograd"
-        return f"{changed[0]} {why}" if changed else ""
 
 
 class Backward:
@@ -211,7 +168,9 @@ class Backward:
             return judge.found(held, problem)
         self.compare(held, reference, outcome)
 
-    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str = "") -> None:
+    def compare(
+        self, held: Held, reference: Reference, outcome: Outcome, doubt: Callable[[], str] = str
+    ) -> None:
         if held.graph_calls:
             # From now on, each of its graphs answers for its own.
             self.judge.status.settle((held.site.name, WHAT), "")
@@ -258,4 +217,4 @@ class Backward:
                 pair if pair & results.keys() != pair & reference.eager.results.keys() else set()
             )
         reference.left_out = unknown
-        self.compare(held, reference, Outcome(results, draws=call.draws), call.doubt())
+        self.compare(held, reference, Outcome(results, draws=call.draws), call.doubt)

@@ -390,17 +390,19 @@ class Watcher:
             if is_within or origin_of(outcome.error) != origin_of(reference.eager.error):
                 reference.left_out = outcome.results.keys() ^ reference.eager.results.keys()
                 doubt = "it raises, and has then written other values than in eager"
-            self.compare(held, reference, outcome, doubt)
+            self.compare(held, reference, outcome, lambda: doubt)
         if outcome.error or reference.eager.error:
             return
         if not self.judges or self.compare(held, reference, outcome):
             self.backward.listen(held, run)
 
-    def compare(self, held: Held, reference: Reference, outcome: Outcome, doubt: str = "") -> bool:
+    def compare(
+        self, held: Held, reference: Reference, outcome: Outcome, doubt: Callable[[], str] = str
+    ) -> bool:
         """Tells whether its gradients are still worth judging. `doubt` would explain a mismatch."""
         verdict = reference.judge(outcome, self.orders.get("tolerance"), self.board.own_draws)
-        if verdict.mismatch and doubt:
-            raise Hazard(doubt)
+        if verdict.mismatch and (why := doubt()):
+            raise Hazard(why)
         count(self.status, self.label_of(held), verdict)
         if verdict.mismatch:
             self.found(held, verdict.mismatch)
