@@ -276,6 +276,10 @@ class SpoilingTest(unittest.TestCase):
         x = torch.randn(48, 48, generator=torch.Generator().manual_seed(0)).bfloat16() / 8
         self.assertFalse(accepts(chosen, lambda x: chosen(x) * 1.1, x))
 
+    def test_a_product_may_overflow_before_it_meets_a_zero(self):
+        x = tensor([[0, 1e14, 1e14, 1e14], [0, 1e14, 1e14, 2]])
+        self.check(lambda x: x.prod(1), [x], [[nan, 0]], [[0, nan], [1, 0], [inf, 0]])
+
     def test_the_next_number_is_that_of_its_own_dtype(self):
         product = lambda x, y: (z := x.nextafter(y))[:1] * z[1:2] * (z[2:] * z[2:])
         operands = [tensor([8, inf, 0]), tensor([0.0, 0, 1])]

@@ -82,6 +82,14 @@ def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor
     return (size + total) / 2 > least, (size - total) / 2 > least
 
 
+def meets_zero_and_infinity(dtype: torch.dtype, again: Again) -> torch.Tensor:
+    """Whether a product's large factors may overflow, and its small ones give 0."""
+    limits = torch.finfo(torch.promote_types(dtype, torch.float32))
+    large = again(lambda x: x.double().abs().clamp(min=1))
+    small = again(lambda x: x.double().abs().clamp(max=1))
+    return (large > limits.max) & (small < limits.tiny * limits.eps)
+
+
 def squares_may_overflow(
     data: torch.Tensor, result: torch.Tensor, again: Again
 ) -> torch.Tensor | None:
@@ -161,6 +169,8 @@ class Specials:
         if HINGED.search(self.name) and math.isnan(instead) and result.dim() < self.floats[0].dim():
             rows = has_nan_margin(self.floats[0])
             chosen |= rows if result.dim() else rows.any()
+        if self.name.strip("_") in ("prod", "cumprod") and math.isnan(instead) and not is_complex:
+            chosen |= meets_zero_and_infinity(result.dtype, again)
         if math.isinf(instead):
             # No formula gives an infinity the other sign.
             chosen &= result.isnan()
