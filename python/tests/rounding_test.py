@@ -402,6 +402,13 @@ class RoundingTest(unittest.TestCase):
         self.assertTrue(accepts(in_place, lambda x: exact(x) + 5e-7 * (x == x[0]), x))
         self.assertFalse(accepts(in_place, lambda x: exact(x) + 1e-4, x))
 
+    def test_a_sum_that_fits_by_chance_is_not_exact(self):
+        x = torch.tensor([16, -16, 2**-20, 3 * 2**-20, 1])
+        for total, scale in ((torch.sum, 1), (lambda x: x[:4].mean(), 1 / 4)):
+            lost = lambda x, total=total, scale=scale: total(x.double()).float() - scale * 2**-20
+            self.assertTrue(accepts(total, lost, x))
+            self.assertFalse(accepts(total, lost, x * torch.tensor([2**-4, 2**-4, 1, 1, 1])))
+
     def test_gelu_has_the_error_of_its_erf_and_no_more_in_any_layout(self):
         gelu = torch.nn.functional.gelu
         x = torch.linspace(-9, 3, 400).view(20, 20)[:, :10]

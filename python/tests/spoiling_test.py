@@ -280,6 +280,11 @@ class SpoilingTest(unittest.TestCase):
         x = tensor([[0, 1e14, 1e14, 1e14], [0, 1e14, 1e14, 2]])
         self.check(lambda x: x.prod(1), [x], [[nan, 0]], [[0, nan], [1, 0], [inf, 0]])
 
+    def test_the_gradient_of_a_transposed_convolution_need_not_multiply_what_is_cropped(self):
+        weights = tensor([[[inf, 1.0]]])
+        gradient = gradient_of(lambda x: torch.conv_transpose1d(x, weights, None, 2, 1).sum())
+        self.check(gradient, [torch.ones(1, 1, 2)], [[[[1, inf]]], [[[nan, inf]]]], [[[[1, 1]]]])
+
     def test_the_next_number_is_that_of_its_own_dtype(self):
         product = lambda x, y: (z := x.nextafter(y))[:1] * z[1:2] * (z[2:] * z[2:])
         operands = [tensor([8, inf, 0]), tensor([0.0, 0, 1])]

@@ -16,6 +16,7 @@ from .crossings import drop_residues, land_on_points
 from .formulas import COMPOUND, FACTORS_BY_LAYOUT, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
+from .noise import finite
 from .roundings import (
     COPIES,
     PRODUCTS,
@@ -35,6 +36,7 @@ from .wide import Noise, wide_dtype
 FILLS_MASK = re.compile("index_put|masked_scatter")
 # They move the elements of their operand's memory, also those that it leaves out.
 READS_MEMORY = ("as_strided_copy", "as_strided_scatter")
+PLAIN_SUMS = ("sum", "nansum", "mean", "cumsum", "trace")
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
@@ -52,6 +54,14 @@ def is_unrounded(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     # From integers, it has been computed in the narrow dtype, whose large numbers are all whole.
     size = value.double().abs()
     return (size.round() == size) & ((size * torch.finfo(like.dtype).eps < 1) | size.isinf())
+
+
+def lowest_bit(x: torch.Tensor) -> float:
+    """The largest power of 2 of which all finite elements are multiples."""
+    fractions, exponents = torch.frexp(x[x.isfinite() & (x != 0)].double())
+    digits = (fractions.abs() * 2**53).long()
+    bits = torch.ldexp((digits & -digits).double() * 2**-53, exponents)
+    return float(bits.min()) if bits.numel() else math.inf
 
 
 def ones_and_twos(like: torch.Tensor) -> torch.Tensor:
@@ -347,4 +357,17 @@ class Step:
             return fits(lambda x: x)
         # Terms that cancel may leave a result that fits, after partial sums that do not. And one
         # that fits by chance may come from weights that do not, as a mean of three equal terms does.
-        return fits(lambda x: x) and fits(torch.abs) and fits(ones_and_twos, in_f32=True)
+        if not (fits(lambda x: x) and fits(torch.abs) and fits(ones_and_twos, in_f32=True)):
+            return False
+        return self.name not in PLAIN_SUMS or self.has_exact_partial_sums(wide, results[0])
+
+    def has_exact_partial_sums(self, wide: dict[int, torch.Tensor], result: torch.Tensor) -> bool:
+        """In any order. The sum of a few magnitudes often fits by chance."""
+        x = self.operands[0]
+        if self.written or not (x.is_floating_point() and result.is_floating_point()):
+            return True
+        terms = finite(fitted(wide[id(x)], x)).abs()
+        sums = self.call({id(x): terms}, widen=True)
+        count = x.numel() // max(result.numel(), 1) if self.name == "mean" else 1
+        digits = 53 if x.dtype == result.dtype == torch.float64 else 24
+        return not (sums * count > lowest_bit(terms) * 2.0**digits).any()

@@ -211,6 +211,10 @@ def undefined_in(
     # Nor is it said whether padding is multiplied.
     if name == "convolution" and not args[6] and not args[1].isfinite().all():
         return result.isnan() & spoilt_by_padding(args[0], args[1], again)
+    # The gradient of a transposed one is such a convolution.
+    is_gradient = name == "convolution_backward" and args[7] and args[10][0]
+    if is_gradient and not args[2].isfinite().all():
+        return (result.isnan() & spoilt_by_padding(args[0], args[2], again)) | args[1].isnan()
     if FACTORING.search(name):
         singular = singular_among(args[0])
         return singular[(..., *[None] * (result.dim() - singular.dim()))].expand(result.shape)
