@@ -102,6 +102,7 @@ class Step {
       const bool stored = !rules_.in_definition && node_.type().dtype != DType::kF16;
       // These are made from an exponential that is twice their size.
       if (op_ == kSinh || op_ == kCosh) DoubtNearOverflow(usual);
+      if (op_ == kFma) OpenWhereOnlyFusingSaves();
       Confine(out_, format_, stored, ~step_);
     }
     return std::move(out_);
@@ -140,6 +141,16 @@ class Step {
     }
     hazards_.convention |= !elements.empty();
     out_.Doubt(elements);
+  }
+
+  // No other target promises to fuse, and a product that has overflowed does not come back.
+  void OpenWhereOnlyFusingSaves() {
+    for (int64_t i = 0; i < out_.mid.elements(); ++i) {
+      const double product = in_[0].at(i).mid * in_[1].at(i).mid;
+      if (std::isfinite(product) && std::abs(product) > format_.largest &&
+          product * in_[2].at(i).mid < 0)
+        out_.set_radius(i, kOpen);
+    }
   }
 
   // Whether the op makes errors of its own, in some element.

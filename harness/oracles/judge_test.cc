@@ -319,6 +319,17 @@ TEST(Judge, OverflowFollowsTheDtype) {
   EXPECT_EQ(model({}, 7), kWrongValue);
 }
 
+TEST(Judge, AProductMayOverflowBeforeATermBringsItBack) {
+  const auto with_factor = [](const char* factor) {
+    return Model(absl::StrCat("input x: f32[2] = [-3e38, 1]\ninput a: f32[] = ", factor,
+                              "\ny = fma(a, x, x)"),
+                 {.plain_is_specification = true});
+  };
+  EXPECT_EQ(with_factor("-1.5")(1.5e38, INFINITY), "");
+  EXPECT_EQ(with_factor("-1.1")(3e37, INFINITY), kWrongValue);
+  EXPECT_EQ(with_factor("1.5")(-INFINITY, 7), kWrongValue);
+}
+
 TEST(Judge, ANormWhoseSquaresOverflowMayGiveZerosForNan) {
   const auto first_of = [](const char* values) {
     return Model(absl::StrCat("input x: f32[2,2] = ", values, "\ny = layer_norm(x, axis=1)"),

@@ -1,5 +1,6 @@
 """What the judge of PyTorch's ops puts down to rounding, and what it does not."""
 
+import functools
 import itertools
 import unittest
 from math import inf, nan
@@ -416,3 +417,60 @@ class RoundingTest(unittest.TestCase):
         self.assertIsNone(verdict.mismatch)
         self.assertGreater(share_of(verdict), 0.9)
         self.assertFalse(accepts(gelu, lambda x: gelu(x) * 1.001, x))
+
+    def test_terms_that_cancel_in_place_round_as_they_do_elsewhere(self):
+        x = torch.tensor([5.3, 2.7, -7.95, 3])
+        in_place = lambda x: x.clone().cumsum_(0)[2]
+        for error, passes in ((5e-7, True), (1e-4, False)):
+            other = lambda x, e=error: x.cumsum(0)[2] + e
+            self.assertEqual(accepts(in_place, other, x), passes)
+
+    def test_a_logarithm_of_a_sum_near_one_has_the_error_of_that_sum(self):
+        x = torch.tensor([0, -7.2, -12], dtype=torch.float64)
+        for function in (lambda x: x.log_softmax(0)[0], lambda x: x.logsumexp(0)):
+            for error, passes in ((2.0**-52, True), (1e-13, False)):
+                other = lambda x, f=function, e=error: f(x) + e
+                self.assertEqual(accepts(function, other, x), passes)
+
+    def test_a_loss_between_a_product_and_itself_may_see_its_rounding(self):
+        x = torch.rand(50, generator=torch.Generator().manual_seed(0)) + 1
+        loss = functools.partial(torch.nn.functional.l1_loss, reduction="none")
+        huber = functools.partial(torch.nn.functional.huber_loss, reduction="none")
+        twice = lambda x: huber(y := x * 1.1, y)
+        residue = lambda x: loss(x.double() * torch.tensor(1.1), (x * 1.1).double()).float()
+        self.assertTrue(accepts(twice, lambda x: residue(x) ** 2 / 2, x))
+        self.assertFalse(accepts(twice, lambda x: twice(x) + 1e-10, x))
+
+    def test_a_transposed_convolution_may_add_up_in_f16(self):
+        x, weights = torch.ones(1, 1, 3).half(), torch.tensor([[[-4e4, 4e4, 4e4]]]).half()
+        middle = lambda x, w: torch.conv_transpose1d(x, w)[0, 0, 2]
+        for sign, passes in ((1, True), (-1, False)):
+            other = lambda x, w, sign=sign: middle(x, w).abs() * sign * inf
+            self.assertEqual(accepts(middle, other, x, weights), passes)
+        plain = lambda x, w: torch.conv1d(x, w).sum()
+        self.assertFalse(accepts(plain, lambda x, w: plain(x, w) * inf, x, weights))
+
+    def test_no_element_of_a_derivative_is_held_to_a_lucky_rounding(self):
+        gates = torch.linspace(7, 9, 2000)
+        x = torch.stack([torch.ones_like(gates), gates])
+        # With many elements that are exact, the typical noise is no help.
+        x = torch.cat([x, x * 0, x * 0], 1)
+        gradient = lambda x: gradient_of(lambda x: torch.nn.functional.glu(x, 0).sum())(x)[1]
+        for error, passes in ((6e-8, True), (2e-5, False)):
+            moves = torch.zeros_like(x[1])
+            moves[: len(gates) : 10] = error
+            self.assertEqual(accepts(gradient, lambda x, m=moves: gradient(x) + m, x), passes)
+
+    def test_a_base_that_may_round_to_one_need_not_pass_a_nan_on(self):
+        x, power = torch.tensor([107.0]), torch.tensor([nan])
+        self.assertTrue(all(y.reciprocal() * y != 1 for y in (x, x.double())))
+        for factor, passes in ((1, True), (2, False)):
+            function = lambda x, y, factor=factor: (x.reciprocal() * x * factor) ** y
+            self.assertEqual(accepts(function, lambda x, y: x / x, x, power), passes)
+
+    def test_nothing_is_certain_of_unwritten_memory(self):
+        x = torch.ones(4)
+        for test in (lambda y: y > 1e9, lambda y: y < -1e9, lambda y: y.abs() < 1):
+            for new, passes in ((torch.empty_like, True), (lambda x: x * 5, False)):
+                function = lambda x, test=test, new=new: test(new(x))
+                self.assertEqual(accepts(function, lambda x: x > 0, x), passes)

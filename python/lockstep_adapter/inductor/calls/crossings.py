@@ -46,6 +46,9 @@ def land_on_points(
         point = wide[id(other)] if torch.is_tensor(other) else other
         if not isinstance(point, complex):
             wide[id(x)] = torch.where(crosses(shadow, x, other), point, wide[id(x)])
+    elif name == "pow" and x is args[0] and torch.is_tensor(args[1]):
+        # Of all bases, only 1 does not pass a NaN on.
+        wide[id(x)] = torch.where(crosses(shadow, x, 1) & args[1].isnan(), 1, wide[id(x)])
     elif name in DIVISIONS and all(any(y is z for z in floats) for y in args[:2]):
         # A divisor alone shows as a pole does. But 0/0 is like nothing near it.
         both = crosses(shadow, args[0]) & crosses(shadow, args[1])

@@ -20,6 +20,8 @@ from .undefined import Again
 
 # Of a term as large as the incoming gradient times the largest operand.
 MOST_ROUNDING = 16 * 2.0**-24
+# Of many elements, some round well by chance, but not at these multiples too.
+NEARBY = (0.99, 0.97)
 
 
 def second_formula(op: Any) -> Any:
@@ -52,7 +54,12 @@ class Derivative:
         most = MOST_ROUNDING * (
             largest(self.incoming) * max(1, largest(*self.saved)) + finite(self.wide).abs()
         )
-        return finite((self.narrow - self.wide).abs()).minimum(most) * scale
+        error = finite((self.narrow - self.wide).abs())
+        for factor in NEARBY:
+            near = lambda x, factor=factor: x.float() * factor
+            gap = self.again(near) - self.again(lambda x, near=near: near(x).double())
+            error = error.maximum(finite(gap.abs()))
+        return error.minimum(most) * scale
 
     def open_elements(self) -> torch.Tensor:
         """Where one selects and the other multiplies by 0, at a pole, or where one overflows."""

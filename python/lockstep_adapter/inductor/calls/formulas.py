@@ -21,6 +21,8 @@ ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter
 OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
 # They may round each partial sum to their dtype.
 ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
+# In f16 on a CPU, so do those that fold columns back into an image.
+MAY_OVERFLOW_IN_HALF = re.compile(f"{ADDS_IN_PLACE.pattern}|transposed_conv|convolution_backward")
 NORM = re.compile("(layer|batch|group)_norm(?!.*backward)")
 # They add up max(0, x), and whether that passes a NaN on is not said.
 HINGED = re.compile("^multi(label)?_margin_loss(_forward)?$")
@@ -72,7 +74,7 @@ def has_many_formulas(name: str, numbers: list[complex], is_complex: bool, again
 def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor, torch.Tensor]:
     """Whether a sum's positive terms may overflow, and whether its negative ones may."""
     # Half precision is added up in f32.
-    is_half = dtype.itemsize < 4 and not ADDS_IN_PLACE.search(name)
+    is_half = dtype.itemsize < 4 and not MAY_OVERFLOW_IN_HALF.search(name)
     scale = SCALE_OF_F64 if dtype == torch.float64 else 1
     most = torch.finfo(torch.float32 if is_half else dtype).max * scale
     most *= scale if OF_PRODUCTS.search(name) else 1
@@ -147,7 +149,9 @@ class Specials:
         self.is_finite = all(x.isfinite().all() for x in parts)
         self.has_negative = any((x < 0).any() for x in parts)
         self.largest = max((float(x.nan_to_num(0, 0, 0).abs().max()) for x in parts), default=0)
-        is_half = any(x.dtype == torch.float16 for x in floats) and ADDS_IN_PLACE.search(name)
+        is_half = any(x.dtype == torch.float16 for x in floats) and MAY_OVERFLOW_IN_HALF.search(
+            name
+        )
         self.may_overflow = bool(floats) and (self.largest > HUGE_IN_F32 or bool(is_half))
 
     def open_in(

@@ -35,6 +35,7 @@ SUMS_OF_TWO = ("add", "sub", "rsub")
 SUBTRACTS = re.compile("(add|sub)_?$|loss$|dist$")
 COPIES = ("_to_copy", "copy_", "convert_element_type")
 PRODUCTS = ("mm", "bmm", "addmm", "baddbmm", "addbmm", "_addmm_activation")
+OF_A_SUM_PAST_ONE = ("_log_softmax", "logsumexp")
 BY_ROTATIONS = ("_linalg_svd", "_linalg_eigh", "linalg_eig")
 GRID_SAMPLERS = [f"grid_sampler_{n}d{end}" for n in (2, 3) for end in ("", "_backward")]
 
@@ -186,8 +187,14 @@ class Roundings:
             # Near a root, a recurrence's errors are like one in its variable, also in a whole one.
             elif "polynomial" in self.name and x is self.args[0]:
                 wide[id(x)] = wide[id(x)].double()
-            if shadow.noise and is_inexact(wide[id(x)]) and all(x is not y for y in step.written):
+            if not shadow.noise or not is_inexact(wide[id(x)]):
+                continue
+            if all(x is not y for y in step.written):
                 wide[id(x)] = shadow.shaken(shadow.wide(x) if is_inexact(x) else wide[id(x)], inner)
+        # Last, since the others may be views of the same memory.
+        for x in step.written if shadow.noise else []:
+            if is_inexact(x) and torch._debug_has_internal_overlap(x) != 1:
+                wide[id(x)].copy_(shadow.shaken(wide[id(x)], inner))
         if shadow.noise and self.name in GRID_SAMPLERS:
             # A place is counted from the edge, at -1, so one near 0 is no more accurate for that.
             grid = step.operands[2 if "backward" in self.name else 1]
@@ -252,6 +259,8 @@ class Roundings:
             self.round_partial_sums(floats[0])
         if self.name in ("_softmax", "_safe_softmax") and self.args[0].numel():
             self.round_normaliser(self.args[0], floats[0])
+        if self.name in OF_A_SUM_PAST_ONE and floats and self.args[0].numel():
+            self.round_logarithm(floats[0])
         if self.name == "binary_cross_entropy_backward":
             # Eager's kernel keeps its least divisor as an f32.
             is_least = self.args[1] * (1 - self.args[1]) < LEAST_DIVISOR_OF_ENTROPY
@@ -304,6 +313,11 @@ class Roundings:
         largest = finite(self.shadow.wide(scores).amax(self.args[1], keepdim=True)).abs()
         error = self.shadow.errors(largest, rounding_within(result))
         self.shadow.writable(result).mul_(1 + error * largest.clamp(max=LARGEST_SCORE))
+
+    def round_logarithm(self, result: torch.Tensor) -> None:
+        """The largest term of its sum is 1, so a result near 0 is no more accurate for that."""
+        view = self.shadow.writable(result)
+        view.add_(self.shadow.errors(view, rounding_within(result)) * (view != 0))
 
     def round_mean(self, result: torch.Tensor, mean: torch.Tensor, rstd: torch.Tensor) -> None:
         """That moves a whole group of a norm's result, which no error in its operands does."""

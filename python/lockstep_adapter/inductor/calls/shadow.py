@@ -23,10 +23,11 @@ from torch.utils._python_dispatch import (
 )
 
 from .control_flow import is_tracing, plain_form
+from .formulas import COMPOUND
 from .kernels import LAUNCH
 from .ledger import Ledger
 from .step import Step
-from .tensors import heeding_lazy_signs, is_dense, name_of, named_arguments, tensors_in
+from .tensors import heeding_lazy_signs, is_dense, is_inexact, name_of, named_arguments, tensors_in
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
@@ -46,6 +47,12 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
 def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     given = named_arguments(op, args, kwargs)
     return given.get("training") is False or bool(re.search("backward|_no_", name_of(op)))
+
+
+def each_use_apart(args: Any) -> Any:
+    """So that each gets errors of its own: fused, `x - x` may meet `x` before it is rounded."""
+    is_repeat = lambda i, x: is_inexact(x) and is_dense(x) and any(x is y for y in args[:i])
+    return tuple(x.detach() if is_repeat(i, x) else x for i, x in enumerate(args))
 
 
 class Shadow(TorchDispatchMode, Ledger):
@@ -98,6 +105,8 @@ class Shadow(TorchDispatchMode, Ledger):
         self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
         name = name_of(op) if is_op else op.__name__
+        if is_op and COMPOUND.search(name.strip("_")) and not op._schema.is_mutable:
+            args = each_use_apart(args)
         operands = tensors_in((args, kwargs))
         # Such a subclass makes ops on plain tensors of it, which come back here.
         if is_op and any(map(is_traceable_wrapper_subclass, operands)):

@@ -217,7 +217,9 @@ class Step:
         """Call it before the op has written to an operand."""
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
-        return Specials(self.name, self.is_pointwise(), floats, self.numbers())
+        is_transposed = self.name == "convolution" and self.arguments[0][6]
+        name = "transposed_convolution" if is_transposed else self.name
+        return Specials(name, self.is_pointwise(), floats, self.numbers())
 
     def numbers(self) -> list[complex]:
         return [x for x in tree_leaves(self.arguments) if isinstance(x, (float, complex))]
@@ -289,6 +291,8 @@ class Step:
         """A factory has no operand to take its dtype from."""
         arguments = getattr(getattr(self.op, "_schema", None), "arguments", [])
         takes_one = any(x.name == "dtype" and x.kwarg_only for x in arguments)
+        # A norm's is that of its operand, and not that of its result.
+        takes_one &= not any(x.is_complex() for x in self.operands)
         return wide_dtype(floats[0].dtype) if takes_one and floats else None
 
     def call_narrowly(self, wide: dict[int, torch.Tensor], draws: list[torch.Tensor] | None) -> Any:
@@ -359,15 +363,17 @@ class Step:
         # that fits by chance may come from weights that do not, as a mean of three equal terms does.
         if not (fits(lambda x: x) and fits(torch.abs) and fits(ones_and_twos, in_f32=True)):
             return False
-        return self.name not in PLAIN_SUMS or self.has_exact_partial_sums(wide, results[0])
+        is_sum = self.name.rstrip("_") in PLAIN_SUMS
+        return not is_sum or self.has_exact_partial_sums(wide, results[0])
 
     def has_exact_partial_sums(self, wide: dict[int, torch.Tensor], result: torch.Tensor) -> bool:
         """In any order. The sum of a few magnitudes often fits by chance."""
         x = self.operands[0]
-        if self.written or not (x.is_floating_point() and result.is_floating_point()):
+        if not (x.is_floating_point() and result.is_floating_point()):
             return True
         terms = finite(fitted(wide[id(x)], x)).abs()
-        sums = self.call({id(x): terms}, widen=True)
+        outs = {id(y): wide[id(y)].clone() for y in self.written}
+        sums = self.call(outs | {id(x): terms.clone()}, widen=True)
         count = x.numel() // max(result.numel(), 1) if self.name == "mean" else 1
         digits = 53 if x.dtype == result.dtype == torch.float64 else 24
         return not (sums * count > lowest_bit(terms) * 2.0**digits).any()

@@ -104,7 +104,11 @@ class WideMemory:
             self.writable(tensor, keep=False).copy_(value)
 
     def leave_unwritten(self, tensor: torch.Tensor) -> None:
-        self.writable(tensor, keep=False).fill_(math.nan)
+        filling = math.nan
+        # Or a NaN, and what a comparison makes of one, would seem certain.
+        if self.noise and abs(self.loudness) > 1:
+            filling = self.loudness * math.inf if self.noise.seed % 2 else 0
+        self.writable(tensor, keep=False).fill_(filling)
         if tensor.is_cpu and tensor.dim() == 1 and tensor.dtype in LISTED:
             self.may_be_list = tensor.detach().fill_(math.nan)
 
