@@ -5,6 +5,7 @@ import unittest
 
 import torch
 from command import CommandTest
+from judging import accepts
 
 ON_GPU = "--target", "inductor", "--backend", "cuda", "--oracle", "reference"
 NEARLY = "backend = lambda graph, _: lambda *x: [y * 1.0001 for y in graph(*x)]\n"
@@ -44,3 +45,16 @@ class GpuTest(CommandTest):
     def test_a_convolution_of_locksteps_keeps_the_digits_of_f32(self):
         case = "lockstep 1\ninput x: f32[4,64,16,16]\ninput w: f32[64,64,3,3]\ny = conv(x, w)\n"
         self.assertIn("wrong value", self.check(1, case + "return y\n", "import torch\n" + NEARLY))
+
+    def test_a_softmax_from_half_precision_has_a_baseline_that_does_not_overflow(self):
+        x = torch.tensor([300.0, 100, 1], dtype=torch.float16, device="cuda")
+        function = lambda x: (x * x).softmax(0, dtype=torch.float32)
+        self.assertTrue(accepts(function, lambda x: x.float().square().softmax(0), x))
+        self.assertFalse(accepts(function, lambda x: x.float().softmax(0).flip(0), x / 101))
+
+    def test_a_clamp_between_two_zeros_may_give_either(self):
+        x, least = torch.tensor([[0.0, -0.0, -1], [-0.0, 0.0, 2]], device="cuda")
+        function = lambda x, least: 1 / x.clamp(min=least)
+        for signs, passes in (([-1, 1, 1], True), ([1, -1, 1], True), ([1, 1, -1], False)):
+            other = lambda *given, s=signs: function(*given) * x.new_tensor(s)
+            self.assertEqual(accepts(function, other, x, least), passes)

@@ -474,3 +474,19 @@ class RoundingTest(unittest.TestCase):
             for new, passes in ((torch.empty_like, True), (lambda x: x * 5, False)):
                 function = lambda x, test=test, new=new: test(new(x))
                 self.assertEqual(accepts(function, lambda x: x > 0, x), passes)
+
+    def test_a_mean_overflows_where_its_sum_may(self):
+        x = torch.tensor([1e38, -1e38] * 4 + [1e37])
+        self.assertTrue(accepts(torch.mean, lambda x: x.mean() * inf, x))
+        self.assertFalse(accepts(torch.mean, lambda x: x.mean() * inf, x / 2))
+
+    def test_a_quotient_may_be_a_product_with_a_reciprocal(self):
+        x = torch.tensor([41.0, 47])
+        function = lambda x, y: x / y - 1
+        self.assertTrue(accepts(function, lambda x, y: x * y.reciprocal() - 1, x, x.clone()))
+        self.assertFalse(accepts(function, lambda x, y: x / y - 1.0001, x, x.clone()))
+        powers = torch.tensor([4.0, 0.5])
+        off_by_a_bit = lambda x, y: x / y - (1 + 2**-23)
+        self.assertFalse(accepts(function, off_by_a_bit, powers, powers.clone()))
+        floor = lambda x: torch.div(x, x, rounding_mode="floor")
+        self.assertFalse(accepts(floor, lambda x: (x * x.reciprocal()).floor(), x))

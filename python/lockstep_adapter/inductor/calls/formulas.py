@@ -71,12 +71,14 @@ def has_many_formulas(name: str, numbers: list[complex], is_complex: bool, again
     return (is_complex or "backward" in name) and not only_moves(again)
 
 
-def overflows(name: str, dtype: torch.dtype, again: Again) -> tuple[torch.Tensor, torch.Tensor]:
+def overflows(
+    name: str, dtype: torch.dtype, divisor: int, again: Again
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Whether a sum's positive terms may overflow, and whether its negative ones may."""
     # Half precision is added up in f32.
     is_half = dtype.itemsize < 4 and not MAY_OVERFLOW_IN_HALF.search(name)
     scale = SCALE_OF_F64 if dtype == torch.float64 else 1
-    most = torch.finfo(torch.float32 if is_half else dtype).max * scale
+    most = torch.finfo(torch.float32 if is_half else dtype).max * scale / divisor
     most *= scale if OF_PRODUCTS.search(name) else 1
     total = again(lambda x: x.double() * scale)
     size = again(lambda x: x.double().abs() * scale, unsigned=True)
@@ -180,6 +182,7 @@ class Specials:
             chosen &= result.isnan()
         if is_sum and self.may_overflow:
             # But in an fma chain, the first term to overflow decides the sign.
-            rises, falls = overflows(self.name, result.dtype, again)
+            terms = self.floats[0].numel() // max(result.numel(), 1) if self.name == "mean" else 1
+            rises, falls = overflows(self.name, result.dtype, max(terms, 1), again)
             chosen |= rises & falls if math.isnan(instead) else rises if instead > 0 else falls
         return chosen

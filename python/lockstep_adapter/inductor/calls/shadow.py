@@ -105,7 +105,9 @@ class Shadow(TorchDispatchMode, Ledger):
         self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
         name = name_of(op) if is_op else op.__name__
-        if is_op and COMPOUND.search(name.strip("_")) and not op._schema.is_mutable:
+        # The other runs show what is left if it does not.
+        is_apart = self.noise and self.noise.seed % 2 and COMPOUND.search(name.strip("_"))
+        if is_apart and is_op and not op._schema.is_mutable:
             args = each_use_apart(args)
         operands = tensors_in((args, kwargs))
         # Such a subclass makes ops on plain tensors of it, which come back here.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -28,6 +29,12 @@ PICKS_ZEROS = re.compile(
 # Which results hold singular vectors or eigenvectors, and which axis counts them.
 VECTORS = {"_linalg_svd": {0: -1, 2: -2}, "_linalg_eigh": {1: -1}, "linalg_eig": {1: -1}}
 FAR = 2.0**20
+# A GPU's maximum prefers +0 in either order, so it takes zeros that are alike to show the other.
+OTHER_ZEROS: list[Callable[[torch.Tensor], torch.Tensor]] = [
+    lambda x: torch.where(x == 0, -x, x),
+    lambda x: x.masked_fill(x == 0, 0.0),
+    lambda x: x.masked_fill(x == 0, -0.0),
+]
 
 
 def arguments_for(place: int, op: Any, args: Any) -> list[Any]:
@@ -150,10 +157,11 @@ class Spoiler:
             return
         is_louder = self.shadow.loudness > 0
         formula = decomposition_table.get(self.step.op) if is_louder else None
-        change = torch.clone if is_louder else lambda x: torch.where(x == 0, -x, x)
-        with suppress(RuntimeError, IndexError, AssertionError):
-            other, view = self.step.again(place, formula)(change), self.shadow.writable(result)
-            view.copy_(torch.where((other == 0) & (view == 0), other, view))
+        for change in [torch.clone] if is_louder else OTHER_ZEROS:
+            with suppress(RuntimeError, IndexError, AssertionError):
+                other, view = self.step.again(place, formula)(change), self.shadow.writable(result)
+                is_other = (other == 0) & (other.signbit() != result.signbit())
+                view.copy_(torch.where(is_other & (view == 0), other, view))
 
     def turn_vectors(self, results: list[torch.Tensor]) -> None:
         """The least change in a matrix may give all of them the other sign, or any few."""

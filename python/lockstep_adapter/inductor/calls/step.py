@@ -94,6 +94,9 @@ class Step:
         args, kwargs = tree_map(convert, self.arguments)
         if self.name in FACTORS_BY_LAYOUT and not self.operands[0].is_contiguous():
             args = args[0].mT.contiguous().mT, *args[1:]
+        # It is asked to make f32 of half precision, and would refuse anything else.
+        if widen and self.name in ("_softmax", "_log_softmax"):
+            args = *args[:2], False
         return self.op(*args, **kwargs | ({"dtype": dtype} if dtype else {}))
 
     def generator(self) -> torch.Generator | None:
@@ -280,10 +283,17 @@ class Step:
                 whole = torch.where(value < -(2**23), value.round(), value)
                 wide[id(x)] = value.copy_(whole) if any(x is y for y in self.written) else whole
 
-    def divides_inexactly(self, result: torch.Tensor) -> bool:
-        """A mean that fits may come from a sum that does not, unless they differ by a power of 2."""
+    def divides_inexactly(self, wide: dict[int, torch.Tensor], result: torch.Tensor) -> bool:
+        """A quotient that fits may come from a sum or a reciprocal that does not, unless the divisor
+        is a power of 2."""
+        args, kwargs = self.arguments
+        if self.name.rstrip("_") == "div" and not (
+            kwargs.get("rounding_mode") or result.is_complex()
+        ):
+            divisor = torch.as_tensor(wide.get(id(args[1]), args[1]), dtype=torch.float64)
+            return bool((finite(divisor).frexp().mantissa.abs() > 0.5).any())
         if re.fullmatch(r"avg_pool\dd", self.name):
-            return math.prod(self.arguments[0][1]).bit_count() != 1
+            return math.prod(args[1]).bit_count() != 1
         count = self.operands[0].numel() // max(result.numel(), 1) if self.name == "mean" else 1
         return count.bit_count() != 1
 
@@ -326,7 +336,7 @@ class Step:
         is_compound = COMPOUND.search(self.name.strip("_")) or "fft" in self.name
         is_real = not any(x.is_complex() for x in self.operands)
         picks = is_real and is_maximum_norm(self.name, self.numbers())
-        if (is_compound and not picks) or self.divides_inexactly(results[0]):
+        if (is_compound and not picks) or self.divides_inexactly(wide, results[0]):
             return False
         if has_f32_constant(self.name, results[0].device):
             return False
