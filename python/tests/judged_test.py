@@ -123,3 +123,21 @@ class JudgedTest(unittest.TestCase):
         ):
             self.assertTrue(accepts(function, lambda z, f=function: f(z.cdouble()).cfloat(), z))
             self.assertFalse(accepts(function, lambda z, f=function: f(z) * 1.001, z))
+
+    def test_distances_among_the_same_points_have_a_gradient(self):
+        x = torch.randn(16, 8, generator=torch.Generator().manual_seed(0)).requires_grad_()
+        function = lambda x: torch.cdist(y := x * 1.1, y)
+        one_sided = lambda x: torch.cdist(y := x * 1.1, y.detach())
+        self.assertIsNotNone(verdict_on_gradients(function, one_sided, x).mismatch)
+
+    def test_a_quotient_that_a_reciprocal_gives_too_is_exact(self):
+        frames = lambda n: (n / 160).long()
+        self.assertFalse(accepts(frames, lambda n: frames(n) - 1, torch.tensor([16000, 4800])))
+
+    def test_a_scaled_gradient_of_weights_in_f16_must_not_overflow(self):
+        torch.manual_seed(0)
+        x, seeds = torch.randn(2, 8, 4, 32, 32).half()
+        loss = lambda w: (torch.conv2d(x, w, padding=1).float() * seeds * 64).sum()
+        gradient = gradient_of(loss)
+        weights = torch.randn(4, 4, 3, 3).half() / 10
+        self.assertFalse(accepts(gradient, lambda w: gradient(w) * inf, weights))

@@ -21,8 +21,9 @@ ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter
 OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
 # They may round each partial sum to their dtype.
 ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")
-# In f16 on a CPU, so do those that fold columns back into an image.
-MAY_OVERFLOW_IN_HALF = re.compile(f"{ADDS_IN_PLACE.pattern}|transposed_conv|convolution_backward")
+# So does a transposed convolution on a CPU, which goes by this name here.
+FOLDING = "folding_convolution"
+MAY_OVERFLOW_IN_HALF = re.compile(f"{ADDS_IN_PLACE.pattern}|{FOLDING}")
 NORM = re.compile("(layer|batch|group)_norm(?!.*backward)")
 # They add up max(0, x), and whether that passes a NaN on is not said.
 HINGED = re.compile("^multi(label)?_margin_loss(_forward)?$")

@@ -23,16 +23,17 @@ from torch.utils._python_dispatch import (
 )
 
 from .control_flow import is_tracing, plain_form
-from .formulas import COMPOUND
 from .kernels import LAUNCH
 from .ledger import Ledger
 from .step import Step
-from .tensors import heeding_lazy_signs, is_dense, is_inexact, name_of, named_arguments, tensors_in
+from .tensors import heeding_lazy_signs, is_dense, name_of, named_arguments, tensors_in
 
 # Batch normalisation writes these without saying so.
 UNDECLARED = ("running_mean", "running_var")
 # They give Python a tensor's values with no op, as when `torch.tensor` makes one of several.
 READERS = ("tolist", "__float__", "__complex__", "__index__", "__bool__")
+# Not a distance, whose gradient jumps where two points part.
+CANCELS_SMOOTHLY = re.compile("loss(_backward)?$|lerp|cross$")
 
 
 @functools.cache
@@ -47,12 +48,6 @@ def written_arguments(op: Any) -> list[tuple[int, str]]:
 def only_reads_statistics(op: Any, args: Any, kwargs: Any) -> bool:
     given = named_arguments(op, args, kwargs)
     return given.get("training") is False or bool(re.search("backward|_no_", name_of(op)))
-
-
-def each_use_apart(args: Any) -> Any:
-    """So that each gets errors of its own: fused, `x - x` may meet `x` before it is rounded."""
-    is_repeat = lambda i, x: is_inexact(x) and is_dense(x) and any(x is y for y in args[:i])
-    return tuple(x.detach() if is_repeat(i, x) else x for i, x in enumerate(args))
 
 
 class Shadow(TorchDispatchMode, Ledger):
@@ -101,14 +96,21 @@ class Shadow(TorchDispatchMode, Ledger):
         with torch._C.DisableTorchFunctionSubclass(), heeding_lazy_signs():
             return self.dispatch(op, args, kwargs or {})
 
+    def each_use_apart(self, args: Any) -> Any:
+        """With errors of its own, in every other round: fused, `x - x` may meet `x` before it is
+        rounded."""
+        if not (self.noise and self.noise.seed % 2):
+            return args
+        is_computed = lambda x: is_dense(x) and x.untyped_storage() in self.shadows
+        is_repeat = lambda i, x: any(x is y for y in tensors_in(args[:i])) and is_computed(x)
+        return tuple(x.detach() if is_repeat(i, x) else x for i, x in enumerate(args))
+
     def dispatch(self, op: Any, args: Any, kwargs: Any) -> Any:
         self.take_listed_sizes()
         is_op = isinstance(op, torch._ops.OpOverload)
         name = name_of(op) if is_op else op.__name__
-        # The other runs show what is left if it does not.
-        is_apart = self.noise and self.noise.seed % 2 and COMPOUND.search(name.strip("_"))
-        if is_apart and is_op and not op._schema.is_mutable:
-            args = each_use_apart(args)
+        if is_op and CANCELS_SMOOTHLY.search(name) and not op._schema.is_mutable:
+            args = self.each_use_apart(args)
         operands = tensors_in((args, kwargs))
         # Such a subclass makes ops on plain tensors of it, which come back here.
         if is_op and any(map(is_traceable_wrapper_subclass, operands)):

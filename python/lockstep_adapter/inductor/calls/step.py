@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .crossings import drop_residues, land_on_points
-from .formulas import COMPOUND, FACTORS_BY_LAYOUT, Specials, is_maximum_norm
+from .formulas import COMPOUND, FACTORS_BY_LAYOUT, FOLDING, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
 from .noise import finite
@@ -221,7 +221,7 @@ class Step:
         out = tensors_in(self.arguments[1].get("out"))
         floats = [x for x in self.operands if is_inexact(x) and all(x is not y for y in out)]
         is_transposed = self.name == "convolution" and self.arguments[0][6]
-        name = "transposed_convolution" if is_transposed else self.name
+        name = FOLDING if is_transposed and self.operands[0].is_cpu else self.name
         return Specials(name, self.is_pointwise(), floats, self.numbers())
 
     def numbers(self) -> list[complex]:
@@ -284,14 +284,15 @@ class Step:
                 wide[id(x)] = value.copy_(whole) if any(x is y for y in self.written) else whole
 
     def divides_inexactly(self, wide: dict[int, torch.Tensor], result: torch.Tensor) -> bool:
-        """A quotient that fits may come from a sum or a reciprocal that does not, unless the divisor
-        is a power of 2."""
+        """A quotient that fits may be made with a reciprocal that does not. So may a mean with its
+        sum, unless they differ by a power of 2."""
         args, kwargs = self.arguments
-        if self.name.rstrip("_") == "div" and not (
-            kwargs.get("rounding_mode") or result.is_complex()
-        ):
-            divisor = torch.as_tensor(wide.get(id(args[1]), args[1]), dtype=torch.float64)
-            return bool((finite(divisor).frexp().mantissa.abs() > 0.5).any())
+        if self.name.rstrip("_") == "div" and not kwargs.get("rounding_mode"):
+            dtype = torch.promote_types(result.dtype, torch.float32)
+            a, b = (
+                torch.as_tensor(wide.get(id(x), x), dtype=dtype).to(result.device) for x in args[:2]
+            )
+            return bool((finite((a * b.reciprocal() - a / b).abs()) > 0).any())
         if re.fullmatch(r"avg_pool\dd", self.name):
             return math.prod(args[1]).bit_count() != 1
         count = self.operands[0].numel() // max(result.numel(), 1) if self.name == "mean" else 1
