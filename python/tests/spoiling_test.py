@@ -10,6 +10,7 @@ from judging import accepts, gradient_of, share_of, verdict_on
 from torch import tensor
 from torch._decomp import decomposition_table
 
+from lockstep_adapter.inductor.calls.undefined import undefined_in
 from lockstep_adapter.inductor.errors import judge_errors
 
 aten = torch.ops.aten
@@ -477,3 +478,25 @@ class SpoilingTest(unittest.TestCase):
         function = lambda x: (x * 1.1).exp()
         x = torch.tensor([82, 82, 82, 0.5])
         self.assertFalse(accepts(function, lambda x: function(x) + (x < 1) * 1e-3, x))
+
+    def test_a_sum_of_negative_zeros_may_be_one(self):
+        x = tensor([[-0.0, -0.0], [-0.0, 0.0], [-1, 1]])
+        for total in (lambda x: x.sum(1), lambda x: x.clone().cumsum_(1)[:, 1]):
+            function = lambda x, total=total: 1 / total(x)
+            self.check(function, [x], [[-inf, inf, inf]], [[inf, inf, -inf]])
+
+    def test_rounding_may_give_a_mode_other_ties(self):
+        x = tensor([[1, 3, 3.004, 7], [1, 3, 5, 7]], dtype=torch.float16)
+        function = lambda x: (x * 1.1).mode()[1]
+        self.check(function, [x], [[2, 0]], [[0, 2]])
+
+    def test_segments_past_the_end_are_open(self):
+        op, x, result = aten.segment_reduce.default, torch.ones(4), torch.ones(2)
+        for segments, is_open in (
+            ({"offsets": tensor([0, 2, 4])}, False),
+            ({"offsets": tensor([0, 2, 5])}, True),
+            ({"lengths": tensor([2, 2])}, False),
+            ({"lengths": tensor([2, 3]), "unsafe": True}, True),
+        ):
+            found = undefined_in(op, (x, "sum"), segments, result, None)
+            self.assertEqual(found.tolist(), [is_open] * 2)

@@ -18,6 +18,7 @@ COMPOUND = re.compile(
     "|attention|rnn|grid_sampler|lerp|addr|gamma|zeta|polynomial"
 )
 ADDING = re.compile("sum|mean|mm_?$|mv_?$|dot|conv|avg_pool|trace|(index|scatter)_add")
+PLAIN_SUMS = ("sum", "nansum", "mean", "cumsum", "trace")
 OF_PRODUCTS = re.compile("mm_?$|mv_?$|dot|conv")
 # They may round each partial sum to their dtype.
 ADDS_IN_PLACE = re.compile("(index|scatter)_(add|reduce)")

@@ -12,7 +12,7 @@ import torch
 from torch._decomp import decomposition_table
 
 from .derivatives import Derivative, second_formula
-from .formulas import NORM, overflows_without_baseline, squares_may_overflow
+from .formulas import NORM, PLAIN_SUMS, overflows_without_baseline, squares_may_overflow
 from .noise import equal, finite
 from .roundings import Step
 from .tensors import is_inexact, named_arguments
@@ -72,6 +72,8 @@ class Spoiler:
             self.turn_vectors(results)
         if name in ORDERING and not step.arguments[1].get("stable") and len(results) == 2:
             self.break_ties(wide, results[1])
+        if name == "mode" and not step.written:
+            self.spoil_modes(results)
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky:
             return
@@ -118,6 +120,17 @@ class Spoiler:
                 moved = (self.shadow.wide(y) - y).abs()
                 self.spoil(result, result.isnan() & ((y - y.round()).abs() < moved))
 
+    def spoil_modes(self, results: list[torch.Tensor]) -> None:
+        """Rounding may make two elements equal, or part them. Noise only ever parts them."""
+        x, given = self.step.operands[0], named_arguments(self.step.op, *self.step.arguments)
+        if not (x.is_floating_point() and x.dim() and x.numel()):
+            return
+        ordered, places = x.double().movedim(axis := given.get("dim", -1), -1).sort()
+        moved = finite(self.shadow.wide(x) - x).abs().movedim(axis, -1).gather(-1, places)
+        may_meet = (ordered.diff() < moved[..., 1:] + moved[..., :-1]).any(-1)
+        for result in results:
+            self.spoil(result, may_meet.reshape(result.shape))
+
     def allow_for(self, derivative: Derivative) -> None:
         result = derivative.result
         try:
@@ -162,6 +175,11 @@ class Spoiler:
                 other, view = self.step.again(place, formula)(change), self.shadow.writable(result)
                 is_other = (other == 0) & (other.signbit() != result.signbit())
                 view.copy_(torch.where(is_other & (view == 0), other, view))
+        # Eager begins a sum with +0, and another may begin with its first term.
+        if self.name.rstrip("_") in PLAIN_SUMS and not is_louder:
+            others = self.step.again(place)(lambda x: ((x != 0) | ~x.signbit()).to(x.dtype))
+            view = self.shadow.writable(result)
+            view.masked_fill_((others == 0) & (view == 0), -0.0)
 
     def turn_vectors(self, results: list[torch.Tensor]) -> None:
         """The least change in a matrix may give all of them the other sign, or any few."""

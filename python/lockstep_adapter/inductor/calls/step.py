@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from .ambient import generator_states, same_states, set_generator_states
 from .crossings import drop_residues, land_on_points
-from .formulas import COMPOUND, FACTORS_BY_LAYOUT, FOLDING, Specials, is_maximum_norm
+from .formulas import COMPOUND, FACTORS_BY_LAYOUT, FOLDING, PLAIN_SUMS, Specials, is_maximum_norm
 from .kernels import Launch
 from .ledger import Ledger
 from .noise import finite
@@ -36,7 +36,6 @@ from .wide import Noise, wide_dtype
 FILLS_MASK = re.compile("index_put|masked_scatter")
 # They move the elements of their operand's memory, also those that it leaves out.
 READS_MEMORY = ("as_strided_copy", "as_strided_scatter")
-PLAIN_SUMS = ("sum", "nansum", "mean", "cumsum", "trace")
 
 
 def fitted(value: torch.Tensor, like: torch.Tensor) -> torch.Tensor:

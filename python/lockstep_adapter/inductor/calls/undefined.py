@@ -80,6 +80,13 @@ def has_stray_index(op: Any, args: Any) -> bool:
     return any(torch.is_tensor(x) and bool(((x < -n) | (x >= n)).any()) for x, n in pairs)
 
 
+def ends_outside(segments: dict[str, Any]) -> torch.Tensor:
+    """Eager checks no offsets, and no lengths if it is told that they are safe."""
+    lengths, size = segments.get("lengths"), segments["data"].shape[segments.get("axis", 0)]
+    ends: torch.Tensor = segments["offsets"] if lengths is None else lengths.cumsum(-1)
+    return ((ends < 0) | (ends > size)).any()
+
+
 def singular_among(matrices: torch.Tensor) -> torch.Tensor:
     """As far as their dtype can tell, whatever the scales of their rows and columns."""
     finite, matrices = matrices.isfinite().all(-1).all(-1), matrices.nan_to_num(0, 0, 0)
@@ -239,6 +246,8 @@ def undefined_in(
     # A bag cannot end before it begins, but eager does not check that.
     if name in ("_embedding_bag", "_embedding_bag_forward_only"):
         return (args[2].diff() < 0).any().expand(result.shape)
+    if name == "segment_reduce":
+        return ends_outside(named_arguments(op, args, kwargs)).expand(result.shape)
     # Its caller must pass the dtype of the result.
     if name.endswith("softmax_backward_data") and args[3] != result.dtype:
         return torch.ones_like(result).bool()
