@@ -141,3 +141,10 @@ class JudgedTest(unittest.TestCase):
         gradient = gradient_of(loss)
         weights = torch.randn(4, 4, 3, 3).half() / 10
         self.assertFalse(accepts(gradient, lambda w: gradient(w) * inf, weights))
+
+    def test_a_gradient_of_which_only_zeros_are_certain_is_not_judged(self):
+        x = torch.randint(4, (4, 64), generator=torch.Generator().manual_seed(0)).float()
+        gradient = gradient_of(lambda x: x.topk(4)[0].sum())
+        (share,) = verdict_on(gradient, torch.zeros_like, x).shares.values()
+        self.assertEqual((share.judged, bool(share.why_not)), (0, True))
+        self.assertFalse(accepts(gradient, torch.ones_like, x))

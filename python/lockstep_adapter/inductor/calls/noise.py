@@ -184,8 +184,13 @@ class Spread:
         error.masked_fill_((tips > NEAR_POLE * size) & (size > 0) & ~compiled.isnan(), 0)
         wrong = ~same & ((ordinary & ~(error.abs() <= allowed) & ~overflows) | special)
         cancels = rms(baseline) <= 1e-3 * self.norm
-        is_certain = (noise == 0) & (own == 0)
-        judged = int((special | (ordinary & ((allowed < size) | is_certain | cancels))).sum())
+        is_certain = (noise == 0) & (own == 0) & (tips == 0)
+        sees = special | (ordinary & ((allowed < size) | is_certain | cancels))
+        # Zeros would pass if they are all that is judged, as in a gradient among ties.
+        matters = (finite(eager) != 0) & (finite(self.baseline) != 0)
+        judged = (
+            int(sees.sum()) if (sees & (eager != 0)).any() or not (matters & ~sees).any() else 0
+        )
         departure, most = first_of(wrong), self.most_norm(baseline, own, tips, coarse) + floor
         if departure is None and not same.all():
             departure = self.judge_whole(finite(error), most, baseline, own, tips)
