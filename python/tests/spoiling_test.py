@@ -500,3 +500,8 @@ class SpoilingTest(unittest.TestCase):
         ):
             found = undefined_in(op, (x, "sum"), segments, result, None)
             self.assertEqual(found.tolist(), [is_open] * 2)
+
+    def test_f16_may_overflow_where_only_an_underflow_has_saved_eager(self):
+        x, tiny = tensor([1e-25, 0]), tensor(1e-35)
+        function = lambda x, y: (x.half() / y).float()
+        self.check(function, [x, tiny], [[inf, 0]], [[0, inf]])

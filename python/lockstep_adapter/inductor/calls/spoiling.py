@@ -77,6 +77,9 @@ class Spoiler:
         # It takes several more runs of the op, which only a lasting departure is worth.
         if not self.shadow.unlucky:
             return
+        for result in results:
+            if result.dtype == torch.float16:
+                self.spoil_past_its_range(result)
         if name.rstrip("_") == "scatter":
             self.reach_all_ties(results[0])
         floats = [x for x in step.operands if is_inexact(x)]
@@ -119,6 +122,13 @@ class Spoiler:
             if torch.is_tensor(y) and y.is_floating_point() and result.is_floating_point():
                 moved = (self.shadow.wide(y) - y).abs()
                 self.spoil(result, result.isnan() & ((y - y.round()).abs() < moved))
+
+    def spoil_past_its_range(self, result: torch.Tensor) -> None:
+        """Eager stays in range only by an earlier rounding, which a compiler may leave out.
+        A mask at the very end of the range is no such case."""
+        far = finite(self.shadow.wide(result)).abs() > 2 * torch.finfo(result.dtype).max
+        if torch._debug_has_internal_overlap(result) != 1:
+            self.spoil(result, far & result.isfinite())
 
     def spoil_modes(self, results: list[torch.Tensor]) -> None:
         """Rounding may make two elements equal, or part them. Noise only ever parts them."""
