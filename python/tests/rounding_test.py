@@ -490,3 +490,11 @@ class RoundingTest(unittest.TestCase):
         self.assertFalse(accepts(function, off_by_a_bit, powers, powers.clone()))
         floor = lambda x: torch.div(x, x, rounding_mode="floor")
         self.assertFalse(accepts(floor, lambda x: (x * x.reciprocal()).floor(), x))
+
+    def test_a_value_may_round_onto_a_point_that_noise_only_crosses(self):
+        x = torch.tensor([9.0, 1, 2, 3])
+        is_one = lambda y: torch.div(y.floor(), y, rounding_mode="trunc")
+        function = lambda x: is_one(x.tanh())
+        landed = torch.tensor([1.0, 0, 0, 0])
+        self.assertTrue(accepts(function, lambda _: landed.clone(), x))
+        self.assertFalse(accepts(function, lambda _: landed.roll(1), x))

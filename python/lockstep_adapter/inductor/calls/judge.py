@@ -274,15 +274,19 @@ class Reference:
                     spread.add_quiet(run)
                 else:
                     spread.add_loud(run, factor, self.baseline.coarse)
-        if self.baseline.coarse and self.rounds > MOST_ROUNDS // 2:
+        if self.rounds > MOST_ROUNDS // 2:
             self.measure_beside_eager()
 
     def measure_beside_eager(self) -> None:
-        values = self.shadowed(Shadow(self.baseline, self.rounds, 1, as_eager=True))
-        for key in self.spreads.keys() & self.eager.results.keys():
-            if isinstance(values, dict):
-                eager = real(as_tensor(self.eager.results[key]))
-                self.spreads[key].add_beside(values.pop(key, None), eager)
+        assert self.baseline
+        coarse = self.baseline.coarse
+        for sign in (1,) if coarse else (1, -1):
+            values = self.shadowed(Shadow(self.baseline, self.rounds, sign, as_eager=True))
+            for key in self.spreads.keys() & self.eager.results.keys():
+                if isinstance(values, dict):
+                    spread, eager = self.spreads[key], real(as_tensor(self.eager.results[key]))
+                    add = spread.add_beside if coarse else spread.add_landings
+                    add(values.pop(key, None), eager)
 
     @functools.cached_property
     def alternatives(self) -> list[dict[Key, torch.Tensor]]:

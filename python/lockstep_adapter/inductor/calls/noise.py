@@ -124,6 +124,13 @@ class Spread:
             self.noise = torch.maximum(self.noise, away.abs())
             self.norm = max(self.norm, rms(away))
 
+    def add_landings(self, run: torch.Tensor | None, eager: torch.Tensor) -> None:
+        """Rounded as eager is, a value may land on a point that noise only crosses."""
+        if run is not None and run.shape == eager.shape and run.is_floating_point():
+            away = finite(run - eager.double()).abs().to(self.tips.dtype)
+            is_jump = (away > PER_ELEMENT[0] * self.noise) & (2 * away > self.baseline.abs())
+            self.tips = torch.maximum(self.tips, away * is_jump)
+
     def add_loud(self, run: torch.Tensor | None, loudness: float, coarse: bool) -> None:
         """It has the last quiet run's errors, scaled. What does not scale along has tipped."""
         deviation = self.deviation(run)
